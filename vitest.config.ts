@@ -1,0 +1,15 @@
+import { delimiter, resolve } from "node:path";
+import { defineConfig } from "vitest/config";
+
+export default defineConfig({
+  test: {
+    include: ["test/**/*.test.ts"],
+    testTimeout: 120_000,
+    hookTimeout: 120_000,
+    env: {
+      PATH: [resolve(".tools/env/bin"), process.env.PATH].join(delimiter),
+      CHECKPOINT_DISABLE: "1",
+      AWS_EC2_METADATA_DISABLED: "true",
+    },
+  },
+});
