@@ -36,7 +36,7 @@ export function rulesFor(repo: RepoConfig, dir: string): RootRules {
     planners: last("planners"),
     approvers: last("approvers") ?? repo.approvers,
     approvals,
-    destroy_approvals: last("destroy_approvals") ?? approvals,
+    destroy_approvals: Math.max(last("destroy_approvals") ?? 0, approvals),
     self_approval: last("self_approval") ?? false,
     break_glass: last("break_glass") ?? [],
     apply_from: last("apply_from") ?? "any_branch",

@@ -1,134 +1,150 @@
 import { z } from "zod";
+import { type checks, convergeMode, rootKeys } from "./root-keys.ts";
+import {
+  amount,
+  amountOrZero,
+  channel,
+  count,
+  cron,
+  dirGlob,
+  flag,
+  oneOrMany,
+  person,
+  repoName,
+  text,
+  timeZone,
+  user,
+  webUrl,
+} from "./values.ts";
 
-const person = z.string().regex(/^[UWS][A-Z0-9]+$/, "must be a Slack user ID (U…, W…) or user-group ID (S…)");
-const user = z.string().regex(/^[UW][A-Z0-9]+$/, "must be a Slack user ID (U…, W…)");
-const channel = z.string().regex(/^[CGD][A-Z0-9]+$/, "must be a Slack channel ID (C…), not a name");
-const text = z.string().min(1);
-const count = z.int().min(1);
-const amount = z.number().positive();
-const scalar = z.union([z.string(), z.number(), z.boolean()]).transform(String);
-const variables = z.record(z.string(), scalar);
-const checkLevel = z.enum(["off", "warn", "block"]);
-const convergeMode = z.enum(["ask", "safe", "always"]);
-
-function oneOrMany<T extends z.ZodType>(item: T) {
-  return z.preprocess((value) => (Array.isArray(value) ? value : [value]), z.array(item));
-}
-
-const checks = z.strictObject({
-  fmt: checkLevel,
-  validate: checkLevel,
-  tflint: checkLevel,
-  lock_file: checkLevel,
-  pinning: checkLevel,
-  conflict_markers: checkLevel,
-  policies: checkLevel,
+const driftSchedule = z.strictObject({
+  cron: cron.describe("When to check, as a cron expression."),
+  timezone: timeZone.default("UTC").describe("The IANA time zone of the cron expression."),
+  channel: channel.describe("Where the report goes."),
+  match: oneOrMany(dirGlob, 1).default(["**"]).describe("The roots to check."),
+  remind_hours: amount.default(168).describe("How often drift that persists is reported again."),
 });
 
-/** Keys that a repository sets for all its roots, and a rule for some. */
-const rootKeys = z
+const converge = z.strictObject({
+  channel: channel.describe("Where the card goes."),
+  apply: convergeMode
+    .default("ask")
+    .describe(
+      "ask waits for approval; safe applies harmless plans; always applies all that no check blocks.",
+    ),
+  poll_seconds: amount.default(60).describe("How often the remote is asked for the default branch's head."),
+});
+
+const autoplan = z
   .strictObject({
-    planners: oneOrMany(person),
-    approvers: oneOrMany(person),
-    approvals: count,
-    destroy_approvals: count,
-    self_approval: z.boolean(),
-    break_glass: oneOrMany(person),
-    apply_from: z.enum(["any_branch", "default_branch"]),
-    require: oneOrMany(z.enum(["pr_approved", "pr_mergeable", "checks_passed"])),
-    after: oneOrMany(text),
-    depends_on: oneOrMany(text),
-    engine: z.enum(["terraform", "opentofu"]),
-    version: text,
-    workspaces: oneOrMany(text),
-    var_files: oneOrMany(text),
-    backend_config: z.union([variables, oneOrMany(text)]),
-    init_args: oneOrMany(text),
-    plan_args: oneOrMany(text),
-    apply_args: oneOrMany(text),
-    env: variables,
-    plan_env: variables,
-    apply_env: variables,
-    pool: z.string().regex(/^[\w-]+$/, "may hold letters, digits, - and _"),
-    mounts: oneOrMany(text),
-    allowed_providers: oneOrMany(text),
-    plan_timeout_minutes: amount,
-    apply_timeout_minutes: amount,
-    checks: checks.partial(),
-    policies: oneOrMany(text),
-    data_loss_types: oneOrMany(text),
-    push_fixes: z.boolean(),
-    platforms: oneOrMany(text),
-    drift_channel: channel,
-    converge_apply: convergeMode,
+    channel: channel.describe("Where the plans go. Default: the repository's first channel."),
+    authors: oneOrMany(text).describe("Plan only the pull requests of these GitHub logins."),
+    ignore_authors: oneOrMany(text).describe("Never plan the pull requests of these GitHub logins."),
   })
   .partial();
 
-const driftSchedule = z.strictObject({
-  cron: text,
-  timezone: text.default("UTC"),
-  channel,
-  match: oneOrMany(text).default(["**"]),
-  remind_hours: amount.default(168),
+const roots = z.strictObject({
+  add: oneOrMany(dirGlob).default([]).describe("Directories that are roots although they were not found."),
+  ignore: oneOrMany(dirGlob).default([]).describe("Directories that are never roots."),
 });
 
-const repo = rootKeys.extend({
-  url: text,
+const rule = rootKeys.extend({
+  match: oneOrMany(dirGlob, 1).describe("The root directories, or globs, that this rule is for."),
+});
+
+export const repoSchema = rootKeys.extend({
+  url: text.describe("Any git URL, or a local path relative to this file."),
   github: z
     .string()
     .regex(/^[\w.-]+\/[\w.-]+$/, "must be owner/name")
-    .optional(),
-  default_branch: text.optional(),
-  channels: oneOrMany(channel),
-  approvers: oneOrMany(person),
-  notify: oneOrMany(person).default([]),
-  roots: z
-    .strictObject({ add: oneOrMany(text).default([]), ignore: oneOrMany(text).default([]) })
-    .prefault({}),
-  parallel_roots: count.default(4),
-  rules: z.array(rootKeys.extend({ match: oneOrMany(text) })).default([]),
-  drift: oneOrMany(driftSchedule).default([]),
-  converge: z
-    .strictObject({ channel, apply: convergeMode.default("ask"), poll_seconds: amount.default(60) })
-    .optional(),
+    .optional()
+    .describe("The repository on GitHub, as owner/name. Default: read from url."),
+  default_branch: text
+    .optional()
+    .describe("The branch that plans are merged onto. Default: the remote's HEAD."),
+  channels: oneOrMany(channel, 1).describe("The Slack channels in which this repository may be used."),
+  approvers: oneOrMany(person, 1).describe("Who may approve a plan."),
+  notify: oneOrMany(person).default([]).describe("Who is mentioned when a converge run fails."),
+  roots: roots.prefault({}).describe("Corrections to the roots that tfchat finds by itself."),
+  parallel_roots: count.default(4).describe("How many roots of one run are worked on at once."),
+  rules: oneOrMany(rule).default([]).describe("Settings for some of the roots. Later rules win."),
+  drift: oneOrMany(driftSchedule).default([]).describe("Schedules of drift reports."),
+  converge: converge.optional().describe("Plan every root whenever the default branch moves."),
   autoplan: z
-    .union([
-      z.boolean(),
-      z.strictObject({ channel, authors: oneOrMany(text), ignore_authors: oneOrMany(text) }).partial(),
-    ])
-    .default(false),
-  allow_forks: z.boolean().default(false),
-  merge_after_apply: z.boolean().default(false),
-  merge_method: z.enum(["merge", "squash", "rebase"]).default("merge"),
+    .union([flag, autoplan])
+    .default(false)
+    .describe("Plan pull requests as they are opened and updated."),
+  allow_forks: flag
+    .default(false)
+    .describe("Whether pull requests from forks may be planned, which runs their code."),
+  merge_after_apply: flag
+    .default(false)
+    .describe("Merge the pull request once every affected root is applied."),
+  merge_method: z
+    .enum(["merge", "squash", "rebase"])
+    .default("merge")
+    .describe("How merge_after_apply merges."),
 });
 
 const limits = z.strictObject({
-  command_length: count.default(4000),
-  roots_per_run: count.default(1000),
-  queued_runs_per_user: count.default(250),
-  plan_megabytes: amount.default(200),
-  output_megabytes: amount.default(100),
-  min_free_megabytes: z.number().min(0).default(500),
-  work_folders: count.default(30),
-  unused_days: amount.default(14),
-  run_days: amount.default(30),
+  command_length: count.default(4000).describe("The longest command, in characters."),
+  roots_per_run: count.default(1000).describe("The most roots in one run."),
+  queued_runs_per_user: count.default(250).describe("The most runs that one person may have queued."),
+  plan_megabytes: amount.default(200).describe("The largest plan."),
+  output_megabytes: amount.default(100).describe("The most output from one engine command."),
+  min_free_megabytes: amountOrZero.default(500).describe("With less free disk space, new jobs are refused."),
+  work_folders: count.default(30).describe("How many idle work folders a worker keeps."),
+  unused_days: amount
+    .default(14)
+    .describe("How long a worker keeps work folders and providers that nothing uses."),
+  run_days: amount.default(30).describe("How long finished runs are kept. The audit log outlives them."),
 });
 
+const concurrency = z.strictObject({
+  plans: count.default(2).describe("How many plans one worker runs at once."),
+  applies: count.default(4).describe("How many applies one worker runs at once."),
+});
+
+const engineMirrors = z
+  .strictObject({
+    terraform: webUrl.describe("A mirror of Terraform's release site."),
+    opentofu: webUrl.describe("A mirror of OpenTofu's release site."),
+  })
+  .partial();
+
 export const configSchema = z.strictObject({
-  admins: oneOrMany(person).optional(),
-  break_glass: oneOrMany(person).default([]),
-  github_users: z.record(z.string(), user).default({}),
-  isolation: z.enum(["auto", "bubblewrap", "none"]).default("auto"),
-  mounts: oneOrMany(text).default([]),
-  engine_mirrors: z.strictObject({ terraform: z.url(), opentofu: z.url() }).partial().default({}),
-  concurrency: z.strictObject({ plans: count.default(2), applies: count.default(4) }).prefault({}),
-  plan_expiry_hours: amount.default(24),
-  hold_reminder_hours: amount.default(24),
-  shutdown_grace_seconds: z.number().min(0).default(600),
-  lease_seconds: amount.default(30),
-  sweep_seconds: amount.default(10),
-  limits: limits.prefault({}),
-  repos: z.record(z.string(), repo),
+  admins: oneOrMany(person)
+    .optional()
+    .describe("Who may release other people's holds and locks. Default: each repository's approvers."),
+  break_glass: oneOrMany(person)
+    .default([])
+    .describe("Who may apply any root alone in an emergency, with a reason."),
+  github_users: z
+    .record(z.string(), user)
+    .default({})
+    .describe("Slack user IDs by GitHub login, so that a pull request's author cannot approve it."),
+  isolation: z
+    .enum(["auto", "bubblewrap", "none"])
+    .default("auto")
+    .describe(
+      "Whether the engine runs in a sandbox. auto uses bubblewrap where it works, and warns elsewhere.",
+    ),
+  mounts: oneOrMany(text)
+    .default([])
+    .describe("Paths on the worker that every root can see inside the sandbox."),
+  engine_mirrors: engineMirrors.default({}).describe("Where missing engine versions are downloaded from."),
+  concurrency: concurrency.prefault({}).describe("How much one worker does at once."),
+  plan_expiry_hours: amount.default(24).describe("How long a saved plan can be approved and applied."),
+  hold_reminder_hours: amount
+    .default(24)
+    .describe("How long a branch holds a root before its holder is reminded."),
+  shutdown_grace_seconds: amountOrZero
+    .default(600)
+    .describe("How long applies may go on after SIGTERM before they are interrupted."),
+  lease_seconds: amount.default(30).describe("How soon a dead worker is noticed."),
+  sweep_seconds: amount.default(10).describe("How often unfinished work is queued again."),
+  limits: limits.prefault({}).describe("Limits on size and on what is kept."),
+  repos: z.record(repoName, repoSchema).describe("The repositories, each under the name that people type."),
 });
 
 export type RootKeys = z.output<typeof rootKeys>;
@@ -136,5 +152,5 @@ export type CheckLevels = z.output<typeof checks>;
 export type DriftSchedule = z.output<typeof driftSchedule>;
 export type Limits = z.output<typeof limits>;
 /** `name` is the repository's key in tfchat.yml. */
-export type RepoConfig = z.output<typeof repo> & { name: string };
+export type RepoConfig = z.output<typeof repoSchema> & { name: string };
 export type Config = Omit<z.output<typeof configSchema>, "repos"> & { repos: Record<string, RepoConfig> };

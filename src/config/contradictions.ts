@@ -1,0 +1,47 @@
+import type { Config, RepoConfig } from "./schema.ts";
+import type { Mistake } from "./source.ts";
+
+/** Mistakes that no single value shows. */
+export function contradictions(config: Config): Mistake[] {
+  const repos = Object.values(config.repos);
+  if (repos.length === 0) return [{ path: ["repos"], message: "must name at least one repository" }];
+  return repos.flatMap((repo) =>
+    [...sameName(repo, repos), ...withoutGitHub(repo), ...cheaperDestroys(repo)].map(({ path, message }) => ({
+      path: ["repos", repo.name, ...path],
+      message,
+    })),
+  );
+}
+
+function sameName(repo: RepoConfig, repos: RepoConfig[]): Mistake[] {
+  const first = repos.find(({ name }) => name.toLowerCase() === repo.name.toLowerCase()) ?? repo;
+  return first === repo ? [] : [{ path: [], message: `differs from ${first.name} only by case. Rename one` }];
+}
+
+function withoutGitHub(repo: RepoConfig): Mistake[] {
+  if (repo.github) return [];
+  const paths = [
+    ...(repo.require?.length ? [["require"]] : []),
+    ...(repo.autoplan ? [["autoplan"]] : []),
+    ...(repo.merge_after_apply ? [["merge_after_apply"]] : []),
+    ...repo.rules.flatMap((rule, index) => (rule.require?.length ? [["rules", index, "require"]] : [])),
+  ];
+  const message =
+    "needs a GitHub repository, and url does not name one. Add github: owner/name, or remove it";
+  return paths.map((path) => ({ path, message }));
+}
+
+function cheaperDestroys(repo: RepoConfig): Mistake[] {
+  const layers = [repo, ...repo.rules];
+  // Which rules meet on one root depends on the repository's content, so only a certain mistake is refused.
+  const fewestInherited = Math.min(
+    repo.approvals ?? 1,
+    ...repo.rules.map((rule) => rule.approvals ?? Infinity),
+  );
+  return layers.flatMap((layer, index) => {
+    const approvals = layer.approvals ?? fewestInherited;
+    if ((layer.destroy_approvals ?? approvals) >= approvals) return [];
+    const path = index === 0 ? ["destroy_approvals"] : ["rules", index - 1, "destroy_approvals"];
+    return [{ path, message: `must be at least approvals, which is ${approvals}` }];
+  });
+}

@@ -1,0 +1,51 @@
+import { readFile } from "node:fs/promises";
+import { homedir } from "node:os";
+import { dirname, resolve } from "node:path";
+import { messageOf, Refusal } from "../support/errors.ts";
+import { contradictions } from "./contradictions.ts";
+import type { Config, RepoConfig } from "./schema.ts";
+import { Source } from "./source.ts";
+import { parseOrExplain } from "./wording.ts";
+
+const REMOTE_URL = /^[^/]+:/;
+const GITHUB_URL =
+  /^(?:\w+:\/\/)?(?:[^@/]+@)?(?:(?:www\.|ssh\.)?github\.[\w.-]+|[\w-]+\.ghe\.com)(?::\d+\/|[:/])([\w.-]+\/[\w.-]+?)(?:\.git)?\/?$/i;
+
+export async function loadConfig(path: string): Promise<Config> {
+  const text = await readFile(path, "utf8").catch((error: NodeJS.ErrnoException) => {
+    throw new Refusal(
+      error.code === "ENOENT"
+        ? `There is no ${path}. Write one with tfchat init, or name yours with --config.`
+        : `Cannot read ${path}: ${messageOf(error)}`,
+    );
+  });
+  return parseConfig(text, path);
+}
+
+export function parseConfig(text: string, path: string): Config {
+  if (text.includes("\0")) throw new Refusal(`${path} is not UTF-8 text. Save it as UTF-8.`);
+  const source = new Source(text, path);
+  const parsed = parseOrExplain(withoutAnchorHolders(source.data ?? {}));
+  if (Array.isArray(parsed)) throw source.refusal(parsed);
+
+  const onDisk = (local: string) => resolve(dirname(path), local.replace(/^~(?=\/|$)/, homedir));
+  const withMounts = <T extends { mounts?: string[] }>(keys: T): T =>
+    keys.mounts ? { ...keys, mounts: keys.mounts.map(onDisk) } : keys;
+  const repos = Object.entries(parsed.repos).map(([name, repo]): RepoConfig => ({
+    ...withMounts(repo),
+    name,
+    url: REMOTE_URL.test(repo.url) ? repo.url : onDisk(repo.url),
+    github: repo.github ?? (REMOTE_URL.test(repo.url) ? GITHUB_URL.exec(repo.url)?.[1] : undefined),
+    rules: repo.rules.map(withMounts),
+  }));
+  const config = { ...withMounts(parsed), repos: Object.fromEntries(repos.map((repo) => [repo.name, repo])) };
+
+  const mistakes = contradictions(config);
+  if (mistakes.length > 0) throw source.refusal(mistakes);
+  return config;
+}
+
+function withoutAnchorHolders(data: unknown): unknown {
+  if (!(data instanceof Object) || Array.isArray(data)) return data;
+  return Object.fromEntries(Object.entries(data).filter(([key]) => !key.startsWith("x-")));
+}
