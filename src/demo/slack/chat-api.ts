@@ -1,0 +1,57 @@
+import { messageContent, optionalText, requiredText, SlackError, type Args } from "./validation.ts";
+import { BOT, type Workspace } from "./workspace.ts";
+
+const UPDATED_TEXT_CHARACTERS = 4000;
+
+export function postMessage(workspace: Workspace, args: Args) {
+  const { channel, ts, text } = workspace.post(draftOf(workspace, args));
+  return { channel, ts, message: { type: "message", user: BOT.userId, bot_id: BOT.botId, ts, text } };
+}
+
+export function postEphemeral(workspace: Workspace, args: Args) {
+  const draft = draftOf(workspace, args);
+  const user = requiredText(args, "user");
+  if (!workspace.users.has(user)) throw new SlackError("user_not_in_channel");
+  return { message_ts: workspace.post({ ...draft, visibleTo: user }).ts };
+}
+
+export function updateMessage(workspace: Workspace, args: Args) {
+  const channel = requiredText(args, "channel");
+  workspace.visibleChannel(channel);
+  const message = workspace.find(channel, requiredText(args, "ts"));
+  if (!message || message.visibleTo) throw new SlackError("message_not_found");
+  if (message.user !== BOT.userId) throw new SlackError("cant_update_message");
+  const content = messageContent(args);
+  if (content.text.length > UPDATED_TEXT_CHARACTERS) throw new SlackError("msg_too_long");
+  const wasRichText = message.blocks.length > 0 && message.blocks.every(({ type }) => type === "rich_text");
+  if (wasRichText && content.blocks.some(({ type }) => type !== "rich_text")) {
+    throw new SlackError("block_mismatch");
+  }
+  workspace.edit(message, content);
+  return { channel, ts: message.ts, text: content.text };
+}
+
+export function conversationInfo(workspace: Workspace, args: Args) {
+  const id = requiredText(args, "channel");
+  const channel = workspace.visibleChannel(id);
+  return { channel: { id, name: channel.name, is_member: channel.botIsMember, is_private: channel.private } };
+}
+
+export function groupMembers(workspace: Workspace, args: Args) {
+  const users = workspace.groups.get(requiredText(args, "usergroup"));
+  if (!users) throw new SlackError("no_such_subteam");
+  return { users };
+}
+
+export function userInfo(workspace: Workspace, args: Args) {
+  const id = requiredText(args, "user");
+  const user = workspace.users.get(id);
+  if (!user) throw new SlackError("user_not_found");
+  return { user: { id, name: user.name, real_name: user.name, team_id: user.team, deleted: false } };
+}
+
+function draftOf(workspace: Workspace, args: Args) {
+  const channel = workspace.channelId(requiredText(args, "channel"));
+  workspace.requireMembership(channel);
+  return { ...messageContent(args), channel, user: BOT.userId, threadTs: optionalText(args, "thread_ts") };
+}

@@ -1,0 +1,77 @@
+import { randomUUID } from "node:crypto";
+import type { Server } from "node:http";
+import { WebSocketServer, type WebSocket } from "ws";
+import { z } from "zod";
+import { BOT } from "./workspace.ts";
+
+const PING_INTERVAL_MS = 5000;
+const MAX_CONNECTIONS = 10;
+const ackSchema = z.object({ envelope_id: z.string(), payload: z.unknown().optional() });
+
+export type PayloadKind = "slash_commands" | "interactive" | "events_api";
+
+/** Socket Mode: each payload goes to one of the open connections, in turn. */
+export class SocketMode {
+  readonly #sockets: WebSocketServer;
+  readonly #tickets = new Set<string>();
+  readonly #awaitingAck = new Map<string, (payload: unknown) => void>();
+  #sent = 0;
+
+  constructor(server: Server, hooks: { onChange(): void; onFrame(text: string): void }) {
+    this.#sockets = new WebSocketServer({
+      server,
+      verifyClient: ({ req }, answer) =>
+        answer(this.#tickets.delete(req.url ?? "") && this.connections < MAX_CONNECTIONS),
+    });
+    this.#sockets.on("connection", (socket) => {
+      const pings = setInterval(() => socket.ping(), PING_INTERVAL_MS);
+      socket.on("error", () => socket.terminate());
+      socket.on("close", () => {
+        clearInterval(pings);
+        hooks.onChange();
+      });
+      socket.on("message", (frame: Buffer) => {
+        hooks.onFrame(frame.toString());
+        const ack = ackSchema.parse(JSON.parse(frame.toString()));
+        this.#awaitingAck.get(ack.envelope_id)?.(ack.payload);
+      });
+      const hello = { num_connections: this.connections, connection_info: { app_id: BOT.appId } };
+      socket.send(JSON.stringify({ type: "hello", ...hello }));
+      hooks.onChange();
+    });
+  }
+
+  get connections(): number {
+    return this.#open().length;
+  }
+
+  /** A path that admits one connection. */
+  newTicket(): string {
+    const path = `/link/?ticket=${randomUUID()}`;
+    this.#tickets.add(path);
+    return path;
+  }
+
+  async deliver(type: PayloadKind, payload: object, retry: number, signal: AbortSignal): Promise<unknown> {
+    const socket = this.#open()[this.#sent++ % this.connections];
+    if (!socket) throw new Error("The app is not connected");
+    const id = randomUUID();
+    const extras =
+      type === "events_api"
+        ? { accepts_response_payload: false, retry_attempt: retry, retry_reason: retry > 0 ? "timeout" : "" }
+        : { accepts_response_payload: true };
+    return new Promise((resolve, reject) => {
+      this.#awaitingAck.set(id, resolve);
+      signal.addEventListener("abort", () => reject(new Error("The app did not acknowledge")));
+      socket.send(JSON.stringify({ envelope_id: id, type, payload, ...extras }));
+    }).finally(() => this.#awaitingAck.delete(id));
+  }
+
+  dropConnections(): void {
+    for (const socket of this.#sockets.clients) socket.terminate();
+  }
+
+  #open(): WebSocket[] {
+    return [...this.#sockets.clients].filter((socket) => socket.readyState === socket.OPEN);
+  }
+}
