@@ -1,0 +1,80 @@
+import { Refusal } from "../../support/errors.ts";
+import { didYouMean } from "../../support/nearest.ts";
+import { DASHES, echo, plainName } from "./typography.ts";
+import type { Word } from "./words.ts";
+
+export type Flag = "dir" | "workspace" | "target" | "replace" | "all" | "destroy" | "fix";
+
+export interface Arguments {
+  positional: Word[];
+  /** Each flag that was given, with the word of each time. */
+  flags: Partial<Record<Flag, Word[]>>;
+}
+
+const SWITCHES = new Set<Flag>(["all", "destroy", "fix"]);
+const SHORT = new Map([
+  ["d", "dir"],
+  ["w", "workspace"],
+]);
+/** Flags of Terraform and Atlantis, for which the nearest spelling would be no help. */
+const ADVICE = new Map([
+  ["var", "Variables come from the repository and from var_files in tfchat.yml."],
+  ["var-file", "Variable files are named by var_files in tfchat.yml."],
+  ["p", "Name the root by its directory."],
+  ["project", "Name the root by its directory."],
+  ["branch", "Write the branch as REPO@BRANCH."],
+  ["out", "Every plan is saved."],
+  ["auto-approve", "Approve the plan on its card."],
+  ["refresh-only", "To see what changed outside Terraform, use /tf drift."],
+]);
+const FLAG = new RegExp(`^[${DASHES}]+([a-zａ-ｚ][^=＝]*)(?:[=＝](.*))?$`, "is");
+const SEPARATOR = new RegExp(`^[${DASHES}]+$`);
+
+/** However many dashes of whatever kind: Terraform writes one, Atlantis two, and editors join them. */
+export function flagIn(word: Word): { name: string; value: string | undefined } | undefined {
+  const [, typed, value] = FLAG.exec(word.text) ?? [];
+  if (typed === undefined) return undefined;
+  const name = plainName(typed).toLowerCase();
+  return { name: SHORT.get(name) ?? name, value };
+}
+
+/** Once `isText` holds, the rest is free text, in which only a bare -w with its value is still a flag. */
+export function readArguments(
+  words: Word[],
+  allowed: Flag[],
+  isText: (soFar: Arguments) => boolean = () => false,
+): Arguments {
+  const read: Arguments = { positional: [], flags: {} };
+  const rest = [...words];
+  for (let word = rest.shift(); word; word = rest.shift()) {
+    const typed = flagIn(word);
+    const isWorkspace = typed?.name === "workspace" && word.raw.search(FLAG) === 0;
+    if (isText(read) && !isWorkspace) read.positional.push(word);
+    else if (typed) {
+      const flag = allowed.find((name) => name === typed.name);
+      if (!flag) throw unknownFlag(word, typed.name, allowed);
+      (read.flags[flag] ??= []).push(valueOf(flag, word, typed.value, rest));
+    } else if (!SEPARATOR.test(word.text)) read.positional.push(word);
+  }
+  return read;
+}
+
+function valueOf(flag: Flag, word: Word, attached: string | undefined, rest: Word[]): Word {
+  if (SWITCHES.has(flag)) {
+    if (attached === undefined || plainName(attached).toLowerCase() === "true") return word;
+    throw new Refusal(`--${flag} takes no value. Write it alone, or leave it out.`);
+  }
+  const value = attached ? { ...word, text: attached } : rest.shift();
+  if (!value || flagIn(value)) throw new Refusal(`--${flag} needs a value after it.`);
+  return value;
+}
+
+function unknownFlag(word: Word, name: string, allowed: Flag[]): Refusal {
+  const advice = ADVICE.get(name);
+  const known = allowed.map((flag) => `--${flag}`);
+  // Without its value, which for -var may be a secret.
+  const typed = echo(word.text.replace(/[=＝].*/s, ""));
+  return new Refusal(
+    `This command has no flag ${typed}.${advice ? ` ${advice}` : didYouMean(`--${name}`, known)}`,
+  );
+}
