@@ -1,0 +1,131 @@
+import { createHash } from "node:crypto";
+import { lstatSync, type Stats } from "node:fs";
+import { mkdir, readdir, readFile, readlink, rename, rm, rmdir, stat, writeFile } from "node:fs/promises";
+import { dirname, join, posix, resolve } from "node:path";
+import { setTimeout } from "node:timers/promises";
+import type { Mirror } from "./mirror.ts";
+import { SUBMODULE, SYMLINK, type Tree, type TreeEntry } from "./tree.ts";
+import { walk } from "./walk.ts";
+
+interface WorkFolder {
+  dir: string;
+  /** Outside `dir`, and out of a job's reach. Files whose names start with it are kept beside it. */
+  indexFile: string;
+  /** Names of folders, at any depth, that are left alone. */
+  spare: string[];
+}
+
+/** How a file was left. No program can write to a file and keep both its inode and its change time. */
+type Stamp = [mode: TreeEntry["mode"], oid: string, inode: number, changedAt: number];
+
+const foldersOfTree = new WeakMap<Tree, Set<string>>();
+
+/**
+ * Makes `dir` equal to the commit, but for spared folders, and with no .git. Submodules are empty
+ * folders. Only what differs is written, and a folder that is already right costs no process.
+ */
+export async function checkout(mirror: Mirror, o: WorkFolder & { commit: string }): Promise<void> {
+  await mkdir(o.dir, { recursive: true });
+  const [tree, before] = await Promise.all([mirror.tree(o.commit), readStamps(o.indexFile)]);
+  const found = await walk(o.dir, o.spare);
+
+  const stamps = new Map<string, Stamp>();
+  for (const [path, stats] of found.files) {
+    const stamp = before.get(path);
+    const entry = tree.entries.get(path);
+    const isRight = stamp && isUntouched(stamp, stats) && entry?.mode === stamp[0] && entry.oid === stamp[1];
+    if (isRight) stamps.set(path, stamp);
+    else await rm(join(o.dir, path));
+  }
+  for (const path of found.unnameable) await rm(path, { recursive: true });
+  const folders = foldersOf(tree);
+  for (const path of found.folders.filter((folder) => !folders.has(folder)).reverse()) {
+    // What is left in it can only be a spared folder.
+    if ((await readdir(join(o.dir, path))).length === 0) await rmdir(join(o.dir, path));
+  }
+
+  const present = new Set(found.folders);
+  const missing: [string, TreeEntry][] = [];
+  for (const [path, entry] of tree.entries) {
+    if (!(entry.mode === SUBMODULE ? present : stamps).has(path)) missing.push([path, entry]);
+  }
+  if (missing.length === 0 && stamps.size === before.size) return;
+
+  await writeMissing(mirror, o);
+  for (const [path, { mode, oid }] of missing) {
+    const stats = lstatSync(join(o.dir, path), { throwIfNoEntry: false });
+    if (stats && mode !== SUBMODULE) stamps.set(path, [mode, oid, stats.ino, stats.ctimeMs]);
+  }
+  await writeStamps(o.indexFile, stamps);
+}
+
+/** Files added or modified since the checkout, whatever .gitignore says. */
+export async function strayFiles(_mirror: Mirror, o: WorkFolder): Promise<string[]> {
+  const stamps = await readStamps(o.indexFile);
+  const strays: string[] = [];
+  for (const [path, stats] of (await walk(o.dir, o.spare)).files) {
+    if (!stats.isFile() && !stats.isSymbolicLink()) continue;
+    const stamp = stamps.get(path);
+    if (stamp && (isUntouched(stamp, stats) || (await isEqual(stamp, join(o.dir, path), stats)))) continue;
+    strays.push(path);
+  }
+  return strays.sort();
+}
+
+async function writeMissing(mirror: Mirror, o: WorkFolder & { commit: string }): Promise<void> {
+  await mkdir(dirname(o.indexFile), { recursive: true });
+  // A folder serves one job at a time, so a lock can only be left from a crash.
+  await rm(`${o.indexFile}.lock`, { force: true });
+  const env = { GIT_INDEX_FILE: resolve(o.indexFile), GIT_WORK_TREE: resolve(o.dir) };
+  const readTree = () => mirror.git.run(["read-tree", "--reset", "-u", o.commit], { env });
+  await readTree().catch(async () => {
+    // The index only saves time; a crash may have damaged it.
+    await rm(o.indexFile, { force: true });
+    await readTree();
+  });
+}
+
+function isUntouched([, , inode, changedAt]: Stamp, stats: Stats): boolean {
+  return stats.ino === inode && stats.ctimeMs === changedAt;
+}
+
+async function isEqual([mode, oid]: Stamp, file: string, stats: Stats): Promise<boolean> {
+  const fileMode = stats.mode & 0o100 ? "100755" : "100644";
+  if (mode !== (stats.isSymbolicLink() ? SYMLINK : fileMode)) return false;
+  const content = mode === SYMLINK ? await readlink(file, "buffer") : await readFile(file);
+  return createHash("sha1").update(`blob ${content.length}\0`).update(content).digest("hex") === oid;
+}
+
+function foldersOf(tree: Tree): Set<string> {
+  let folders = foldersOfTree.get(tree);
+  if (folders) return folders;
+  folders = new Set(["."]);
+  for (const [path, { mode }] of tree.entries) {
+    let folder = mode === SUBMODULE ? path : posix.dirname(path);
+    for (; !folders.has(folder); folder = posix.dirname(folder)) folders.add(folder);
+  }
+  foldersOfTree.set(tree, folders);
+  return folders;
+}
+
+/** Without stamps no file is trusted, which is slow but right. */
+async function readStamps(indexFile: string): Promise<Map<string, Stamp>> {
+  try {
+    return new Map(JSON.parse(await readFile(`${indexFile}.stamps`, "utf8")) as [string, Stamp][]);
+  } catch {
+    return new Map();
+  }
+}
+
+async function writeStamps(indexFile: string, stamps: Map<string, Stamp>): Promise<void> {
+  const draft = `${indexFile}.stamps.new`;
+  const text = JSON.stringify([...stamps]);
+  const newest = [...stamps.values()].reduce((latest, stamp) => Math.max(latest, stamp[3]), 0);
+  await writeFile(draft, text);
+  // File times move in ticks, and an edit within the last file's tick would go unseen.
+  while ((await stat(draft)).ctimeMs === newest) {
+    await setTimeout(1);
+    await writeFile(draft, text);
+  }
+  await rename(draft, `${indexFile}.stamps`);
+}

@@ -1,0 +1,32 @@
+import { Refusal } from "../support/errors.ts";
+import { assertCommitIds, IDENTITY, type LocalGit } from "./local.ts";
+
+export type Merge = { commit: string } | { conflicts: string[] };
+
+const FIXED_DATE = "2000-01-01T00:00:00Z";
+
+export async function mergeCommits(git: LocalGit, base: string, head: string): Promise<Merge> {
+  assertCommitIds(base, head);
+  if (base === head) return { commit: base };
+  const common = await git.text(["merge-base", base, head], { mayDecline: true });
+  if (common === head) return { commit: base };
+  if (!common) {
+    throw new Refusal(
+      "The branch shares no history with the default branch, so it cannot be merged onto it.",
+    );
+  }
+  if (common === base) return { commit: await commitTree(git, `${head}^{tree}`, [base, head]) };
+
+  const args = ["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", base, head];
+  const { ok, stdout } = await git.run(args, { mayDecline: true });
+  const [tree, ...conflicts] = stdout.toString().split("\0").filter(Boolean);
+  if (!tree) throw new Error(`git could not merge ${head} onto ${base}.`);
+  return ok ? { commit: await commitTree(git, tree, [base, head]) } : { conflicts };
+}
+
+/** With a fixed author and date, every mirror arrives at the same commit. */
+export function commitTree(git: LocalGit, tree: string, parents: string[]): Promise<string> {
+  return git.text(["commit-tree", ...parents.flatMap((parent) => ["-p", parent]), "-m", "Merge", tree], {
+    env: { ...IDENTITY, GIT_AUTHOR_DATE: FIXED_DATE, GIT_COMMITTER_DATE: FIXED_DATE },
+  });
+}

@@ -1,0 +1,60 @@
+import { mkdtemp, rm } from "node:fs/promises";
+import { join } from "node:path";
+import { Refusal } from "../support/errors.ts";
+import { IDENTITY } from "./local.ts";
+import type { Mirror } from "./mirror.ts";
+import { findBranch } from "./remote.ts";
+import { SUBMODULE, SYMLINK } from "./tree.ts";
+
+interface Edit {
+  parent: string;
+  /** New contents by repository path. */
+  files: Record<string, string>;
+  message: string;
+}
+
+/**
+ * Adds one commit to a branch that is still at `parent`, and returns the new head: `parent` itself
+ * if the files are already so. Never to the default branch, and never by force.
+ */
+export async function pushFiles(mirror: Mirror, o: Edit & { branch: string }): Promise<string> {
+  const available = await mirror.ensure([o.parent]);
+  const { branches, defaultBranch } = await mirror.remote.list();
+  const branch = findBranch(branches, o.branch);
+  if (!branch) throw new Refusal(`The branch ${o.branch} no longer exists, so nothing was pushed.`);
+  if (branch.name === defaultBranch) {
+    throw new Refusal(`tfchat never pushes to the default branch, ${defaultBranch}. Use another branch.`);
+  }
+  if (branch.commit !== o.parent || !available) {
+    throw new Refusal(`The branch ${o.branch} has moved, so nothing was pushed. Run the command again.`);
+  }
+  const commit = await commitFiles(mirror, o);
+  if (commit !== o.parent) await mirror.remote.push(commit, branch.name);
+  return commit;
+}
+
+async function commitFiles(mirror: Mirror, { parent, files, message }: Edit): Promise<string> {
+  const { git } = mirror;
+  const { entries } = await mirror.tree(parent);
+  const updates: string[] = [];
+  for (const [path, content] of Object.entries(files)) {
+    const { mode, oid: current } = entries.get(path) ?? { mode: "100644" };
+    if (mode === SYMLINK || mode === SUBMODULE) {
+      throw new Refusal(`${path} is a link or a submodule, so nothing was pushed. Make this change by hand.`);
+    }
+    const oid = await git.text(["hash-object", "-w", "--stdin"], { input: content });
+    if (oid !== current) updates.push("--cacheinfo", `${mode},${oid},${path}`);
+  }
+  if (updates.length === 0) return parent;
+
+  const scratch = await mkdtemp(join(git.dir, "index-"));
+  try {
+    const env = { ...IDENTITY, GIT_INDEX_FILE: join(scratch, "index") };
+    await git.run(["read-tree", parent], { env });
+    await git.run(["update-index", "--add", ...updates], { env });
+    const tree = await git.text(["write-tree"], { env });
+    return await git.text(["commit-tree", "-p", parent, tree], { env, input: `${message.trimEnd()}\n` });
+  } finally {
+    await rm(scratch, { recursive: true });
+  }
+}

@@ -1,0 +1,176 @@
+import { unescape } from "node:querystring";
+import { GitPluginError, simpleGit } from "simple-git";
+import { messageOf, Refusal } from "../support/errors.ts";
+import { Redactor } from "../support/redact.ts";
+import {
+  basicAuthSetting,
+  settingsEnv,
+  tokenSetting,
+  type GitCredentials,
+  type Setting,
+} from "./credentials.ts";
+import { MIRROR_SETTINGS } from "./local.ts";
+
+export class RemoteUnreachable extends Refusal {
+  override name = "RemoteUnreachable";
+}
+
+/** The remote answered, but will not hand out a commit. */
+export class CommitGone extends RemoteUnreachable {}
+
+export interface RemoteOptions {
+  /** The bare repository. */
+  dir: string;
+  url: string;
+  /** Default: the remote's HEAD. */
+  defaultBranch?: string;
+  /** The bot's environment; git gets only what it needs to reach a remote. */
+  env: Record<string, string>;
+  credentials?: (access: "read" | "write") => Promise<GitCredentials | undefined>;
+  /** How long the remote may stay silent. */
+  timeoutSeconds?: number;
+}
+
+export interface Listing {
+  defaultBranch: string;
+  base: string;
+  /** Commits by branch name. */
+  branches: Map<string, string>;
+  /** Commits by full ref name. */
+  refs: Map<string, string>;
+}
+
+const PASSED_ON =
+  /^(PATH|HOME|USER|LOGNAME|TMPDIR|XDG_CONFIG_HOME|SSH_AUTH_SOCK|SSL_CERT_(FILE|DIR)|CURL_CA_BUNDLE|(HTTPS?|ALL|NO)_PROXY|GIT_(ASKPASS|EXEC_PATH|SSH\w*|SSL_\w+|PROXY_\w+|CONFIG_(GLOBAL|SYSTEM|NOSYSTEM|COUNT|KEY_\d+|VALUE_\d+)))$/i;
+const SILENCE_SECONDS = 30;
+const LONGEST_CALL_MS = 15 * 60_000;
+const NO_SUCH_COMMIT = /not our ref|unadvertised object|couldn't find remote ref|no such remote ref/;
+const PROGRESS = /^(remote: )?(\w+ing (objects|deltas)|Total \d|Delta compression)/;
+
+/** Every call that leaves the machine. The operator's git configuration applies: helpers, proxies, ssh. */
+export class Remote {
+  /** Without credentials, so safe to show. */
+  readonly url: string;
+  readonly #options: RemoteOptions;
+  readonly #login: { origin: string; user: string; password: string } | undefined;
+
+  constructor(options: RemoteOptions) {
+    this.#options = options;
+    // Up to the last @ of the host part, since people paste passwords without encoding them.
+    const [, scheme, user, password = "", rest] =
+      /^(https?:\/\/)([^:/]*)(?::([^/]*))?@(.*)$/i.exec(options.url) ?? [];
+    this.url = user === undefined ? options.url : `${scheme}${rest}`;
+    if (/^https?:/i.test(this.url) && !URL.canParse(this.url)) {
+      throw new Refusal("The repository's url is not valid. Write a / in its password as %2F.");
+    }
+    if (user !== undefined) {
+      this.#login = { origin: new URL(this.url).origin, user: unescape(user), password: unescape(password) };
+    }
+  }
+
+  /** One answer from the remote, so that all heads are from the same moment. */
+  async list(o: { pulls: boolean } = { pulls: false }): Promise<Listing> {
+    const configured = this.#options.defaultBranch;
+    const scope = configured && !o.pulls ? "--heads" : "--symref";
+    const output = await this.#call("read", ["ls-remote", scope, "--", this.url]);
+    const refs = new Map<string, string>();
+    const branches = new Map<string, string>();
+    for (const [, commit = "", ref = ""] of output.matchAll(/^([0-9a-f]+)\t([^\n]+)/gm)) {
+      refs.set(ref, commit);
+      if (ref.startsWith("refs/heads/")) branches.set(ref.slice("refs/heads/".length), commit);
+    }
+    if (branches.size === 0) throw new Refusal(`${this.url} has no branches yet. Push one first.`);
+    const wanted = configured ?? /^ref: refs\/heads\/(.+)\tHEAD$/m.exec(output)?.[1];
+    const found = wanted === undefined ? undefined : findBranch(branches, wanted);
+    if (found) return { defaultBranch: found.name, base: found.commit, branches, refs };
+    throw new Refusal(
+      configured
+        ? `${this.url} has no branch ${configured}. Correct default_branch in tfchat.yml.`
+        : `${this.url} does not say which branch is its default. Set default_branch in tfchat.yml.`,
+    );
+  }
+
+  async fetch(refspecs: string[]): Promise<void> {
+    // Progress output tells a long download from a dead one.
+    const flags = ["--progress", "--no-tags", "--no-prune", "--no-write-fetch-head", "--no-auto-gc"];
+    await this.#call("read", ["fetch", ...flags, "--no-recurse-submodules", "--", this.url, ...refspecs]);
+  }
+
+  async push(commit: string, branch: string): Promise<void> {
+    const flags = ["--progress", "--no-signed", "--no-follow-tags", "--recurse-submodules=no"];
+    await this.#call("write", ["push", ...flags, "--", this.url, `${commit}:refs/heads/${branch}`]);
+  }
+
+  async #call(access: "read" | "write", args: string[]): Promise<string> {
+    const seconds = this.#options.timeoutSeconds ?? SILENCE_SECONDS;
+    const redactor = new Redactor().add([this.#login?.user, this.#login?.password]);
+    try {
+      const env = this.#env(await this.#authentication(access, redactor), seconds);
+      const git = simpleGit({
+        baseDir: this.#options.dir,
+        allowEnvironment: Object.keys(env),
+        allowConfig: ["*"],
+        timeout: { block: seconds * 1000 },
+        abort: AbortSignal.timeout(LONGEST_CALL_MS),
+        // Left alone, simple-git takes a silent or killed git for a success.
+        errors: (error, { exitCode, stdErr }) => {
+          if (error instanceof GitPluginError) return error;
+          return exitCode === 0 ? undefined : Buffer.concat([...stdErr, Buffer.from("\n")]);
+        },
+      });
+      return await git.env(env).raw(args);
+    } catch (error) {
+      const timedOut = error instanceof GitPluginError && ["timeout", "abort"].includes(error.plugin ?? "");
+      const reason = timedOut
+        ? "it did not answer in time"
+        : redactor.scrub(withoutProgress(messageOf(error)));
+      const message = `Could not ${access === "read" ? "read from" : "push to"} ${this.url}: ${reason}`;
+      throw NO_SUCH_COMMIT.test(reason) ? new CommitGone(message) : new RemoteUnreachable(message);
+    }
+  }
+
+  async #authentication(access: "read" | "write", redactor: Redactor): Promise<Setting[]> {
+    const login = this.#login;
+    if (login?.password) return [basicAuthSetting(login.origin, login.user, login.password)];
+    const credentials = await this.#options.credentials?.(access);
+    redactor.add([credentials?.token]);
+    if (credentials) return [tokenSetting(credentials)];
+    if (!login) return [];
+    // A lone name is either a user whose password the operator's helper knows, or a token.
+    return [
+      [`credential.${login.origin}.username`, login.user],
+      [`credential.${login.origin}.helper`, "!echo password= #"],
+    ];
+  }
+
+  #env(authentication: Setting[], seconds: number): Record<string, string> {
+    const { env, dir } = this.#options;
+    return {
+      ...Object.fromEntries(Object.entries(env).filter(([name]) => PASSED_ON.test(name))),
+      ...settingsEnv([...MIRROR_SETTINGS, ...authentication], Number(env.GIT_CONFIG_COUNT ?? 0)),
+      LC_ALL: "C",
+      GIT_DIR: dir,
+      GIT_TERMINAL_PROMPT: "0",
+      // The time-out stops git but not its HTTP helper, which has to give up by itself.
+      GIT_HTTP_LOW_SPEED_LIMIT: "1",
+      GIT_HTTP_LOW_SPEED_TIME: String(Math.ceil(seconds) + 1),
+    };
+  }
+}
+
+/** The exact name, or else one that looks the same: macOS and Slack compose characters differently. */
+export function findBranch(
+  branches: Map<string, string>,
+  typed: string,
+): { name: string; commit: string } | undefined {
+  const name = branches.has(typed)
+    ? typed
+    : [...branches.keys()].find((candidate) => candidate.normalize() === typed.normalize());
+  const commit = name === undefined ? undefined : branches.get(name);
+  return name === undefined || commit === undefined ? undefined : { name, commit };
+}
+
+function withoutProgress(output: string): string {
+  const lines = output.split(/[\r\n]+/).filter((line) => line.trim() && !PROGRESS.test(line));
+  return lines.join("\n") || "git stopped without saying why";
+}

@@ -1,0 +1,129 @@
+import * as fs from "node:fs";
+import { dirname, join } from "node:path";
+import { expect, test, vi } from "vitest";
+import { checkout, strayFiles } from "../../src/git/checkout.ts";
+import { repository } from "./setup.ts";
+
+const FILES = {
+  ".gitignore": "*.zip\n",
+  "app/main.tf": "one\n",
+  "app/run.sh": { executable: "run\n" },
+  "app/link.tf": { symlink: "../shared/a.tf" },
+  "shared/a.tf": "a\n",
+  "vendor/module": { submodule: "1".repeat(40) },
+};
+
+async function workFolder(files = FILES) {
+  const repo = repository(files);
+  const mirror = repo.mirror();
+  const options = { dir: join(repo.dir, "tree"), indexFile: join(repo.dir, "index"), spare: [".terraform"] };
+  const at = (path) => join(options.dir, path);
+  const write = (path, content) => {
+    fs.mkdirSync(dirname(at(path)), { recursive: true });
+    fs.writeFileSync(at(path), content);
+  };
+  const update = async () => checkout(mirror, { ...options, commit: (await mirror.fetch()).base });
+  await update();
+  return { repo, mirror, options, at, write, update };
+}
+
+function contentsOf(dir, prefix = "") {
+  const entries = fs.readdirSync(dir, { withFileTypes: true }).flatMap((entry) => {
+    const [file, path] = [join(dir, entry.name), prefix + entry.name];
+    if (entry.isDirectory()) return [[path, "folder"], ...Object.entries(contentsOf(file, `${path}/`))];
+    if (entry.isSymbolicLink()) return [[path, { symlink: fs.readlinkSync(file) }]];
+    const text = fs.readFileSync(file, "utf8");
+    return [[path, fs.statSync(file).mode & 0o100 ? { executable: text } : text]];
+  });
+  return Object.fromEntries(entries);
+}
+
+const CHECKED_OUT = {
+  ...FILES,
+  app: "folder",
+  shared: "folder",
+  vendor: "folder",
+  "vendor/module": "folder",
+};
+
+test("undoes whatever a plan did, but for spared folders", async () => {
+  const { repo, options, at, write, update } = await workFolder();
+  const { atime, mtime } = fs.statSync(at("app/main.tf"));
+  write("app/main.tf", "two\n");
+  fs.utimesSync(at("app/main.tf"), atime, mtime);
+  fs.chmodSync(at("app/run.sh"), 0o644);
+  fs.rmSync(at("app/link.tf"));
+  for (const path of ["app/out.zip", ".git/config", "app/.git", "vendor/module/x.tf", "cache/deep/x"])
+    write(path, "");
+  fs.chmodSync(at("cache/deep"), 0o500);
+  fs.mkdirSync(at("empty/inside"), { recursive: true });
+  const elsewhere = join(repo.dir, "elsewhere");
+  fs.renameSync(at("shared"), elsewhere);
+  fs.symlinkSync(elsewhere, at("shared"));
+  fs.symlinkSync(elsewhere, at(".terraform"));
+  write("app/.terraform/kept", "kept");
+
+  await update();
+  expect(contentsOf(options.dir)).toEqual({
+    ...CHECKED_OUT,
+    "app/.terraform": "folder",
+    "app/.terraform/kept": "kept",
+  });
+  expect(contentsOf(elsewhere)).toEqual({ "a.tf": "a\n" });
+});
+
+test("an untouched folder costs no process, and a new commit writes only what differs", async () => {
+  const { repo, mirror, options, at, update } = await workFolder();
+  const run = vi.spyOn(mirror.git, "run");
+  await update();
+  expect(run).not.toHaveBeenCalled();
+
+  const { ctimeMs } = fs.statSync(at(".gitignore"));
+  repo.commit("main", {
+    shared: "now a file",
+    "app/main.tf": null,
+    "app/main.tf/x": "x",
+    "app/run.sh": "run\n",
+    vendor: null,
+  });
+  await update();
+  expect(contentsOf(options.dir)).toEqual({
+    ".gitignore": "*.zip\n",
+    app: "folder",
+    "app/link.tf": FILES["app/link.tf"],
+    "app/main.tf": "folder",
+    "app/main.tf/x": "x",
+    "app/run.sh": "run\n",
+    shared: "now a file",
+  });
+  expect(fs.statSync(at(".gitignore")).ctimeMs).toBe(ctimeMs);
+});
+
+test("recovers from a crash's leftovers and from a deleted folder", async () => {
+  const { options, write, update } = await workFolder();
+  for (const suffix of ["", ".lock", ".stamps"]) fs.writeFileSync(options.indexFile + suffix, "cut sh");
+  write("app/main.tf", "two\n");
+  await update();
+  expect(contentsOf(options.dir)).toEqual(CHECKED_OUT);
+  fs.rmSync(options.dir, { recursive: true });
+  await update();
+  expect(contentsOf(options.dir)).toEqual(CHECKED_OUT);
+});
+
+test("files are written as committed, whatever .gitattributes asks", async () => {
+  const files = { ".gitattributes": "* text eol=crlf ident\n", "main.tf": "# $Id$\n" };
+  const { options } = await workFolder(files);
+  expect(contentsOf(options.dir)).toEqual(files);
+});
+
+test("strayFiles names additions and real changes, ignored files included", async () => {
+  const { mirror, options, at, write } = await workFolder();
+  expect(await strayFiles(mirror, options)).toEqual([]);
+  write("app/main.tf", "two\n");
+  write("shared/a.tf", "a\n");
+  write("app/build/関数.zip", "zip");
+  write("app/.terraform/provider", "");
+  fs.chmodSync(at("app/run.sh"), 0o644);
+  fs.rmSync(at(".gitignore"));
+  expect(await strayFiles(mirror, options)).toEqual(["app/build/関数.zip", "app/main.tf", "app/run.sh"]);
+});
