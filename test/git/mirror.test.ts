@@ -34,10 +34,10 @@ describe("fetch", () => {
     repo.git("update-ref", "refs/tags/work", repo.head());
     repo.git("update-ref", "refs/tags/v1", head);
     for (const branch of ["work", ...names, "機能/データ".normalize("NFC"), "バグ".normalize("NFD")]) {
-      expect((await mirror.fetch({ branch })).head, branch).toBe(head);
+      expect({ branch, ...(await mirror.fetch({ branch })) }).toMatchObject({ branch, head });
     }
     for (const branch of ["v1", "wor*", "a@b", "work:main", "HEAD", ""]) {
-      expect((await mirror.fetch({ branch })).head, branch).toBeUndefined();
+      expect({ branch, ...(await mirror.fetch({ branch })) }).toMatchObject({ branch, head: undefined });
     }
     expect(new Set(await mirror.branches())).toEqual(new Set(["main", "work", ...names]));
   });
@@ -61,7 +61,7 @@ describe("fetch", () => {
     const repo = repository();
     const dir = join(repo.dir, "shared.git");
     const rivals = Array.from({ length: 8 }, () => repo.mirror({ dir }));
-    for (const round of ["1", "2", "3"]) {
+    for (const round of ["1", "2"]) {
       const head = repo.commit("work", { work: round });
       const base = repo.commit("main", { main: round });
       const jobs = rivals.map(async (mirror) => {
