@@ -1,0 +1,231 @@
+import { existsSync, readFileSync, renameSync, rmSync, unlinkSync, writeFileSync } from "node:fs";
+import { mkdir, open, rm } from "node:fs/promises";
+import { join, resolve } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { spawnWrapper } from "./launch-wrapper.ts";
+import {
+  identify,
+  isRunning,
+  namespaceRunsCommand,
+  parentOf,
+  type ProcessIdentity,
+} from "./process-identity.ts";
+
+export interface Command {
+  file: string;
+  args: string[];
+  cwd: string;
+  env: Record<string, string>;
+  /** A sandbox (bubblewrap's --info-fd) reports the real process group as JSON on this descriptor, 3 to 7. */
+  groupFd?: number;
+  /** Killed when the bot dies, so that it cannot disturb a work folder that the next bot hands out. */
+  diesWithBot?: boolean;
+}
+
+/** Lost: gone, or never started, without a recorded status. Death by a signal is 128 plus its number. */
+export type Exit = { code: number } | { lost: true };
+
+interface Processes {
+  wrapper?: ProcessIdentity;
+  command?: ProcessIdentity;
+  /** The sandbox's init process, which leads the engine's group. */
+  sandbox?: ProcessIdentity;
+}
+
+const POLL_MS = 100;
+const STARTUP_POLL_MS = 2;
+const KILLED = 137;
+
+function filesIn(dir: string) {
+  const at = (name: string) => join(resolve(dir), name);
+  return {
+    stdout: at("stdout"),
+    stderr: at("stderr"),
+    exit: at("exit"),
+    group: at("group"),
+    processes: at("processes"),
+    /** Whoever removes it sends the interrupt. Removing works on a full disk, too. */
+    uninterrupted: at("uninterrupted"),
+    killed: at("killed"),
+  };
+}
+type Files = ReturnType<typeof filesIn>;
+
+/** Starts a command detached, with its output and exit status in files under `dir`. */
+export async function launch(dir: string, command: Command): Promise<Launch> {
+  const files = filesIn(dir);
+  await mkdir(dir, { recursive: true, mode: 0o700 });
+  if (await (await attach(dir)).running()) throw new Error(`The last command in ${dir} is still running.`);
+  await Promise.all(Object.values(files).map((file) => rm(file, { force: true })));
+
+  const wrapper = await spawnWrapper(command, files);
+  let processes: Processes | undefined;
+  try {
+    const found = { wrapper: await identify(wrapper.pid), command: await identify(wrapper.commandPid) };
+    writeFileSync(files.uninterrupted, "");
+    record(files, found);
+    processes = found;
+  } finally {
+    wrapper.proceed(processes !== undefined);
+  }
+  await findSandbox(files, processes);
+  return new Launch(files, processes, wrapper.exited);
+}
+
+/** Picks up what `launch` started in `dir`, after a restart. */
+export async function attach(dir: string): Promise<Launch> {
+  const files = filesIn(dir);
+  // Only a power cut leaves half a record, and nothing survives that.
+  const text = readIfPresent(files.processes);
+  const processes = text.endsWith("}\n") ? (JSON.parse(text) as Processes) : {};
+  await findSandbox(files, processes);
+  return new Launch(files, processes);
+}
+
+export class Launch {
+  readonly stdoutPath: string;
+  readonly stderrPath: string;
+  readonly #files: Files;
+  readonly #processes: Processes;
+  readonly #ownChild: Promise<number | null> | undefined;
+  readonly #ended = new AbortController();
+  #exit: Promise<Exit> | undefined;
+
+  constructor(files: Files, processes: Processes, ownChild?: Promise<number | null>) {
+    this.stdoutPath = files.stdout;
+    this.stderrPath = files.stderr;
+    this.#files = files;
+    this.#processes = processes;
+    this.#ownChild = ownChild;
+  }
+
+  wait(): Promise<Exit> {
+    this.#exit ??= this.#awaitExit().finally(() => this.#ended.abort());
+    return this.#exit;
+  }
+
+  /** True while the engine runs, or its status is about to be written. */
+  async running(): Promise<boolean> {
+    const { wrapper, command, sandbox } = this.#processes;
+    return (await isRunning(wrapper)) || (await isRunning(command)) || namespaceRunsCommand(sandbox);
+  }
+
+  /** One SIGINT to the engine's group, however often and by whichever process this is called. */
+  async interrupt(): Promise<void> {
+    const { sandbox } = this.#processes;
+    // A signal sent while the sandbox is still being built would reach nobody.
+    while (sandbox && !(await namespaceRunsCommand(sandbox))) {
+      if (!(await this.running())) return;
+      await sleep(STARTUP_POLL_MS);
+    }
+    const group = await this.#group();
+    if (group === undefined || !existsSync(this.#files.uninterrupted)) return;
+    ignoring("ENOENT", () => {
+      unlinkSync(this.#files.uninterrupted);
+      signal(-group, "SIGINT");
+    });
+  }
+
+  /** The last resort for a plan that ignores the interrupt. An apply would lose state. */
+  async kill(): Promise<void> {
+    const group = await this.#group();
+    if (group === undefined) return;
+    ignoring("ENOSPC", () => writeFileSync(this.#files.killed, ""));
+    // A sandbox ends with its init process, which may not lead a group yet.
+    signal(this.#processes.sandbox ? group : -group, "SIGKILL");
+  }
+
+  /** Standard output from its start until the process has ended. */
+  async *lines(): AsyncIterable<string> {
+    if (!existsSync(this.stdoutPath)) return;
+    const file = await open(this.stdoutPath);
+    const exit = this.wait();
+    exit.catch(() => {});
+    const { signal: ended } = this.#ended;
+    const decoder = new TextDecoder();
+    const buffer = Buffer.alloc(64 * 1024);
+    let partial = "";
+    try {
+      for (;;) {
+        const complete = ended.aborted;
+        const { bytesRead } = await file.read(buffer, 0, buffer.length, null);
+        if (bytesRead === 0 && complete) break;
+        if (bytesRead === 0) await sleep(POLL_MS, undefined, { signal: ended }).catch(() => {});
+        const pieces = decoder.decode(buffer.subarray(0, bytesRead), { stream: true }).split("\n");
+        pieces[0] = partial + pieces[0];
+        partial = pieces.pop()!;
+        yield* pieces;
+      }
+    } finally {
+      await file.close();
+    }
+    await exit;
+    if (partial !== "") yield partial;
+  }
+
+  async #awaitExit(): Promise<Exit> {
+    const { wrapper, sandbox } = this.#processes;
+    let code = await this.#ownChild;
+    while (await isRunning(wrapper)) await sleep(POLL_MS);
+    if (await this.running()) {
+      // The engine has outlived what was watching it, so any status is the watcher's own.
+      code = undefined;
+      rmSync(this.#files.exit, { force: true });
+      while (await this.running()) await sleep(POLL_MS);
+    }
+    // Whatever the engine left behind in its sandbox could still write to the work folder.
+    if (sandbox && (await isRunning(sandbox))) signal(sandbox.pid, "SIGKILL");
+
+    const recorded = readIfPresent(this.#files.exit);
+    code ??= /^\d+\n$/.test(recorded) ? Number(recorded) : undefined;
+    code ??= existsSync(this.#files.killed) ? KILLED : undefined;
+    return code === undefined ? { lost: true } : { code };
+  }
+
+  /** The engine's process group, only while that number is certain to mean it. */
+  async #group(): Promise<number | undefined> {
+    const { wrapper, command, sandbox } = this.#processes;
+    if (sandbox) return (await isRunning(sandbox)) ? sandbox.pid : undefined;
+    return (await isRunning(command)) ? wrapper?.pid : undefined;
+  }
+}
+
+/** Waits for a sandbox's report, and notes its init process while the pid is known to be that one. */
+async function findSandbox(files: Files, processes: Processes): Promise<void> {
+  if (processes.sandbox || !existsSync(files.group)) return;
+  while (await isRunning(processes.command)) {
+    const pid = Number(/"child-pid": *(\d+)\D/.exec(readIfPresent(files.group))?.[1]);
+    if (pid > 0) {
+      const sandbox = await identify(pid);
+      if ((await parentOf(pid)) !== processes.command?.pid) return;
+      processes.sandbox = sandbox;
+      // The engine is running by now: its caller must get hold of it even on a full disk.
+      ignoring("ENOSPC", () => record(files, processes));
+      return;
+    }
+    await sleep(STARTUP_POLL_MS);
+  }
+}
+
+function record(files: Files, processes: Processes): void {
+  const draft = `${files.processes}.${process.pid}`;
+  writeFileSync(draft, `${JSON.stringify(processes)}\n`);
+  renameSync(draft, files.processes);
+}
+
+function signal(pid: number, name: NodeJS.Signals): void {
+  ignoring("ESRCH", () => process.kill(pid, name));
+}
+
+function readIfPresent(path: string): string {
+  return ignoring("ENOENT", () => readFileSync(path, "utf8")) ?? "";
+}
+
+function ignoring<T>(code: string, action: () => T): T | undefined {
+  try {
+    return action();
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code === code) return undefined;
+    throw error;
+  }
+}

@@ -1,0 +1,66 @@
+import { readdir, readFile } from "node:fs/promises";
+import { execa } from "execa";
+
+/** A pid alone may come to mean another process. With its start time it cannot. */
+export interface ProcessIdentity {
+  pid: number;
+  started: string;
+}
+
+/** Undefined when the process has ended, whether or not its parent has collected it. */
+export async function identify(pid: number): Promise<ProcessIdentity | undefined> {
+  const started = await (process.platform === "linux" ? startFromProc(pid) : startFromPs(pid));
+  return started === undefined ? undefined : { pid, started };
+}
+
+export async function isRunning(known: ProcessIdentity | undefined): Promise<boolean> {
+  return known !== undefined && (await identify(known.pid))?.started === known.started;
+}
+
+/** Linux only. */
+export async function parentOf(pid: number): Promise<number | undefined> {
+  const parent = /^PPid:\s+(\d+)$/m.exec(await procFile(pid, "status"))?.[1];
+  return parent === undefined ? undefined : Number(parent);
+}
+
+/** Whether the command that a pid namespace was made for, its pid 2, is running. Linux only. */
+export async function namespaceRunsCommand(init: ProcessIdentity | undefined): Promise<boolean> {
+  if (!init || !(await isRunning(init))) return false;
+  const pids = (await readdir("/proc")).map(Number).filter(Number.isInteger);
+  for (const pid of pids.reverse()) {
+    const status = await procFile(pid, "status");
+    if (status.includes(`\nPPid:\t${init.pid}\n`) && /^NSpid:.*\t2$/m.test(status)) return true;
+  }
+  return false;
+}
+
+async function startFromProc(pid: number): Promise<string | undefined> {
+  const stat = await procFile(pid, "stat");
+  // The fields follow the program's name, which may itself hold spaces and parentheses.
+  const fields = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
+  if (stat === "" || fields[0] === "Z" || fields[0] === "X") return undefined;
+  const boot = await readFile("/proc/sys/kernel/random/boot_id", "utf8");
+  return `${boot.trim()} ${fields[19]}`;
+}
+
+async function startFromPs(pid: number): Promise<string | undefined> {
+  const ps = await execa("/bin/ps", ["-o", "stat=", "-o", "lstart=", "-p", String(pid)], {
+    env: { LC_ALL: "C", TZ: "UTC" },
+    extendEnv: false,
+    reject: false,
+  });
+  const noSuchProcess = ps.exitCode === 1 && ps.stderr === "";
+  if (ps.failed && !noSuchProcess) throw new Error(`Cannot tell whether process ${pid} runs: ${ps.message}`);
+  return /^\s*[^Z\s]\S*\s+(.*\S)/.exec(ps.stdout)?.[1];
+}
+
+/** Empty for a process that is gone or another user's. Any other failure is no proof of that, so it throws. */
+async function procFile(pid: number, name: string): Promise<string> {
+  try {
+    return await readFile(`/proc/${pid}/${name}`, "utf8");
+  } catch (error) {
+    if (["ENOENT", "ESRCH", "EPERM", "EACCES"].includes((error as NodeJS.ErrnoException).code ?? ""))
+      return "";
+    throw error;
+  }
+}

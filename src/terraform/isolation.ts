@@ -1,0 +1,127 @@
+import { homedir, tmpdir } from "node:os";
+import { isAbsolute, resolve } from "node:path";
+import { execa } from "execa";
+import which from "which";
+import { Refusal } from "../support/errors.ts";
+import type { Command } from "../support/launcher.ts";
+import { credentialPaths, expandHome } from "./credential-files.ts";
+import { isWithin, mountArguments, realPathOf } from "./mount-table.ts";
+import { SYSTEM_PATHS, toolPaths } from "./tool-paths.ts";
+
+const GROUP_FD = 3;
+const PROBE_TIMEOUT_MS = 30_000;
+const SPARE_HOME = "/tmp/home";
+const CONFINEMENT = [
+  "--unshare-user",
+  "--unshare-pid",
+  "--unshare-ipc",
+  "--new-session",
+  "--cap-drop",
+  "ALL",
+];
+
+export interface Access {
+  writable: string[];
+  /** Those that do not exist are left out. */
+  readable: string[];
+  outlivesBot: boolean;
+}
+
+/** Runs a branch's code under bubblewrap, where it sees its own folder, tools and its own credentials. */
+export class Isolation {
+  readonly active: boolean;
+  /** Why `auto` runs without a sandbox. */
+  readonly fallbackReason: string | undefined;
+  readonly #bwrap: string | undefined;
+  readonly #hidden: string[];
+  readonly #toolsByPath = new Map<string, string[]>();
+
+  private constructor(o: { bwrap?: string; hidden?: string[]; fallbackReason?: string }) {
+    this.active = o.bwrap !== undefined;
+    this.fallbackReason = o.fallbackReason;
+    this.#bwrap = o.bwrap;
+    this.#hidden = o.hidden ?? [];
+  }
+
+  /** `hidden` paths stay invisible even under a mounted folder, but for the parts of them that `wrap` is given. */
+  static async probe(
+    mode: "auto" | "bubblewrap" | "none",
+    o: { env: Record<string, string>; hidden: string[] },
+  ): Promise<Isolation> {
+    if (mode === "none") return new Isolation({});
+    const bwrap = await which("bwrap", { path: o.env.PATH ?? "/usr/bin", nothrow: true });
+    const hidden = [...o.hidden, ".env"].map((path) => resolve(path));
+    const isolation = new Isolation({ bwrap: bwrap ? resolve(bwrap) : undefined, hidden });
+    const reason = await isolation.#obstacle(o.env);
+    if (reason === undefined) return isolation;
+    if (mode === "auto") return new Isolation({ fallbackReason: reason });
+    throw new Refusal(
+      `tfchat.yml asks for isolation: bubblewrap, but ${reason}. Fix that, or set isolation: none to run without it.`,
+    );
+  }
+
+  /** Paths keep their names inside. System, tool and credential paths are added here. */
+  wrap(command: Command, access: Access): Command {
+    const diesWithBot = !access.outlivesBot;
+    if (!this.#bwrap) return { ...command, diesWithBot };
+    const env = { ...command.env };
+    const home = env.HOME && isAbsolute(env.HOME) && env.HOME !== "/" ? env.HOME : SPARE_HOME;
+    env.HOME = home;
+    if (!access.writable.some((folder) => isWithin(env.TMPDIR ?? "", resolve(folder)))) delete env.TMPDIR;
+
+    const credentials = credentialPaths(env, home, access.writable);
+    // A service account's home is often the data folder itself. Its dot files are still the operator's.
+    const dotFiles = credentials.readable.filter((path) => path.startsWith(`${home}/.`));
+    const homeIsHidden = this.#hidden.some((path) => isWithin(realPathOf(home), realPathOf(path)));
+    const program = isAbsolute(command.file) ? [command.file] : [];
+    const mounts = mountArguments({
+      writable: access.writable,
+      named: [
+        ...access.readable.map((path) => expandHome(path, home)),
+        ...program,
+        ...(homeIsHidden ? dotFiles : []),
+      ],
+      implied: [...SYSTEM_PATHS, ...this.#tools(env.PATH ?? "", home), ...credentials.readable],
+      scratch: ["/tmp", "/var/tmp", home, ...credentials.scratch],
+      hidden: this.#hidden,
+    });
+    const args = [
+      CONFINEMENT,
+      diesWithBot ? ["--die-with-parent"] : [],
+      ["--info-fd", String(GROUP_FD), "--dev", "/dev"],
+      mounts,
+      ["--proc", "/proc", "--remount-ro", "/", "--chdir", resolve(command.cwd)],
+      ["--", command.file, ...command.args],
+    ].flat();
+    return { file: this.#bwrap, args, cwd: command.cwd, env, groupFd: GROUP_FD, diesWithBot };
+  }
+
+  #tools(searchPath: string, home: string): string[] {
+    const privatePaths = [home, homedir(), tmpdir(), process.cwd(), ...this.#hidden];
+    const tools = this.#toolsByPath.get(searchPath) ?? toolPaths(searchPath, privatePaths);
+    this.#toolsByPath.set(searchPath, tools);
+    return tools;
+  }
+
+  /** Builds a real sandbox, since many systems have bubblewrap but forbid its namespaces. */
+  async #obstacle(botEnv: Record<string, string>): Promise<string | undefined> {
+    if (process.platform !== "linux") return "bubblewrap runs only on Linux";
+    if (!this.#bwrap) return "bubblewrap (bwrap) is not on PATH";
+    const env = { PATH: botEnv.PATH ?? "", HOME: botEnv.HOME ?? "" };
+    const trial = this.wrap(
+      { file: "/bin/sh", args: ["-c", ":"], cwd: "/", env },
+      { writable: [], readable: [], outlivesBot: false },
+    );
+    const result = await execa(trial.file, trial.args, {
+      env: trial.env,
+      extendEnv: false,
+      stdio: ["ignore", "ignore", "pipe", "pipe"],
+      timeout: PROBE_TIMEOUT_MS,
+      reject: false,
+    });
+    if (!result.failed) return undefined;
+    const cause =
+      result.stderr.trim() || (result.timedOut ? "no answer" : (result.code ?? `exit ${result.exitCode}`));
+    return `bubblewrap cannot make a sandbox here (${cause}); it needs user namespaces, which Docker and Ubuntu 24.04 block by default`;
+  }
+}

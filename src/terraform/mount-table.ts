@@ -1,0 +1,116 @@
+import { lstatSync, readlinkSync, type Stats } from "node:fs";
+import { dirname, join, resolve } from "node:path";
+
+const MOST_LINKS = 40;
+
+export interface MountRequest {
+  writable: string[];
+  /** Read-only, even inside a hidden folder. */
+  named: string[];
+  /** Read-only, unless hidden. */
+  implied: string[];
+  /** Empty, writable and forgotten afterwards. */
+  scratch: string[];
+  hidden: string[];
+}
+
+type Kind = "write" | "read" | "scratch" | "hidden";
+
+interface Trace {
+  real: string;
+  /** Undefined when nothing is there. */
+  stats: Stats | undefined;
+  links: { path: string; target: string }[];
+}
+
+export function isWithin(path: string, folder: string): boolean {
+  return path === folder || path.startsWith(folder === "/" ? "/" : `${folder}/`);
+}
+
+/**
+ * bubblewrap's arguments for a file system that holds only what was asked for. Everything is mounted at its
+ * real path and the links that lead there are made again, so no second name gets around a hidden path.
+ */
+export function mountArguments(request: MountRequest): string[] {
+  const writable = request.writable.map(trace);
+  const hidden = request.hidden.map(trace).filter(({ stats }) => stats);
+  const kinds = new Map<string, Kind>();
+  const links = new Map<string, string>();
+  const add = (traces: Trace[], kind: Kind) => {
+    for (const found of traces) {
+      // The job can plant links in its own folder. They must not choose what is mounted.
+      if (found.links.some((link) => writable.some(({ real }) => isWithin(link.path, real)))) continue;
+      if (kind === "read" && !found.stats) continue;
+      kinds.set(found.real, kind);
+      for (const { path, target } of found.links) links.set(path, target);
+    }
+  };
+  const outside = (folders: Trace[]) => (found: Trace) =>
+    !folders.some(({ real }) => isWithin(found.real, real));
+
+  add(request.scratch.map(trace), "scratch");
+  add(request.implied.map(trace).filter(outside([...hidden, ...writable])), "read");
+  add(request.named.map(trace), "read");
+  add(writable, "write");
+  for (const { real } of hidden)
+    kinds.set(real, request.scratch.some((path) => trace(path).real === real) ? "scratch" : "hidden");
+
+  const mounted = new Map<string, Kind>();
+  const showsHost = (path: string) => ["read", "write"].includes(enclosing(mounted, path) ?? "");
+  const args: string[] = [];
+  const sealed: string[] = [];
+  for (const [path, kind] of [...kinds].sort(([a], [b]) => a.length - b.length)) {
+    if (kind === "hidden") {
+      if (!showsHost(path)) continue;
+      const isFolder = statsOf(path)?.isDirectory();
+      args.push(...(isFolder ? ["--tmpfs", path] : ["--ro-bind", "/dev/null", path]));
+      if (isFolder) sealed.push("--remount-ro", path);
+    } else if (kind === "scratch") {
+      if (enclosing(mounted, path) === "write" || (showsHost(path) && !statsOf(path))) continue;
+      args.push("--tmpfs", path);
+    } else if (enclosing(mounted, path) !== kind) {
+      args.push(kind === "write" ? "--bind" : "--ro-bind", path, path);
+    }
+    mounted.set(path, kind);
+  }
+  for (const [path, target] of links) if (!showsHost(path)) args.push("--symlink", target, path);
+  return [...args, ...sealed];
+}
+
+export function realPathOf(path: string): string {
+  return trace(path).real;
+}
+
+function enclosing(mounted: Map<string, Kind>, path: string): Kind | undefined {
+  if (path === "/") return undefined;
+  return mounted.get(dirname(path)) ?? enclosing(mounted, dirname(path));
+}
+
+/** Resolves a path as the kernel does, noting each link on the way. */
+function trace(path: string): Trace {
+  const links: Trace["links"] = [];
+  const ahead = resolve(path).split("/");
+  let real = "/";
+  while (ahead.length > 0) {
+    const next = join(real, ahead.shift()!);
+    if (!statsOf(next)?.isSymbolicLink()) {
+      real = next;
+      continue;
+    }
+    if (links.length === MOST_LINKS) return { real: next, stats: undefined, links: [] };
+    const target = readlinkSync(next);
+    links.push({ path: next, target });
+    ahead.unshift(...target.split("/"));
+    if (target.startsWith("/")) real = "/";
+  }
+  return { real, stats: statsOf(real), links };
+}
+
+/** What the bot cannot reach, the job does not get either. */
+function statsOf(path: string): Stats | undefined {
+  try {
+    return lstatSync(path, { throwIfNoEntry: false });
+  } catch {
+    return undefined;
+  }
+}
