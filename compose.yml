@@ -1,0 +1,78 @@
+# One Slack process and any number of workers around one store.
+#
+# Put tfchat.yml beside this file, and the variables below in .env (make REDIS_PASSWORD and
+# TFCHAT_SECRET_KEY with `openssl rand -hex 32`). Then: docker compose up --detach --scale worker=3
+name: tfchat
+
+x-environment: &environment
+  REDIS_URL: redis://:${REDIS_PASSWORD:?}@store:6379
+  TFCHAT_SECRET_KEY: ${TFCHAT_SECRET_KEY:?}
+  GITHUB_API_URL: ${GITHUB_API_URL:-}
+  GITHUB_TOKEN: ${GITHUB_TOKEN:-}
+  GITHUB_APP_ID: ${GITHUB_APP_ID:-}
+  GITHUB_APP_PRIVATE_KEY: ${GITHUB_APP_PRIVATE_KEY:-}
+
+x-tfchat: &tfchat
+  build: .
+  restart: unless-stopped
+  # /data is each container's own volume: a data folder cannot be shared.
+  volumes:
+    - ./tfchat.yml:/etc/tfchat/tfchat.yml:ro
+  depends_on:
+    store:
+      condition: service_healthy
+
+services:
+  store:
+    image: valkey/valkey:9
+    restart: unless-stopped
+    command:
+      - valkey-server
+      - --requirepass
+      - ${REDIS_PASSWORD:?}
+      - --appendonly
+      - "yes"
+      - --appendfsync
+      - always
+      - --maxmemory-policy
+      - noeviction
+    environment:
+      REDISCLI_AUTH: ${REDIS_PASSWORD:?}
+    volumes:
+      - store:/data
+    healthcheck:
+      test: valkey-cli ping | grep -q PONG
+      interval: 5s
+
+  slack:
+    <<: *tfchat
+    command: start --role slack
+    environment:
+      <<: *environment
+      SLACK_BOT_TOKEN: ${SLACK_BOT_TOKEN:?}
+      SLACK_APP_TOKEN: ${SLACK_APP_TOKEN:-}
+      SLACK_SIGNING_SECRET: ${SLACK_SIGNING_SECRET:-}
+      GITHUB_WEBHOOK_SECRET: ${GITHUB_WEBHOOK_SECRET:-}
+    # For webhooks or Slack's HTTP mode, put a proxy with TLS in front of this port.
+    ports:
+      - 127.0.0.1:3000:3000
+
+  # For another pool, copy this service and give it that pool's name and cloud credentials.
+  worker:
+    <<: *tfchat
+    command: start --role worker
+    environment:
+      <<: *environment
+      TFCHAT_POOLS: default
+    deploy:
+      replicas: 2
+    # Longer than shutdown_grace_seconds, so that Docker never kills an apply.
+    stop_grace_period: 12m
+    # Docker's defaults forbid the namespaces that bubblewrap needs. Without these, plans run unsandboxed.
+    security_opt:
+      - seccomp=unconfined
+      - apparmor=unconfined
+      - systempaths=unconfined
+
+volumes:
+  store:

@@ -1,0 +1,40 @@
+# The Slack app, in Socket Mode. `tfchat init` prints a link that creates it.
+#
+# For HTTP mode, set socket_mode_enabled to false and give https://YOUR_HOST/slack/events as the
+# command's url and as request_url under both interactivity and event_subscriptions.
+display_information:
+  name: tfchat
+  description: Plan, review, approve and apply Terraform
+  background_color: "#4a2c85"
+features:
+  bot_user:
+    display_name: tfchat
+    always_online: true
+  app_home:
+    home_tab_enabled: true
+    messages_tab_enabled: false
+  slash_commands:
+    - command: /tf
+      description: Plan, approve and apply Terraform
+      usage_hint: plan REPO[@BRANCH] [DIR] | status | locks | help
+      should_escape: false
+oauth_config:
+  scopes:
+    bot:
+      - commands # /tf
+      - chat:write # cards and their threads
+      - files:write # diffs too long for a message
+      - usergroups:read # who belongs to a group that may plan or approve
+      - app_mentions:read # commands inside threads
+      - channels:read # tfchat doctor: is the bot in each public channel?
+      - groups:read # and in each private one?
+settings:
+  socket_mode_enabled: true
+  interactivity:
+    is_enabled: true
+  event_subscriptions:
+    bot_events:
+      - app_mention
+      - app_home_opened
+  org_deploy_enabled: false
+  token_rotation_enabled: false

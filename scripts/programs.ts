@@ -1,0 +1,50 @@
+// Installs the programs that a development command needs, then runs it: programs.ts PURPOSE COMMAND [ARG…]
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { execa } from "execa";
+import { anyOf, ensurePrograms, GIT, type Program, SANDBOX, STORE, TOOLS_DIR } from "../src/cli/programs.ts";
+import { Refusal } from "../src/support/errors.ts";
+
+function provider(name: string): Program {
+  const dir = join(TOOLS_DIR, "env/plugins/registry.terraform.io/hashicorp", name);
+  return { packages: [`terraform-provider-${name}`], isUsable: async () => existsSync(dir) };
+}
+
+const bot: Program[] = [
+  GIT,
+  STORE,
+  ...SANDBOX,
+  { packages: ["terraform"], isUsable: anyOf({ terraform: "1.15.0" }) },
+];
+
+const tests: Program[] = [
+  ...bot,
+  { packages: ["opentofu"], isUsable: anyOf({ tofu: "1.11.0" }) },
+  // Terragrunt's package brings Terraform along, which would otherwise be of any version.
+  { packages: ["terragrunt", "terraform"], isUsable: anyOf({ terragrunt: "1.0.0" }) },
+  { packages: ["tflint"], isUsable: anyOf({ tflint: "0.62.0" }) },
+  { packages: ["conftest"], isUsable: anyOf({ conftest: "0.68.0" }) },
+  {
+    packages: ["terraform=1.9"],
+    prefix: "terraform-old",
+    isUsable: anyOf({ [join(TOOLS_DIR, "terraform-old/bin/terraform")]: "1.9.0" }),
+  },
+  ...["archive", "local", "null", "random"].map(provider),
+];
+
+const aws: Program[] = [
+  provider("aws"),
+  { packages: ["moto", "flask", "flask-cors"], isUsable: anyOf({ moto_server: "0.0.0" }, "--help") },
+];
+
+const needs = { test: tests, "test:slow": [...tests, ...aws], chaos: bot, bench: [...bot, ...aws] };
+const [purpose, command, ...args] = process.argv.slice(2) as [keyof typeof needs, string, ...string[]];
+
+try {
+  await ensurePrograms(needs[purpose]);
+  process.exitCode = (await execa(command, args, { stdio: "inherit", reject: false })).exitCode ?? 1;
+} catch (error) {
+  if (!(error instanceof Refusal)) throw error;
+  console.error(error.message);
+  process.exitCode = 1;
+}
