@@ -1,0 +1,37 @@
+/** A module call (`module.db`) or a resource (`aws_vpc.main`), with its key as written: `[0]`, `["a"]` or "". */
+export interface Step {
+  name: string;
+  key: string;
+}
+
+const STEP = /((?:data\.|ephemeral\.)?[^.[]+\.[^.[]+)(\[(?:"(?:[^"\\]|\\.)*"|[^\]]*)\])?/g;
+
+export function stepsOf(address: string): Step[] {
+  return Array.from(address.matchAll(STEP), ([, name = "", key = ""]) => ({ name, key }));
+}
+
+export function addressOf(steps: Step[]): string {
+  return steps.map(({ name, key }) => name + key).join(".");
+}
+
+/** The address of the block in the code: without any instance key. */
+export function blockAddress(address: string): string {
+  return stepsOf(address)
+    .map(({ name }) => name)
+    .join(".");
+}
+
+/** Numbers, and the numeric strings of `for_each = { for index, item in list : index => item }`. */
+export function isPosition(key: string): boolean {
+  return /^\[(\d+|"\d+")\]$/.test(key);
+}
+
+/** A `for_each` key in HCL, where `${` and `%{` would start a template. */
+export function instanceKey(text: string): string {
+  const quoted = JSON.stringify(text)
+    .replaceAll(/\\(.)/g, (escape, letter) =>
+      letter === "b" ? "\\u0008" : letter === "f" ? "\\u000c" : escape,
+    )
+    .replaceAll(/[$%]\{/g, (opening) => opening.charAt(0) + opening);
+  return `[${quoted}]`;
+}

@@ -1,0 +1,114 @@
+import type { PlanJson, ResourceChange, ValueChange } from "./plan-json.ts";
+
+export type Action = "create" | "update" | "replace" | "destroy" | "move" | "import" | "forget" | "unknown";
+
+export interface Change {
+  address: string;
+  action: Action;
+  /** The address that it moves from. */
+  from?: string;
+  note?: string;
+}
+
+export interface OutputChange {
+  name: string;
+  action: "create" | "update" | "destroy";
+}
+
+/** A replacement is one add and one destroy. A move or import with an edit is also one change. */
+export interface Counts {
+  add: number;
+  change: number;
+  destroy: number;
+  move: number;
+  import: number;
+  forget: number;
+}
+
+const ACTIONS = new Map<string, Action>([
+  ["create", "create"],
+  ["update", "update"],
+  ["delete", "destroy"],
+  ["forget", "forget"],
+  ["delete,create", "replace"],
+  ["create,delete", "replace"],
+  ["forget,create", "replace"],
+  ["create,forget", "replace"],
+]);
+
+/** What happens to data sources and ephemeral resources. Before 0.14 a dropped data source is a "delete". */
+const READING = new Set(["no-op", "read", "open", "delete"]);
+
+export function isReading({ mode, change }: ResourceChange): boolean {
+  return mode !== "managed" && change.actions.every((action) => READING.has(action));
+}
+
+/** Every resource instance that Terraform manages, changed or not. */
+export function managedResources(plan: PlanJson): ResourceChange[] {
+  return (plan.resource_changes ?? []).filter((resource) => !isReading(resource));
+}
+
+export function movedFrom({ address, previous_address }: ResourceChange): string | undefined {
+  return previous_address && previous_address !== address ? previous_address : undefined;
+}
+
+/** Undefined when nothing happens to the resource. */
+export function actionOf(resource: ResourceChange): Action | undefined {
+  const actions = resource.change.actions.join();
+  if (actions !== "no-op") return ACTIONS.get(actions) ?? "unknown";
+  if (resource.change.importing) return "import";
+  return movedFrom(resource) ? "move" : undefined;
+}
+
+export function destroys(resource: ResourceChange): boolean {
+  return resource.change.actions.includes("delete");
+}
+
+export function listChanges(resources: ResourceChange[]): Change[] {
+  return resources.flatMap((resource) => {
+    const action = actionOf(resource);
+    if (!action) return [];
+    const from = movedFrom(resource);
+    const note = noteOn(resource, action);
+    return { address: resource.address, action, ...(from && { from }), ...(note && { note }) };
+  });
+}
+
+function noteOn({ change, deposed }: ResourceChange, action: Action): string | undefined {
+  if (action === "unknown") return change.actions.join(", ");
+  if (deposed) return `deposed object ${deposed}`;
+  if (action === "replace" && change.actions.includes("forget"))
+    return "the old object is forgotten, not destroyed";
+  return change.importing && action !== "import" ? "imported first" : undefined;
+}
+
+export function countChanges(resources: ResourceChange[]): Counts {
+  const having = (action: string) => resources.filter(({ change }) => change.actions.includes(action)).length;
+  return {
+    add: having("create"),
+    change: having("update"),
+    destroy: having("delete"),
+    move: resources.filter((resource) => movedFrom(resource) && !resource.deposed).length,
+    import: resources.filter(({ change }) => change.importing).length,
+    forget: having("forget"),
+  };
+}
+
+export function changedOutputs(plan: PlanJson): [name: string, change: ValueChange][] {
+  return Object.entries(plan.output_changes ?? {}).filter(([, { actions }]) => actions.join() !== "no-op");
+}
+
+export function listOutputs(plan: PlanJson): OutputChange[] {
+  return changedOutputs(plan).map(([name, { actions }]) => {
+    const action = ACTIONS.get(actions.join());
+    return { name, action: action === "create" || action === "destroy" ? action : "update" };
+  });
+}
+
+/** Changes whose action is newer than this code, outputs' included. */
+export function unknownActions(plan: PlanJson): { address: string; actions: string[] }[] {
+  return [
+    ...managedResources(plan).map(({ address, change }) => ({ address, actions: change.actions })),
+    ...changedOutputs(plan).map(([name, { actions }]) => ({ address: `output.${name}`, actions })),
+  ].filter(({ actions }) => actions.join() !== "no-op" && !ACTIONS.has(actions.join()));
+}

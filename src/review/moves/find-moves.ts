@@ -1,0 +1,78 @@
+import type { Configuration } from "../configuration.ts";
+import { type Finding, listed, type Move } from "../findings.ts";
+import { append } from "../groups.ts";
+import { movedBlocks } from "../moved-blocks.ts";
+import type { ResourceChange } from "../plan-json.ts";
+import { Containers, fewestMoves } from "./containers.ts";
+import { type Source, sourcesAndTargets } from "./instances.ts";
+import { matchInstances, type Resemblance } from "./matching.ts";
+
+const MOST_AMBIGUITIES = 20;
+
+/** Finds objects that are destroyed at one address and created at another. `shifted` ones have another cause. */
+export function findMoves(
+  resources: ResourceChange[],
+  configuration: Configuration,
+  shifted: Set<string>,
+): { moves: Move[]; findings: Finding[] } {
+  const unshifted = resources.filter(({ address }) => !shifted.has(address));
+  const { sources, targets } = sourcesAndTargets(unshifted, configuration);
+  if (targets.length === 0) return { moves: [], findings: [] };
+
+  const containers = new Containers(resources, sources, targets, configuration);
+  const groups = connected(matchInstances(sources, targets, containers));
+  const moves = fewestMoves(sources, containers);
+  const overflow = groups.splice(MOST_AMBIGUITIES - 1).flat();
+  const ambiguous = [...groups, overflow].filter((group) => group.length > 0).map(ambiguousMove);
+  return { moves, findings: moves.length > 0 ? [missingMove(sources, moves), ...ambiguous] : ambiguous };
+}
+
+function missingMove(sources: Source[], moves: Move[]): Finding {
+  const pairs = sources.flatMap(({ resource, target }) =>
+    target ? [[resource.address, target.resource.address]] : [],
+  );
+  const objects = pairs.length === 1 ? "1 object" : `${pairs.length} objects`;
+  const blocks = moves.length === 1 ? "this moved block" : `these ${moves.length} moved blocks`;
+  return {
+    kind: "missing-move",
+    addresses: pairs.flat(),
+    message:
+      `The plan destroys ${objects} and creates the same again under a new address: ${listed(moves.map(({ from, to }) => `${from} → ${to}`))}. ` +
+      `Add ${blocks} to the root module instead.`,
+    fix: movedBlocks(moves),
+  };
+}
+
+function ambiguousMove(group: Resemblance[]): Finding {
+  const from = [...new Set(group.flatMap(({ sources }) => sources.map(({ resource }) => resource.address)))];
+  const to = group.flatMap(({ targets }) => targets.map(({ resource }) => resource.address));
+  const doubt =
+    from.length === 1 && to.length === 1
+      ? "the plan does not prove that they are one object. If they are, add a moved block."
+      : "the plan does not tell which is which. Add a moved block for each pair that is one object.";
+  return {
+    kind: "ambiguous-move",
+    addresses: [...from, ...to],
+    message: `${listed(from)} (destroyed) may be ${listed(to)} (created), but ${doubt}`,
+  };
+}
+
+/** Joins the resemblances that share a source. */
+function connected(doubts: Resemblance[]): Resemblance[][] {
+  const bySource = new Map<Source, Resemblance[]>();
+  for (const doubt of doubts) for (const source of doubt.sources) append(bySource, source, doubt);
+  const left = new Set(doubts);
+  const groups: Resemblance[][] = [];
+  for (const first of left) {
+    const group = new Set([first]);
+    for (const doubt of group) {
+      left.delete(doubt);
+      for (const source of doubt.sources) {
+        for (const other of bySource.get(source) ?? []) group.add(other);
+        bySource.delete(source);
+      }
+    }
+    groups.push([...group]);
+  }
+  return groups;
+}

@@ -1,0 +1,88 @@
+import {
+  type Change,
+  countChanges,
+  type Counts,
+  listChanges,
+  listOutputs,
+  managedResources,
+  type OutputChange,
+  unknownActions,
+} from "./changes.ts";
+import { Configuration } from "./configuration.ts";
+import { dataLoss } from "./data-loss.ts";
+import { foreignDestroys, unprotectedDestroys } from "./destroys.ts";
+import { type DriftedResource, separateDrift } from "./drift.ts";
+import { type Finding, listed, type Move, type ReviewFacts, shortened } from "./findings.ts";
+import { fingerprintOf } from "./fingerprint.ts";
+import { groupBy } from "./groups.ts";
+import { findMoves } from "./moves/find-moves.ts";
+import type { PlanJson } from "./plan-json.ts";
+import { secretsOf } from "./secrets.ts";
+import { indexShifts } from "./shifts/index-shifts.ts";
+
+export interface Review {
+  counts: Counts;
+  changes: Change[];
+  outputs: OutputChange[];
+  fingerprint: string;
+  /** A short hash per changed address and `output.NAME`, to say what differs between two plans. */
+  digests: Record<string, string>;
+  findings: Finding[];
+  /** Only certain moves that are valid as `moved` blocks in the code as it stands. */
+  moves: Move[];
+  drift: DriftedResource[];
+  /** Changed addresses, and `output.NAME`, that drift does not explain. */
+  unapplied: string[];
+  /** Sentences on what the counts leave out: a failed or partial plan, actions that it invokes. */
+  warnings: string[];
+  /** For the Redactor; never printed. */
+  secrets: string[];
+}
+
+export function reviewPlan(plan: PlanJson, facts: ReviewFacts = {}): Review {
+  const resources = managedResources(plan);
+  const configuration = new Configuration(plan);
+  const secrets = secretsOf(plan);
+  const shifts = indexShifts(resources, configuration, secrets);
+  const moved = findMoves(resources, configuration, new Set(shifts.flatMap(({ addresses }) => addresses)));
+  return {
+    counts: countChanges(resources),
+    changes: listChanges(resources),
+    outputs: listOutputs(plan),
+    ...fingerprintOf(plan),
+    findings: [
+      ...unknownActionFindings(plan),
+      ...unprotectedDestroys(resources, facts),
+      ...foreignDestroys(resources, facts),
+      ...shifts,
+      ...moved.findings,
+      ...dataLoss(resources, facts),
+    ],
+    moves: moved.moves,
+    ...separateDrift(plan),
+    warnings: warningsOn(plan),
+    secrets,
+  };
+}
+
+function unknownActionFindings(plan: PlanJson): Finding[] {
+  return Array.from(
+    groupBy(unknownActions(plan), ({ actions }) => actions.join(", ")),
+    ([action, group]) => {
+      const addresses = group.map(({ address }) => address);
+      const message = `tfchat does not know the action "${shortened(action)}" planned for ${listed(addresses)}, so the counts may leave it out. Read the plan's own text before approving.`;
+      return { kind: "unknown-action", addresses, message };
+    },
+  );
+}
+
+function warningsOn({ errored, complete, action_invocations }: PlanJson): string[] {
+  const warnings = [];
+  if (errored)
+    warnings.push("Planning failed with an error, so this plan is incomplete and cannot be applied.");
+  else if (complete === false)
+    warnings.push("This plan is partial: it targets some resources or defers changes.");
+  const actions = [...new Set(action_invocations?.map(({ address }) => address))];
+  if (actions.length > 0) warnings.push(`Applying also invokes ${listed(actions)}.`);
+  return warnings;
+}

@@ -1,0 +1,45 @@
+import type { ConfigModule, PlanJson, StateModule } from "./plan-json.ts";
+import { child, keysOf, textsIn } from "./values.ts";
+
+/** Every value that the plan marks as sensitive, wherever it appears, and every sensitive variable's. */
+export function secretsOf(plan: PlanJson): string[] {
+  const secrets = new Set<string>();
+
+  function collect(value: unknown, marks: unknown): void {
+    if (marks === true) for (const text of textsIn(value)) secrets.add(text);
+    else for (const key of keysOf(marks)) collect(child(value, key), child(marks, key));
+  }
+
+  function collectState(module: StateModule | null | undefined): void {
+    for (const { values, sensitive_values } of module?.resources ?? []) collect(values, sensitive_values);
+    module?.child_modules?.forEach(collectState);
+  }
+
+  function collectVariables(
+    module: ConfigModule | null | undefined,
+    valueOf: (name: string) => unknown,
+  ): void {
+    for (const [name, variable] of Object.entries(module?.variables ?? {})) {
+      collect([variable.default, valueOf(name)], variable.sensitive);
+    }
+    for (const call of Object.values(module?.module_calls ?? {})) {
+      collectVariables(call.module, (name) => child(call.expressions?.[name], "constant_value"));
+    }
+  }
+
+  const resources = [...(plan.resource_changes ?? []), ...(plan.resource_drift ?? [])];
+  for (const change of [
+    ...resources.map(({ change }) => change),
+    ...Object.values(plan.output_changes ?? {}),
+  ]) {
+    collect(change.before, change.before_sensitive);
+    collect(change.after, change.after_sensitive);
+  }
+  for (const state of [plan.prior_state?.values, plan.planned_values]) {
+    collectState(state?.root_module);
+    for (const { value, sensitive } of Object.values(state?.outputs ?? {})) collect(value, sensitive);
+  }
+  for (const action of plan.action_invocations ?? []) collect(action.config_values, action.config_sensitive);
+  collectVariables(plan.configuration?.root_module, (name) => plan.variables?.[name]?.value);
+  return [...secrets];
+}
