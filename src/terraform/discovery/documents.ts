@@ -1,0 +1,96 @@
+import { LRUCache } from "lru-cache";
+import type { Tree } from "../../git/tree.ts";
+import { isBody, parseHcl, type Body, type Parsed } from "./hcl.ts";
+import { summarise, type ModuleFile } from "./module-file.ts";
+
+const MAX_MEGABYTES = 16;
+
+/** One way to read blobs, remembered by blob id across commits and repositories. */
+class Format<T> {
+  readonly #parse: (text: string) => Promise<Parsed<T>>;
+  readonly #known = new LRUCache<string, Parsed<T>>({
+    maxSize: 8_000_000,
+    sizeCalculation: (parsed) => JSON.stringify(parsed).length + 100,
+  });
+
+  constructor(parse: (text: string) => Promise<Parsed<T>>) {
+    this.#parse = parse;
+  }
+
+  /** Reads what is not yet known with one git process. */
+  async readAll(tree: Tree, paths: string[]): Promise<Map<string, Parsed<T>>> {
+    const oid = (path: string) => tree.entries.get(path)?.oid ?? "";
+    const found = new Map<string, Parsed<T>>();
+    for (const path of paths) {
+      const known = this.#known.get(oid(path));
+      if (known) found.set(path, known);
+    }
+    const missing = paths.filter((path) => !found.has(path));
+    for (const [path, text] of missing.length > 0 ? await tree.read(missing) : []) {
+      const parsed =
+        text.length > MAX_MEGABYTES * 2 ** 20
+          ? { error: `it is larger than ${MAX_MEGABYTES} MB` }
+          : (this.#known.get(oid(path)) ?? (await this.#parse(text.replace(/^\uFEFF/, ""))));
+      this.#known.set(oid(path), parsed);
+      found.set(path, parsed);
+    }
+    return found;
+  }
+
+  async read(tree: Tree, path: string): Promise<Parsed<T>> {
+    return (await this.readAll(tree, [path])).get(path) ?? { error: "it is missing" };
+  }
+}
+export type { Format };
+
+async function parseJson(text: string): Promise<Parsed<Body>> {
+  try {
+    const value: unknown = JSON.parse(text);
+    return isBody(value) ? { value } : { error: "it is not a JSON object" };
+  } catch {
+    // JSON.parse's own message quotes the text, which may hold a secret.
+    return { error: "it is not valid JSON" };
+  }
+}
+
+function summarised(parse: (text: string) => Promise<Parsed<Body>>): Format<ModuleFile> {
+  return new Format(async (text) => {
+    const parsed = await parse(text);
+    return "error" in parsed ? parsed : { value: summarise(parsed.value) };
+  });
+}
+
+export const plainText = new Format(async (value) => ({ value }));
+// Terragrunt takes an include without a label beside labelled ones; the converter does not.
+const hclBody = new Format((text) => parseHcl(text.replace(/^include\s*\{/m, 'include "" {')));
+const jsonBody = new Format(parseJson);
+const hclModuleFile = summarised(parseHcl);
+const jsonModuleFile = summarised(parseJson);
+
+export function bodyFormat(path: string): Format<Body> {
+  return path.endsWith(".json") ? jsonBody : hclBody;
+}
+
+export function moduleFormat(path: string): Format<ModuleFile> {
+  return path.endsWith(".json") ? jsonModuleFile : hclModuleFile;
+}
+
+type AnyFormat = Pick<Format<Body | ModuleFile | string>, "readAll">;
+
+function formatOf(path: string): AnyFormat | undefined {
+  if (/\.(tf|tofu)(\.json)?$/.test(path)) return moduleFormat(path);
+  if (/(\.(terraform|opentofu)-version|\.tool-versions)$/.test(path)) return plainText;
+  return /((?<!\.lock|\.tftest)\.hcl|\.tfvars|\.tfbackend)(\.json)?$/.test(path)
+    ? bodyFormat(path)
+    : undefined;
+}
+
+/** Saves a git process for each file that would otherwise be read by itself. */
+export async function readAhead(tree: Tree, paths: string[]): Promise<void> {
+  const batches = new Map<AnyFormat, string[]>();
+  for (const path of paths) {
+    const format = tree.entries.get(path)?.mode.startsWith("100") ? formatOf(path) : undefined;
+    if (format && !batches.get(format)?.push(path)) batches.set(format, [path]);
+  }
+  for (const [format, batch] of batches) await format.readAll(tree, batch);
+}

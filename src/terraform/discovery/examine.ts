@@ -1,0 +1,136 @@
+import { posix } from "node:path";
+import type { RootRules } from "../../config/rules.ts";
+import { hashOf } from "../../support/hash.ts";
+import { evaluate, settled } from "./expression.ts";
+import type { Folders } from "./folders.ts";
+import { bodiesOf } from "./hcl.ts";
+import type { RootDefinition } from "./layout.ts";
+import { ModuleTree } from "./module-tree.ts";
+import { loadFiles, mergeFiles, moduleFilesIn } from "./module.ts";
+import { isTerragruntFile, LOCK_FILE } from "./names.ts";
+import { Reader, type Spread, type Trace } from "./reader.ts";
+import { planEnv, RuleSettings } from "./rule-settings.ts";
+import { addressOf, type StateAddress } from "./state.ts";
+import { readUnit, type Unit } from "./terragrunt.ts";
+import { versionOf } from "./version.ts";
+import { textOf } from "./values.ts";
+
+/** What a folder would be as a root. It rests on the traced paths and the folder's rules alone. */
+export interface Candidate {
+  /** Its files and upstream roots are those that it names itself. */
+  definition: Omit<RootDefinition, "error">;
+  errors: string[];
+  spreads: Spread[];
+  trace: Trace;
+  /** Whether there is anything to run: false for a terragrunt.hcl that only holds settings. */
+  runnable: boolean;
+  /** Folders that it calls as modules. */
+  calls: string[];
+  /** Folders that it takes as its Terragrunt source or parent. */
+  wraps: string[];
+  /** Module files of other folders that its own are links to. */
+  borrows: string[];
+  state: StateAddress;
+  statesRead: StateAddress[];
+  workspaceFiles: ReadonlyMap<string, string[]>;
+  sensitiveVariables: string[];
+  secrets: string[];
+}
+
+/** Terragrunt copies the unit's own files over its source's, then generates more. */
+async function loadRootModule(reader: Reader, own: string[], engine: string, unit: Unit | undefined) {
+  const names = new Set(own.map((path) => posix.basename(path)));
+  const sourced = unit?.sourceDir === undefined ? [] : moduleFilesIn(reader, unit.sourceDir, engine);
+  const paths = [...sourced.filter((path) => !names.has(posix.basename(path))), ...own];
+  return mergeFiles([...(await loadFiles(reader, paths)), ...(unit?.generated ?? [])]);
+}
+
+function committedState(reader: Reader, dir: string, state: StateAddress): string | undefined {
+  if (state.type !== "local") return undefined;
+  const paths = [state.name, posix.join(dir, "terraform.tfstate.d")];
+  return paths.find((path) => ["file", "folder"].includes(reader.peek(path).kind));
+}
+
+export async function examine(folders: Folders, dir: string, rules: RootRules): Promise<Candidate> {
+  const reader = new Reader(folders);
+  const unitFile = reader.list(dir).find(isTerragruntFile);
+  const unit = unitFile === undefined ? undefined : await readUnit(reader, unitFile, planEnv(rules));
+  const own = moduleFilesIn(reader, dir, rules.engine);
+  if (own.length === 0 && !unit) {
+    reader.errors.add(
+      `${dir} has only .tofu files, which Terraform does not read. Set engine: opentofu for it in tfchat.yml.`,
+    );
+  }
+  const module = await loadRootModule(reader, own, rules.engine, unit);
+  const moduleDir = unit?.sourceDir ?? dir;
+  for (const folder of new Set([dir, moduleDir])) reader.spreads.push({ dir: folder, take: "loose" });
+
+  const settings = new RuleSettings(reader, dir, rules);
+  const variables = await settings.variables();
+  const partial = await settings.backend();
+  const tree = new ModuleTree(reader, moduleDir, rules.engine);
+  const scope = await tree.walk(module, moduleDir, { ...unit?.inputs, ...variables });
+
+  const inCode = bodiesOf(await settled(await evaluate(module.backend?.config, scope)))[0];
+  const backend = unit?.backend?.written ?? module.backend;
+  const config = { ...inCode, ...unit?.backend?.resolved.config, ...(backend && partial.values) };
+  const state = addressOf(dir, { type: backend?.type ?? "local", config });
+
+  const required = [...tree.requiredVersions, ...(unit?.versionConstraint ? [unit.versionConstraint] : [])];
+  const version = await versionOf(reader, dir, rules, required);
+  const lockFile = reader.need(posix.join(dir, LOCK_FILE));
+  const tests = [...reader.list(dir), ...reader.list(posix.join(dir, "tests"))].filter((path) =>
+    /\.(tf|tofu)test\./.test(path),
+  );
+  const init = { backend: module.backend, encryption: module.encryption, installs: tree.installs };
+  const initKey = hashOf({
+    ...init,
+    // OpenTofu evaluates variables and locals during init.
+    early: JSON.stringify(init).includes("${") && [
+      inCode,
+      module.locals,
+      [...module.variables],
+      variables,
+      [...settings.workspaceFiles.keys()].map((path) => reader.stamp(path)),
+    ],
+    rules: [rules.engine, rules.init_args, partial.written],
+    lockFile: reader.stamp(lockFile.path),
+    // Init installs the modules and providers of tests too.
+    tests: tests.map((path) => reader.stamp(path)),
+    terragrunt: unit?.settings,
+  });
+
+  return {
+    definition: {
+      dir,
+      kind: unit ? "terragrunt" : "terraform",
+      dependsOn: unit?.dependencies ?? [],
+      backend,
+      committedState: committedState(reader, dir, state),
+      version,
+      initKey,
+      modules: [...(unit?.external ? [unit.external] : []), ...tree.external],
+      providers: module.providers,
+      hasLockFile: lockFile.kind === "file",
+      declared: tree.declared,
+      protected: tree.protected,
+      // The empty address is the root module itself.
+      opaqueModules: [...(unit?.external ? [""] : []), ...tree.external.map(({ address }) => address)],
+      files: [...reader.files],
+    },
+    errors: [...reader.errors],
+    spreads: reader.spreads,
+    trace: reader.trace,
+    runnable: !unit || unit.hasSource || own.length > 0 || tree.declared.length > 0,
+    calls: [...tree.localDirs],
+    wraps: [moduleDir, ...(unit?.parents ?? [])].filter((folder) => folder !== dir),
+    borrows: own.map((path) => reader.peek(path).path).filter((path) => posix.dirname(path) !== dir),
+    state,
+    statesRead: tree.statesRead.map((read) => addressOf(dir, read)),
+    workspaceFiles: settings.workspaceFiles,
+    sensitiveVariables: [...module.variables]
+      .filter(([, block]) => textOf(block.sensitive) === "true")
+      .map(([name]) => name),
+    secrets: [...tree.secrets],
+  };
+}

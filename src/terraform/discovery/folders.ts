@@ -1,0 +1,115 @@
+import type { Tree } from "../../git/tree.ts";
+import { plainText } from "./documents.ts";
+import { isModuleFile, isTerragruntFile } from "./names.ts";
+
+export interface Place {
+  kind: "file" | "folder" | "missing" | "outside" | "loop" | "submodule";
+  /** With links followed. For "submodule", the submodule's own path. */
+  path: string;
+  /** The symbolic links on the way. */
+  links: string[];
+}
+
+interface Folder {
+  files: string[];
+  folders: string[];
+}
+
+const MAX_LINKS = 40;
+
+function parentOf(path: string): string {
+  const slash = path.lastIndexOf("/");
+  return slash < 0 ? "." : path.slice(0, slash);
+}
+
+/** A commit's flat list of paths, seen as the file system that a checkout would give. */
+export class Folders {
+  readonly tree: Tree;
+  /** Folders that hold Terraform, OpenTofu or Terragrunt code. */
+  readonly withCode = new Set<string>();
+  readonly #folders = new Map<string, Folder>([[".", { files: [], folders: [] }]]);
+  readonly #targets = new Map<string, string>();
+
+  private constructor(tree: Tree) {
+    this.tree = tree;
+  }
+
+  static async of(tree: Tree): Promise<Folders> {
+    const folders = new Folders(tree);
+    const links: string[] = [];
+    for (const [path, { mode }] of tree.entries) {
+      const dir = parentOf(path);
+      folders.#folder(dir).files.push(path);
+      if (mode === "120000") links.push(path);
+      if (!folders.withCode.has(dir) && (isModuleFile(path) || isTerragruntFile(path)))
+        folders.withCode.add(dir);
+    }
+    for (const [path, target] of await plainText.readAll(tree, links)) {
+      if ("value" in target) folders.#targets.set(path, target.value);
+    }
+    return folders;
+  }
+
+  #folder(dir: string): Folder {
+    let folder = this.#folders.get(dir);
+    if (!folder) {
+      folder = { files: [], folders: [] };
+      this.#folders.set(dir, folder);
+      this.#folder(parentOf(dir)).folders.push(dir);
+    }
+    return folder;
+  }
+
+  /** The paths of a folder's own files, links and submodules. */
+  filesIn(dir: string): readonly string[] {
+    return this.#folders.get(dir)?.files ?? [];
+  }
+
+  foldersIn(dir: string): readonly string[] {
+    return this.#folders.get(dir)?.folders ?? [];
+  }
+
+  /** Equal in two commits when the path is the same file, a folder in both, or in neither. */
+  stamp(path: string): string {
+    const entry = this.tree.entries.get(path);
+    if (entry) return entry.mode === "100644" ? entry.oid : entry.mode + entry.oid;
+    return this.#folders.has(path) ? "folder" : "";
+  }
+
+  /** Follows a path step by step as the operating system would, telling `visit` of each step. */
+  locate(path: string, visit?: (step: string) => void): Place {
+    const links: string[] = [];
+    if (path.startsWith("/")) return { kind: "outside", path, links };
+    const ahead = path.split("/");
+    let here = ".";
+    for (let name = ahead.shift(); name !== undefined; name = ahead.shift()) {
+      if (name === "" || name === ".") continue;
+      if (name === "..") {
+        if (here === ".") return { kind: "outside", path, links };
+        here = parentOf(here);
+        continue;
+      }
+      const next = here === "." ? name : `${here}/${name}`;
+      visit?.(next);
+      if (this.tree.entries.get(next)?.mode === "160000") return { kind: "submodule", path: next, links };
+      const target = this.#targets.get(next);
+      if (target === undefined) here = next;
+      else if (links.push(next) > MAX_LINKS) return { kind: "loop", path, links };
+      else if (target.startsWith("/")) return { kind: "outside", path, links };
+      else ahead.unshift(...target.split("/"));
+    }
+    const kind = this.tree.entries.has(here) ? "file" : this.#folders.has(here) ? "folder" : "missing";
+    return { kind, path: here, links };
+  }
+}
+
+/** Why a root that needs this place cannot run, if the place is one that no checkout holds. */
+export function obstacleAt({ kind, path, links }: Place): string | undefined {
+  if (kind === "submodule") {
+    return `${path} is a git submodule, and submodules are not checked out. Commit its files, or call it as a module with a git:: source.`;
+  }
+  if (kind === "loop")
+    return `${links[0]} is a symbolic link that leads in a circle. Point it at a file or folder.`;
+  if (kind !== "outside" || links.length === 0) return undefined;
+  return `${links.at(-1)} is a symbolic link that leads out of the repository. Commit what it points to instead.`;
+}

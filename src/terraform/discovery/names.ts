@@ -1,0 +1,46 @@
+import { posix } from "node:path";
+import { matchesDir } from "../../config/rules.ts";
+
+export const LOCK_FILE = ".terraform.lock.hcl";
+export const TERRAGRUNT_FILES = ["terragrunt.hcl", "terragrunt.hcl.json"];
+
+const MODULE_FILE = /(^|\/)[^./][^/]*\.(tf|tofu)(\.json)?$/;
+const TERRAGRUNT_FILE = /(^|\/)terragrunt\.hcl(\.json)?$/;
+const DOCUMENTATION =
+  /\.(md|markdown|mdx|rst|adoc)$|(^|\/)(readme|licen[cs]e|notice|changelog|authors|codeowners)(\.txt)?$|^docs?\/|\.(drawio|png|jpe?g|gif|svg)$/i;
+const TOOLING =
+  /(^|\/)(\.(github|gitlab|circleci|buildkite|ci|vscode|idea|devcontainer)\/|(\.(gitignore|editorconfig|tflint\.hcl)|\.(gitlab-ci|travis|pre-commit-config|terraform-docs)\.ya?ml|(azure|bitbucket)-pipelines\.yml|(atlantis|tfchat)\.ya?ml|\.?renovate\.json5?|Jenkinsfile)$)/;
+
+export function isModuleFile(path: string): boolean {
+  return MODULE_FILE.test(path);
+}
+
+export function isTerragruntFile(path: string): boolean {
+  return TERRAGRUNT_FILE.test(path);
+}
+
+/** Documentation, and settings of CI and editors: no input of a root, unless its code names them. */
+export function isIncidental(path: string): boolean {
+  return DOCUMENTATION.test(path) || TOOLING.test(path);
+}
+
+/** The folder itself first, "." last. */
+export function upwardsFrom(dir: string): string[] {
+  return dir === "." ? [dir] : [dir, ...upwardsFrom(posix.dirname(dir))];
+}
+
+export function isWithin(path: string, dir: string): boolean {
+  return dir === "." || path === dir || path.startsWith(`${dir}/`);
+}
+
+/** "./aws/dev/" is "aws/dev". */
+export function tidy(path: string): string {
+  return posix.normalize(path).replace(/(?<=.)\/$/, "");
+}
+
+/** Whether a pattern matches the path or a folder above it. "." stands for the top folder alone. */
+export function covers(patterns: readonly string[], path: string): boolean {
+  if (patterns.length === 0) return false;
+  const globs = patterns.map(tidy);
+  return upwardsFrom(path).some((dir) => (dir !== "." || path === ".") && matchesDir(dir, globs));
+}

@@ -1,0 +1,76 @@
+import { posix } from "node:path";
+import { plainText } from "./documents.ts";
+import { evaluate, evaluateSyntax, type Scope } from "./expression.ts";
+import type { Functions } from "./functions.ts";
+import { parseTemplate, type Syntax } from "./hcl.ts";
+import type { Mention } from "./mentions.ts";
+import { FILE_FUNCTION, FOLDER_ATTRIBUTE, PATH_HINT } from "./mentions.ts";
+import { isWithin } from "./names.ts";
+import type { Reader } from "./reader.ts";
+import { absolute, fromDir, isKnown, patternOf, textOf, UNKNOWN } from "./values.ts";
+
+/** Where code stands: relative paths start from `cwd`, and the code itself is in `dir`. */
+export interface Site {
+  reader: Reader;
+  cwd: string;
+  dir: string;
+}
+
+/** `whole`: a folder's content is certainly read, as for an archive. Otherwise the text may only be a place to work in. */
+export function needPath({ reader, cwd, dir }: Site, text: string, whole = false): void {
+  if (text === "" || text.startsWith(UNKNOWN)) return;
+  const [known = ""] = text.split(UNKNOWN);
+  const cut = isKnown(text) ? text.length : known.lastIndexOf("/") + 1;
+  const place = reader.need(fromDir(cwd, text.slice(0, cut)));
+  if (place.kind !== "folder") return;
+  const rest = text.slice(cut);
+  const around = isWithin(cwd, place.path) || isWithin(dir, place.path);
+  if (/[^\0/]/.test(rest)) reader.spreads.push({ dir: place.path, take: "all", pattern: patternOf(rest) });
+  else if (whole || !around) reader.spreads.push({ dir: place.path, take: "all" });
+  else if (rest !== "") reader.spreads.push({ dir: place.path, take: "loose" });
+}
+
+export function fileFunctions({ reader, cwd }: Site): Functions {
+  return {
+    abspath: (path) =>
+      textOf(path).startsWith(UNKNOWN) ? UNKNOWN : posix.resolve(absolute(cwd), textOf(path)),
+    file: (path) => (isKnown(textOf(path)) ? reader.read(fromDir(cwd, textOf(path)), plainText) : UNKNOWN),
+  };
+}
+
+/** A text may be a path, or a command line with paths in it. */
+function needPathsIn(site: Site, text: string): void {
+  if (!text.includes("\n")) needPath(site, text);
+  for (const word of text.split(/[\s"'=;,()<>|&]+/)) {
+    if (word !== text && /^(\.\.?\/|\/\u0001)/.test(word)) needPath(site, word);
+  }
+}
+
+async function search(node: Syntax, scope: Scope, site: Site): Promise<void> {
+  const argument = async (index: number) => textOf(await evaluateSyntax(node.children[index], scope));
+  if (node.type === "function" && node.meta.name === "fileset") {
+    const glob = (await argument(1)).replaceAll(/\*\*\/|[*?]|\{.*\}|\[.*?\]/g, UNKNOWN);
+    needPath(site, `${await argument(0)}/${glob}`, true);
+  } else if (node.type === "function" && FILE_FUNCTION.test(node.meta.name)) {
+    needPath(site, await argument(0));
+  } else if (node.type === "function" && node.meta.name in scope.functions) {
+    needPathsIn(site, textOf(await evaluateSyntax(node, scope)));
+  } else if (node.type === "template" && PATH_HINT.test(node.meta.value)) {
+    needPathsIn(site, textOf(await evaluateSyntax(node, scope)));
+  }
+  // The folder that a fileset searches is not read as a whole.
+  const inner = node.type === "function" && node.meta.name === "fileset" ? [] : node.children;
+  for (const child of inner) await search(child, scope, site);
+}
+
+/** Makes inputs of the files and folders that these strings name. */
+export async function followMentions(mentions: Mention[], scope: Scope, site: Site): Promise<void> {
+  for (const { attribute, text } of mentions) {
+    if (FOLDER_ATTRIBUTE.test(attribute)) needPath(site, textOf(await evaluate(text, scope)), true);
+    const parts = text.includes("${") ? await parseTemplate(text) : [];
+    // Evaluating a lone call would read the file that it names, which is seldom needed.
+    const loneCall = parts.length === 2 && parts[0]?.type === "function" && parts[1]?.meta.value === "\n";
+    if (!loneCall || !/file/.test(text)) needPathsIn(site, textOf(await evaluate(text, scope)));
+    for (const part of parts) await search(part, scope, site);
+  }
+}

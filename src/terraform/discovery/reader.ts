@@ -1,0 +1,78 @@
+import type { Format } from "./documents.ts";
+import { obstacleAt, type Folders, type Place } from "./folders.ts";
+
+/** Files that are taken by the folder, which is done afresh for each commit. */
+export interface Spread {
+  dir: string;
+  /**
+   * "all": everything below. "loose": but for incidental files and folders with code of their own.
+   * "shared": but for incidental files and roots.
+   */
+  take: "all" | "loose" | "shared";
+  /** Of paths relative to `dir`. */
+  pattern?: RegExp;
+}
+
+/** All that was looked at, present or not: what was concluded holds for any commit that looks the same. */
+export interface Trace {
+  stamps: Map<string, string>;
+  listings: Map<string, readonly string[]>;
+}
+
+export function stillHolds({ stamps, listings }: Trace, folders: Folders): boolean {
+  for (const [path, stamp] of stamps) if (folders.stamp(path) !== stamp) return false;
+  for (const [dir, before] of listings) {
+    const now = folders.filesIn(dir);
+    if (now.length !== before.length || now.some((path, index) => path !== before[index])) return false;
+  }
+  return true;
+}
+
+/** Reads a commit on behalf of one folder, and notes what it needs and what is wrong with it. */
+export class Reader {
+  readonly files = new Set<string>();
+  readonly spreads: Spread[] = [];
+  readonly errors = new Set<string>();
+  readonly trace: Trace = { stamps: new Map(), listings: new Map() };
+  readonly #folders: Folders;
+
+  constructor(folders: Folders) {
+    this.#folders = folders;
+  }
+
+  list(dir: string): readonly string[] {
+    const files = this.#folders.filesIn(dir);
+    this.trace.listings.set(dir, files);
+    return files;
+  }
+
+  /** Looks, without making the path an input. */
+  peek(path: string): Place {
+    return this.#folders.locate(path, (step) => this.trace.stamps.set(step, this.#folders.stamp(step)));
+  }
+
+  /** Makes a file, and the links on the way to a file or folder, inputs. */
+  need(path: string): Place {
+    const place = this.peek(path);
+    for (const link of place.links) this.files.add(link);
+    if (place.kind === "file" || place.kind === "submodule") this.files.add(place.path);
+    const obstacle = obstacleAt(place);
+    if (obstacle) this.errors.add(obstacle);
+    return place;
+  }
+
+  /** Identifies the content at a path; empty when there is none. */
+  stamp(path: string): string {
+    return this.#folders.stamp(this.peek(path).path);
+  }
+
+  /** Undefined for a missing file, and for one that does not parse, which is an error. */
+  async read<T>(path: string, format: Format<T>): Promise<T | undefined> {
+    const place = this.need(path);
+    if (place.kind !== "file") return undefined;
+    const parsed = await format.read(this.#folders.tree, place.path);
+    if ("value" in parsed) return parsed.value;
+    this.errors.add(`${place.path} does not parse: ${parsed.error}`);
+    return undefined;
+  }
+}

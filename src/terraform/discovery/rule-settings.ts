@@ -1,0 +1,141 @@
+import { posix } from "node:path";
+import type { RootRules } from "../../config/rules.ts";
+import { bodyFormat } from "./documents.ts";
+import type { Body } from "./hcl.ts";
+import { mentionsIn } from "./mentions.ts";
+import { followMentions } from "./path-references.ts";
+import type { Reader } from "./reader.ts";
+import { fromDir, UNKNOWN } from "./values.ts";
+
+/** The rules that bear on what a root is made from, as opposed to who may apply it. */
+export function buildRules(rules: RootRules) {
+  const {
+    engine,
+    version,
+    var_files,
+    backend_config,
+    init_args,
+    plan_args,
+    apply_args,
+    env,
+    plan_env,
+    apply_env,
+  } = rules;
+  return {
+    engine,
+    version,
+    var_files,
+    backend_config,
+    init_args,
+    plan_args,
+    apply_args,
+    env,
+    plan_env,
+    apply_env,
+  };
+}
+
+/** `${NAME}` is read on the worker, and `{workspace}` differs by run. */
+function withUnknowns(text: string): string {
+  return text.replaceAll(/\$\{\w+\}|\{workspace\}/g, UNKNOWN);
+}
+
+export function planEnv(rules: RootRules): Record<string, string> {
+  const variables = Object.entries({ ...rules.env, ...rules.plan_env });
+  return Object.fromEntries(variables.map(([name, value]) => [name, withUnknowns(value)]));
+}
+
+/** The values of one flag, given as `-flag=x` or `-flag x` in a rule's arguments or in TF_CLI_ARGS. */
+function flagValues(rules: RootRules, command: "init" | "plan", flag: string): string[] {
+  const env = { ...rules.env, ...rules.plan_env };
+  const words =
+    `${env.TF_CLI_ARGS ?? ""} ${env[`TF_CLI_ARGS_${command}`] ?? ""}`.match(/("[^"]*"|'[^']*'|\S)+/g) ?? [];
+  const args = [...words.map((word) => word.replaceAll(/["']/g, "")), ...rules[`${command}_args`]];
+  return args.flatMap((arg, index) => {
+    const [, name, value] = /^--?([\w-]+)(?:=(.*))?$/s.exec(arg) ?? [];
+    return name === flag ? (value ?? args[index + 1] ?? []) : [];
+  });
+}
+
+function assignment(text: string): Body {
+  const [name = "", ...value] = text.split("=");
+  return { [name]: withUnknowns(value.join("=")) };
+}
+
+export function autoVarFiles(paths: readonly string[]): string[] {
+  return [/(^|\/)terraform\.tfvars(\.json)?$/, /\.auto\.tfvars(\.json)?$/].flatMap((name) =>
+    paths.filter((path) => name.test(path)),
+  );
+}
+
+/** Reads the variables and backend settings that reach a root from outside its code. */
+export class RuleSettings {
+  /** The workspaces that read a file, for files that are named with {workspace}. */
+  readonly workspaceFiles = new Map<string, string[]>();
+  readonly #reader: Reader;
+  readonly #dir: string;
+  readonly #rules: RootRules;
+
+  constructor(reader: Reader, dir: string, rules: RootRules) {
+    this.#reader = reader;
+    this.#dir = dir;
+    this.#rules = rules;
+  }
+
+  async variables(): Promise<Body> {
+    const rules = this.#rules;
+    const fromEnv = Object.entries(planEnv(rules)).filter(([name]) => name.startsWith("TF_VAR_"));
+    const values: Body = Object.fromEntries(
+      fromEnv.map(([name, value]) => [name.slice("TF_VAR_".length), value]),
+    );
+    const automatic = autoVarFiles(this.#reader.list(this.#dir)).map((path) => posix.basename(path));
+    for (const file of [...automatic, ...rules.var_files, ...flagValues(rules, "plan", "var-file")]) {
+      Object.assign(values, await this.#read(file));
+    }
+    return Object.assign(values, ...flagValues(rules, "plan", "var").map(assignment));
+  }
+
+  /** `written` holds every workspace's settings, where `values` has only what they agree on. */
+  async backend(): Promise<{ values: Body; written: unknown[] }> {
+    const { backend_config: config } = this.#rules;
+    const given = Array.isArray(config)
+      ? config
+      : Object.entries(config).map(([key, value]) => `${key}=${value}`);
+    const values: Body = {};
+    const written: unknown[] = [];
+    for (const item of [...given, ...flagValues(this.#rules, "init", "backend-config")]) {
+      const isFile = !item.includes("=");
+      Object.assign(values, isFile ? await this.#read(item) : assignment(item));
+      written.push(item, isFile ? this.#paths(item).map(({ path }) => this.#reader.stamp(path)) : []);
+    }
+    return { values, written };
+  }
+
+  #paths(file: string): { workspace: string; path: string }[] {
+    const listed = this.#rules.workspaces.length > 0 ? this.#rules.workspaces : ["default"];
+    return (file.includes("{workspace}") ? listed : [""]).map((workspace) => ({
+      workspace,
+      path: fromDir(this.#dir, file.replaceAll("{workspace}", workspace)),
+    }));
+  }
+
+  /** A value that differs between workspaces is unknown. */
+  async #read(file: string): Promise<Body> {
+    const reader = this.#reader;
+    const values = new Map<string, unknown>();
+    for (const { workspace, path } of this.#paths(file)) {
+      const body = await reader.read(path, bodyFormat(path));
+      if (!body) continue;
+      if (workspace) this.workspaceFiles.set(path, [...(this.workspaceFiles.get(path) ?? []), workspace]);
+      for (const [name, value] of Object.entries(body)) {
+        values.set(name, values.has(name) && values.get(name) !== value ? UNKNOWN : value);
+      }
+      await followMentions(
+        mentionsIn(body),
+        { names: {}, functions: {} },
+        { reader, cwd: this.#dir, dir: this.#dir },
+      );
+    }
+    return Object.fromEntries(values);
+  }
+}

@@ -1,0 +1,39 @@
+import { bodyFormat } from "./documents.ts";
+import { parseHcl, stringsIn } from "./hcl.ts";
+import type { Layout, RootDefinition } from "./layout.ts";
+import { autoVarFiles } from "./rule-settings.ts";
+import { fromDir } from "./values.ts";
+
+function textsIn(value: unknown): string[] {
+  if (typeof value === "number") return [String(value)];
+  // The converter leaves these two escapes in a string.
+  return stringsIn(value).map(({ text }) => text.replaceAll(/([$%])\1\{/g, "$1{"));
+}
+
+/**
+ * The values of sensitive variables that are known before any plan, so that even a failed plan's errors can be
+ * scrubbed. `varFiles` are relative to the root, and `env` is the engine's.
+ */
+export async function sensitiveValues(
+  layout: Layout,
+  root: RootDefinition,
+  o: { varFiles: string[]; env: Record<string, string> },
+): Promise<string[]> {
+  const { sensitiveVariables: names = [], secrets = [] } = layout.candidates.get(root.dir) ?? {};
+  const values: unknown[] = [...secrets];
+  const paths = [
+    ...autoVarFiles(layout.folders.filesIn(root.dir)),
+    ...o.varFiles.map((file) => fromDir(root.dir, file)),
+  ];
+  for (const path of names.length > 0 ? paths : []) {
+    const parsed = await bodyFormat(path).read(layout.tree, layout.folders.locate(path).path);
+    if ("value" in parsed) values.push(...names.map((name) => parsed.value[name]));
+  }
+  for (const text of names.flatMap((name) => o.env[`TF_VAR_${name}`] ?? [])) {
+    // A list or map is written in HCL, and an error may show one element of it.
+    const parsed = /^\s*[[{]/.test(text) ? await parseHcl(`value = ${text}\n`) : undefined;
+    values.push(text, parsed && "value" in parsed ? parsed.value : undefined);
+  }
+  const asWritten = stringsIn(values).map(({ text }) => text);
+  return [...new Set([...asWritten, ...values.flatMap(textsIn)])].filter(Boolean);
+}
