@@ -27,17 +27,17 @@ const foldersOfTree = new WeakMap<Tree, Set<string>>();
 export async function checkout(mirror: Mirror, o: WorkFolder & { commit: string }): Promise<void> {
   await mkdir(o.dir, { recursive: true });
   const [tree, before] = await Promise.all([mirror.tree(o.commit), readStamps(o.indexFile)]);
-  const found = await walk(o.dir, o.spare);
 
   const stamps = new Map<string, Stamp>();
-  for (const [path, stats] of found.files) {
+  const wrong: string[] = [];
+  const found = await walk(o.dir, o.spare, (path, stats) => {
     const stamp = before.get(path);
     const entry = tree.entries.get(path);
     const isRight = stamp && isUntouched(stamp, stats) && entry?.mode === stamp[0] && entry.oid === stamp[1];
     if (isRight) stamps.set(path, stamp);
-    else await rm(join(o.dir, path));
-  }
-  for (const path of found.unnameable) await rm(path, { recursive: true });
+    else wrong.push(join(o.dir, path));
+  });
+  for (const path of [...wrong, ...found.unnameable]) await rm(path, { recursive: true });
   const folders = foldersOf(tree);
   for (const path of found.folders.filter((folder) => !folders.has(folder)).reverse()) {
     // What is left in it can only be a spared folder.
@@ -45,10 +45,8 @@ export async function checkout(mirror: Mirror, o: WorkFolder & { commit: string 
   }
 
   const present = new Set(found.folders);
-  const missing: [string, TreeEntry][] = [];
-  for (const [path, entry] of tree.entries) {
-    if (!(entry.mode === SUBMODULE ? present : stamps).has(path)) missing.push([path, entry]);
-  }
+  const entries = stamps.size === tree.entries.size ? [] : [...tree.entries];
+  const missing = entries.filter(([path, { mode }]) => !(mode === SUBMODULE ? present : stamps).has(path));
   if (missing.length === 0 && stamps.size === before.size) return;
 
   await writeMissing(mirror, o);
@@ -62,12 +60,16 @@ export async function checkout(mirror: Mirror, o: WorkFolder & { commit: string 
 /** Files added or modified since the checkout, whatever .gitignore says. */
 export async function strayFiles(_mirror: Mirror, o: WorkFolder): Promise<string[]> {
   const stamps = await readStamps(o.indexFile);
-  const strays: string[] = [];
-  for (const [path, stats] of (await walk(o.dir, o.spare)).files) {
-    if (!stats.isFile() && !stats.isSymbolicLink()) continue;
+  const touched = new Map<string, Stats>();
+  await walk(o.dir, o.spare, (path, stats) => {
     const stamp = stamps.get(path);
-    if (stamp && (isUntouched(stamp, stats) || (await isEqual(stamp, join(o.dir, path), stats)))) continue;
-    strays.push(path);
+    if (stamp && isUntouched(stamp, stats)) return;
+    if (stats.isFile() || stats.isSymbolicLink()) touched.set(path, stats);
+  });
+  const strays: string[] = [];
+  for (const [path, stats] of touched) {
+    const stamp = stamps.get(path);
+    if (!stamp || !(await isEqual(stamp, join(o.dir, path), stats))) strays.push(path);
   }
   return strays.sort();
 }

@@ -3,8 +3,6 @@ import { chmodSync, lstatSync, readdirSync, type Stats } from "node:fs";
 import { setImmediate } from "node:timers/promises";
 
 export interface Contents {
-  /** Everything but folders, by relative path. */
-  files: Map<string, Stats>;
   /** Parents before their children; spared ones are left out. */
   folders: string[];
   /** Absolute paths whose names are not UTF-8, and so have no string that opens them. */
@@ -14,11 +12,15 @@ export interface Contents {
 const ENTRIES_PER_TURN = 1000;
 
 /**
- * Lists a folder without following links. Unlike git, it sees empty folders, stray .git folders and
- * the inside of submodules. Synchronous calls are several times faster here, so it takes turns.
+ * Visits all but folders, without following links. Unlike git, it sees empty folders, stray .git folders
+ * and the inside of submodules. Its calls are synchronous, for speed, so it pauses for other work.
  */
-export async function walk(dir: string, spare: string[]): Promise<Contents> {
-  const contents: Contents = { files: new Map(), folders: [], unnameable: [] };
+export async function walk(
+  dir: string,
+  spare: string[],
+  visit: (path: string, stats: Stats) => void,
+): Promise<Contents> {
+  const contents: Contents = { folders: [], unnameable: [] };
   const pending = [""];
   let seen = 0;
   for (const prefix of pending) {
@@ -28,7 +30,7 @@ export async function walk(dir: string, spare: string[]): Promise<Contents> {
       if (++seen % ENTRIES_PER_TURN === 0) await setImmediate();
       const stats = lstatSync(folder + name, { throwIfNoEntry: false });
       if (!stats) incomplete = true;
-      else if (!stats.isDirectory()) contents.files.set(prefix + name, stats);
+      else if (!stats.isDirectory()) visit(prefix + name, stats);
       else if (!spare.includes(name)) {
         // Some tools leave read-only folders, which could not be emptied.
         if ((stats.mode & 0o700) !== 0o700) chmodSync(folder + name, 0o755);
