@@ -1,3 +1,5 @@
+import { split } from "shlex";
+
 const SAVED_PLAN = "tfchat saves the plan and applies it once it is approved";
 const ON_THE_CARD = "approvers would not see it; ask for it in the /tf plan command";
 const WHOLE_ROOT = "approvers would not see that part of the root was left out";
@@ -60,8 +62,10 @@ export function variableProblem(name: string, value: string): string | undefined
   if (!/^[^\s=]+$/.test(name)) return "cannot name a variable: write NAME: value";
   const reason = RESERVED_VARIABLES.get(name);
   if (reason) return `cannot be set: ${reason}`;
-  // Terraform splits these as a shell would, so quotes do not hide a flag from it.
-  return name.startsWith("TF_CLI_ARGS")
-    ? reservedFlagIn(value.replaceAll(/["'\\]/g, "").split(/\s+/))
-    : undefined;
+  if (!name.startsWith("TF_CLI_ARGS")) return undefined;
+  try {
+    return reservedFlagIn(split(value));
+  } catch {
+    return "has a quote that is not closed";
+  }
 }

@@ -7,6 +7,8 @@ import type { Config, RepoConfig } from "./schema.ts";
 import { Source } from "./source.ts";
 import { parseOrExplain } from "./wording.ts";
 
+/** People comment out all that is under these. Elsewhere a blank is refused: blank planners would mean everyone. */
+const SECTIONS = "limits concurrency github_users roots rules drift checks env plan_env apply_env".split(" ");
 const REMOTE_URL = /^[^/]+:/;
 const GITHUB_URL =
   /^(?:\w+:\/\/)?(?:[^@/]+@)?(?:(?:www\.|ssh\.)?github\.[\w.-]+|[\w-]+\.ghe\.com)(?::\d+\/|[:/])([\w.-]+\/[\w.-]+?)(?:\.git)?\/?$/i;
@@ -25,7 +27,7 @@ export async function loadConfig(path: string): Promise<Config> {
 export function parseConfig(text: string, path: string): Config {
   if (text.includes("\0")) throw new Refusal(`${path} is not UTF-8 text. Save it as UTF-8.`);
   const source = new Source(text, path);
-  const parsed = parseOrExplain(withoutAnchorHolders(source.data ?? {}));
+  const parsed = parseOrExplain(withoutAnchorHolders(source.read(SECTIONS) ?? {}));
   if (Array.isArray(parsed)) throw source.refusal(parsed);
 
   const onDisk = (local: string) => resolve(dirname(path), local.replace(/^~(?=\/|$)/, homedir));

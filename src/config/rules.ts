@@ -24,9 +24,14 @@ export function matchesDir(dir: string, globs: readonly string[]): boolean {
   return globs.some((glob) => glob === "**" || glob === dir || picomatch.isMatch(dir, glob, { dot: true }));
 }
 
+/** As matchesDir, but a plain directory also stands for every root beneath it, as it does in a command. */
+export function coversDir(dir: string, globs: readonly string[]): boolean {
+  return matchesDir(dir, globs) || globs.some((glob) => dir.startsWith(`${glob}/`));
+}
+
 /** The repository's keys, then each matching rule's. Variables and checks merge by name; the rest replace. */
 export function rulesFor(repo: RepoConfig, dir: string): RootRules {
-  const layers: RootKeys[] = [repo, ...repo.rules.filter((rule) => matchesDir(dir, rule.match))];
+  const layers: RootKeys[] = [repo, ...repo.rules.filter((rule) => coversDir(dir, rule.match))];
   const last = <K extends keyof RootKeys>(key: K): RootKeys[K] =>
     layers.findLast((layer) => layer[key] !== undefined)?.[key];
   const merged = (key: "env" | "plan_env" | "apply_env") =>

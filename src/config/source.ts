@@ -26,7 +26,7 @@ export class Source {
 
   constructor(text: string, file: string) {
     this.#file = file;
-    this.#document = parseDocument(text, {
+    this.#document = parseDocument(text.replace(/^\uFEFF/, ""), {
       schema: "failsafe",
       customTags: ["null"],
       merge: true,
@@ -39,9 +39,12 @@ export class Source {
     this.#refuseLostValues();
   }
 
-  get data(): unknown {
+  /** A key of `mayBeBlank` that has nothing under it is left out. */
+  read(mayBeBlank: readonly unknown[]): unknown {
+    const reviver = (key: unknown, value: unknown) =>
+      value === null && mayBeBlank.includes(key) ? undefined : value;
     try {
-      return this.#document.toJS({ maxAliasCount: 10_000 });
+      return this.#document.toJS({ maxAliasCount: 10_000, reviver });
     } catch (error) {
       throw new Refusal(`${this.#file}: ${messageOf(error)}`);
     }

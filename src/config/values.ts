@@ -34,7 +34,10 @@ export function oneOrMany<T extends z.ZodType>(item: T, least = 0) {
   return z.preprocess(list, least === 0 ? z.array(item) : z.array(item).min(least));
 }
 
-export const text = z.string().min(1);
+export const text = z
+  .string()
+  .min(1)
+  .refine((value) => !/^[“”‘’]/.test(value), "is in curly quotes, which YAML keeps: write straight ones");
 export const count = number(z.int().min(1));
 export const amount = number(z.number().positive());
 export const amountOrZero = number(z.number().min(0));
@@ -57,7 +60,9 @@ export const repoName = z
 
 export const versionConstraint = text.refine(
   (value) =>
-    value.split(",").every((part) => /^(!?=|[<>]=?|~>)?\s*v?\d+(\.\d+){0,2}(-[\w.]+)?$/.test(part.trim())),
+    value
+      .split(",")
+      .every((part) => /^(latest|(!?=|[<>]=?|~>)?\s*v?\d+(\.\d+){0,2}(-[\w.-]+)?)$/.test(part.trim())),
   'must be a version such as 1.9.8 or a constraint such as "~> 1.9"',
 );
 
@@ -65,6 +70,7 @@ export const versionConstraint = text.refine(
 export const dirGlob = text
   .refine((glob) => !glob.startsWith("!"), "cannot start with !: name what it should match")
   .refine((glob) => !glob.includes("\\"), "must separate folders with /, not \\")
+  .refine((glob) => !/,\s(?![^{]*\})/.test(glob), "holds several directories: write a [list]")
   .overwrite((glob) => posix.join(".", glob.trim(), ".").replace(/\/$/, ""))
   .refine((glob) => !/^\.\.(\/|$)/.test(glob), "must be counted from the top of the repository, without ..");
 

@@ -1,12 +1,14 @@
 import { z } from "zod";
-import { configSchema } from "../src/config/schema.ts";
+import { configSchema } from "../../src/config/schema.ts";
 
 /** What editors may accept in tfchat.yml. They read 1.10 as a number, where tfchat reads text. */
 export function jsonSchema() {
   const schema = z.toJSONSchema(configSchema, {
     target: "draft-7",
     io: "input",
-    override: ({ jsonSchema: node }) => {
+    override: ({ zodSchema, jsonSchema: node }) => {
+      // zod leaves out the default of a value that it converts.
+      if (zodSchema instanceof z.ZodDefault) node.default = zodSchema.def.defaultValue;
       if (node.type === "array" && node.items instanceof Object && !Array.isArray(node.items)) {
         const { items, minItems } = node;
         for (const key of ["type", "items", "minItems"]) delete node[key];
