@@ -18,6 +18,8 @@ export interface Mistake {
   message: string;
 }
 
+const ODD_SPACE = /^[ -]*(?:[\w-]+: *)?[\u00A0\u3000]/m;
+
 /** A YAML file that remembers where each key was written. Scalars stay text, exactly as written. */
 export class Source {
   readonly #file: string;
@@ -34,6 +36,12 @@ export class Source {
       prettyErrors: false,
       lineCounter: this.#lines,
     });
+    const pasted = ODD_SPACE.exec(text);
+    if (pasted)
+      throw this.#refusalAt(
+        pasted.index + 1,
+        "a no-break or full-width space stands for a plain one. Retype it.",
+      );
     const [error] = [...this.#document.errors, ...this.#document.warnings];
     if (error) throw this.#refusalAt(error.pos[0], syntaxAdvice(error));
     this.#refuseLostValues();

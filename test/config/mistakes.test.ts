@@ -92,6 +92,7 @@ test.for([
     "line 7: repos.infra.destroy_approvals must be at least",
   ],
   [withKeys("rules:", "  - match: **/prod"), "line 7: **/prod names no anchor. Put a glob or cron"],
+  [withKeys("approvals:\u00A02"), "line 6: a no-break or full-width space"],
   [withKeys("after: !aws"), "line 6: Unresolved tag: !aws."],
   [withKeys("env: { A: ${B} }"), "put quotes around a value"],
   [`${MINIMAL}\tapprovals: 2`, "line 6: YAML is indented with spaces, not tabs."],
