@@ -28,9 +28,11 @@ const GCLOUD_LOGIN = words(`
   application_default_credentials.json active_config configurations credentials.db legacy_credentials`);
 
 /** Paths that one settings file may name in turn. */
-const IN_AWS_CONFIG = /^\s*(?:web_identity_token_file|ca_bundle|credential_process)\s*=\s*"?(\/[^\s"]+)/gm;
+const IN_AWS_CONFIG = /^\s*(?:web_identity_token_file|ca_bundle)\s*=\s*"?(\/[^"\n]*[^\s"])/gm;
+const AWS_HELPER = /^\s*credential_process\s*=\s*"?((?<=")\/[^"]+|\/\S+)/gm;
 const IN_GOOGLE_KEY = /"file"\s*:\s*"(\/[^"]+)"/g;
-const IN_KUBECONFIG = /\b(?:certificate-authority|client-certificate|client-key|tokenFile)"?:\s*"?([^\s"]+)/g;
+const IN_KUBECONFIG =
+  /\b(?:certificate-authority|client-certificate|client-key|tokenFile)"?: *["']?([^"'\n]*[^\s"'])/g;
 const IN_CLI_CONFIG = /(?:\bpath"?|"[\w.-]+(?:\/[\w-]+){1,2}")\s*[=:]\s*"(\/[^"]*)"/g;
 const IN_SSH_COMMAND = /(?<=^|[\s=]|-[iF])(?:"(~?\/[^"]+)"|'(~?\/[^']+)'|(~?\/[^\s"']+))/g;
 
@@ -101,6 +103,7 @@ export function credentialPaths(env: Env, home: string, untrusted: string[]): Cr
 
   const readable = [
     ...awsFiles,
+    ...namedIn(awsFiles, AWS_HELPER),
     ...(usesProfile ? inHome(awsFolder) : []),
     ...googleKeys,
     ...gcloudFiles,

@@ -33,6 +33,7 @@ export function isWithin(path: string, folder: string): boolean {
  */
 export function mountArguments(request: MountRequest): string[] {
   const writable = request.writable.map(trace);
+  const scratch = request.scratch.map(trace);
   const hidden = request.hidden.map(trace).filter(({ stats }) => stats);
   const kinds = new Map<string, Kind>();
   const links = new Map<string, string>();
@@ -40,7 +41,8 @@ export function mountArguments(request: MountRequest): string[] {
     for (const found of traces) {
       // The job can plant links in its own folder. They must not choose what is mounted.
       if (found.links.some((link) => writable.some(({ real }) => isWithin(link.path, real)))) continue;
-      if (kind === "read" && !found.stats) continue;
+      // Settings often name /dev/null. The sandbox has its own, which a mount would make unusable.
+      if (kind === "read" && (!found.stats || found.stats.isCharacterDevice())) continue;
       kinds.set(found.real, kind);
       for (const { path, target } of found.links) links.set(path, target);
     }
@@ -48,12 +50,12 @@ export function mountArguments(request: MountRequest): string[] {
   const outside = (folders: Trace[]) => (found: Trace) =>
     !folders.some(({ real }) => isWithin(found.real, real));
 
-  add(request.scratch.map(trace), "scratch");
+  add(scratch, "scratch");
   add(request.implied.map(trace).filter(outside([...hidden, ...writable])), "read");
   add(request.named.map(trace), "read");
   add(writable, "write");
   for (const { real } of hidden)
-    kinds.set(real, request.scratch.some((path) => trace(path).real === real) ? "scratch" : "hidden");
+    kinds.set(real, scratch.some((found) => found.real === real) ? "scratch" : "hidden");
 
   const mounted = new Map<string, Kind>();
   const showsHost = (path: string) => ["read", "write"].includes(enclosing(mounted, path) ?? "");
