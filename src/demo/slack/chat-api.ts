@@ -43,13 +43,6 @@ export function groupMembers(workspace: Workspace, args: Args) {
   return { users };
 }
 
-export function userInfo(workspace: Workspace, args: Args) {
-  const id = requiredText(args, "user");
-  const user = workspace.users.get(id);
-  if (!user) throw new SlackError("user_not_found");
-  return { user: { id, name: user.name, real_name: user.name, team_id: user.team, deleted: false } };
-}
-
 function draftOf(workspace: Workspace, args: Args) {
   const channel = workspace.channelId(requiredText(args, "channel"));
   workspace.requireMembership(channel);

@@ -87,13 +87,14 @@ export abstract class People {
     return this.deliver("events_api", payloads.eventPayload({ type: "app_home_opened", user, ...where }));
   }
 
-  /** Types into an external select of the user's modal. */
+  /** Types into an external select of the user's modal. Slack does not say what the other inputs hold. */
   async suggest(user: string, field: string, query: string): Promise<Option[]> {
     const modal = this.#modal(user);
     const { block_id, element } = findInput(modal, field);
     const { body } = await this.deliver("interactive", {
       ...payloads.interactionPayload("block_suggestion", user, this.#user(user)),
       ...payloads.viewSource(modal),
+      view: { ...payloads.viewPayload(modal), state: { values: {} } },
       block_id,
       action_id: element.action_id,
       value: query,

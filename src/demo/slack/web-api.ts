@@ -55,7 +55,6 @@ export class WebApi {
         scope: "usergroups:read",
         call: (args) => chat.groupMembers(workspace, args),
       },
-      "users.info": { scope: "users:read", call: (args) => chat.userInfo(workspace, args) },
       "files.getUploadURLExternal": { scope: "files:write", call: (args) => uploads.begin(args) },
       "files.completeUploadExternal": { scope: "files:write", call: (args) => uploads.complete(args) },
       "views.open": { call: (args) => this.views.open(args) },
@@ -122,7 +121,7 @@ async function argumentsOf(request: Request, body: Buffer): Promise<Args> {
   if (request.is("json")) return JSON.parse(body.toString()) as Args;
   const headers = { "content-type": request.get("content-type") ?? "" };
   const args: Args = {};
-  for (const [name, value] of await new Response(body, { headers }).formData()) {
+  for (const [name, value] of await new Response(new Uint8Array(body), { headers }).formData()) {
     args[name] = typeof value === "string" ? value : await value.text();
   }
   return args;

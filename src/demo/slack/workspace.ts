@@ -62,16 +62,23 @@ export class Workspace extends EventEmitter<{ change: [] }> {
   /** Open modals and published Home tabs, by user. */
   readonly modals = new Map<string, View>();
   readonly homes = new Map<string, View>();
+  /** How often anything has changed. */
+  revision = 0;
   #lastMicroseconds = 0;
 
   constructor() {
     super();
     this.setMaxListeners(0);
+    this.on("change", () => this.revision++);
   }
 
   nextTs(): string {
     this.#lastMicroseconds = Math.max(this.#lastMicroseconds + 1, Date.now() * 1000);
     return String(this.#lastMicroseconds).replace(/\d{6}$/, ".$&");
+  }
+
+  nameOf(id: string): string {
+    return id === BOT.userId ? BOT.name : ((this.users.get(id) ?? this.channels.get(id))?.name ?? id);
   }
 
   /** A user ID stands for that person's direct messages with the bot. */
