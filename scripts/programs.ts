@@ -5,9 +5,13 @@ import { execa } from "execa";
 import { anyOf, ensurePrograms, GIT, type Program, SANDBOX, STORE, TOOLS_DIR } from "../src/cli/programs.ts";
 import { Refusal } from "../src/support/errors.ts";
 
+const has = (path: string) => async () => existsSync(join(TOOLS_DIR, path));
+
 function provider(name: string): Program {
-  const dir = join(TOOLS_DIR, "env/plugins/registry.terraform.io/hashicorp", name);
-  return { packages: [`terraform-provider-${name}`], isUsable: async () => existsSync(dir) };
+  return {
+    packages: [`terraform-provider-${name}`],
+    isUsable: has(`env/plugins/registry.terraform.io/hashicorp/${name}`),
+  };
 }
 
 const bot: Program[] = [
@@ -34,7 +38,8 @@ const tests: Program[] = [
 
 const aws: Program[] = [
   provider("aws"),
-  { packages: ["moto", "flask", "flask-cors"], isUsable: anyOf({ moto_server: "0.0.0" }, "--help") },
+  // moto_server reports no version, so one on PATH cannot be trusted to be new enough.
+  { packages: ["moto", "flask", "flask-cors"], isUsable: has("env/bin/moto_server") },
 ];
 
 const needs = { test: tests, "test:slow": [...tests, ...aws], chaos: bot, bench: [...bot, ...aws] };

@@ -29,11 +29,16 @@ export const TOOLS_DIR = existsSync(packageFile("package-lock.json"))
 const TOOLS_BIN = join(TOOLS_DIR, "env", "bin");
 
 /** Any one of these commands will do, if it runs and reports no version below the one given. */
-export function anyOf(oldest: Record<string, string>, probe = "--version"): Program["isUsable"] {
+export function anyOf(oldest: Record<string, string>): Program["isUsable"] {
   return async (path) => {
     for (const [command, minimum] of Object.entries(oldest)) {
       const env = { PATH: path, CHECKPOINT_DISABLE: "1" };
-      const result = await execa(command, [probe], { env, stdin: "ignore", timeout: 60_000, reject: false });
+      const result = await execa(command, ["--version"], {
+        env,
+        stdin: "ignore",
+        timeout: 60_000,
+        reject: false,
+      });
       if (!result.failed && semver.gte(semver.coerce(result.stdout) ?? minimum, minimum)) return true;
     }
     return false;
