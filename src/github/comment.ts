@@ -1,0 +1,117 @@
+import type { Counts } from "../review/changes.ts";
+import type { Finding } from "../review/findings.ts";
+import { code, codeBlock, folded, link, prose } from "./markdown.ts";
+
+export interface CommentRoot {
+  label: string;
+  status: string;
+  counts?: Counts;
+  findings: Finding[];
+  diff?: string;
+}
+
+/** In characters. The whole stays short of GitHub's 65,536, since redaction can lengthen it. */
+const ROOM = {
+  whole: 62_000,
+  note: 1000,
+  summary: 20_000,
+  findings: 16_000,
+  smallestDiff: 1000,
+  notice: 100,
+};
+const COUNTED = ["destroy", "add", "change", "move", "import", "forget"] as const;
+
+/** The pull request's comment: a line for each root, the findings, then each diff, folded. */
+export function pullComment(o: {
+  head: string;
+  threadUrl?: string;
+  note?: string;
+  roots: CommentRoot[];
+}): string {
+  // What destroys comes first, and so is the last to be left out.
+  const roots = o.roots.toSorted((a, b) => Number(destroys(b)) - Number(destroys(a)));
+  const findings = roots.flatMap((root) => root.findings.map((finding) => findingText(root, finding)));
+  const top = [
+    `### Terraform plan for ${code(o.head.slice(0, 7))}`,
+    o.threadUrl && link("Open the thread in Slack", o.threadUrl),
+    o.note && prose(o.note.slice(0, ROOM.note)),
+    listWithin(roots.map(summaryLine), ROOM.summary, "\n", "roots"),
+    findings.length > 0 && `#### Findings\n\n${listWithin(findings, ROOM.findings, "\n\n", "findings")}`,
+  ]
+    .filter(Boolean)
+    .join("\n\n");
+  return [top, ...diffsWithin(roots, ROOM.whole - top.length)].join("\n\n");
+}
+
+function destroys(root: CommentRoot): boolean {
+  return (root.counts?.destroy ?? 0) > 0;
+}
+
+function summaryLine({ label, status, counts }: CommentRoot): string {
+  const totals = COUNTED.filter((action) => counts?.[action]).map((action) => {
+    const total = `${counts?.[action]} to ${action}`;
+    return action === "destroy" ? `**${total}**` : total;
+  });
+  return `- ${code(label)}: ${prose(status)}${totals.length > 0 ? ` (${totals.join(", ")})` : ""}`;
+}
+
+function findingText({ label }: CommentRoot, { kind, message, fix }: Finding): string {
+  const text = `**${kind}** in ${code(label)}: ${prose(message)}`;
+  return fix ? `${text}\n\n${codeBlock(fix)}` : text;
+}
+
+function listWithin(items: string[], room: number, glue: string, noun: string): string {
+  let left = room;
+  const kept = items.filter((item) => {
+    const fits = item.length + glue.length <= left;
+    if (fits) left -= item.length + glue.length;
+    return fits;
+  });
+  const omitted = items.length - kept.length;
+  return kept.join(glue) + (omitted > 0 ? `\n\n${leftOut(omitted, items.length, noun)}` : "");
+}
+
+/** Short diffs are shown whole, and the long ones share what remains. */
+function diffsWithin(roots: CommentRoot[], room: number): string[] {
+  const diffs = roots.flatMap(({ label, diff }) => (diff ? [{ label, diff, block: "" }] : []));
+  let reserved = 0;
+  const shown = diffs.filter(({ label, diff }) => {
+    reserved += Math.min(ROOM.smallestDiff, diffBlock(label, diff).length + 2);
+    return reserved <= room;
+  });
+  let left = room;
+  for (const [index, one] of shown.toSorted((a, b) => a.diff.length - b.diff.length).entries()) {
+    const whole = diffBlock(one.label, one.diff);
+    const share = Math.min(left, Math.max(ROOM.smallestDiff, left / (shown.length - index)));
+    const framing = whole.length - one.diff.trimEnd().length + ROOM.notice;
+    const block = whole.length <= share ? whole : diffBlock(one.label, bothEnds(one.diff, share - framing));
+    if (block.length > share) continue;
+    one.block = block;
+    left -= block.length + 2;
+  }
+  const blocks = diffs.map(({ block }) => block).filter(Boolean);
+  const omitted = diffs.length - blocks.length;
+  return omitted > 0 ? [...blocks, leftOut(omitted, diffs.length, "diffs")] : blocks;
+}
+
+function diffBlock(label: string, diff: string): string {
+  return folded(label, codeBlock(diff));
+}
+
+/** Terraform's totals and output changes are at the end. */
+function bothEnds(text: string, room: number): string {
+  const lines = text.trimEnd().split("\n");
+  const start = linesWithin(lines, room * 0.75);
+  const end = linesWithin(lines.slice(start.length).toReversed(), room * 0.25).toReversed();
+  const omitted = lines.length - start.length - end.length;
+  return [...start, `# ${leftOut(omitted, lines.length, "lines")}`, ...end].join("\n");
+}
+
+function linesWithin(lines: string[], room: number): string[] {
+  let used = 0;
+  return lines.filter((line) => (used += line.length + 1) <= room);
+}
+
+function leftOut(count: number, total: number, noun: string): string {
+  return `Left out here: ${count} of ${total} ${noun}. The Slack thread has them all.`;
+}

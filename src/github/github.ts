@@ -1,0 +1,137 @@
+import type { Octokit } from "@octokit/rest";
+import type { Environment } from "../config/environment.ts";
+import type { RepoConfig } from "../config/schema.ts";
+import type { GitCredentials } from "../git/credentials.ts";
+import type { Redactor } from "../support/redact.ts";
+import type { OwnContext } from "./checks.ts";
+import { Connection, type Repo } from "./connection.ts";
+import { OwnComments } from "./own-comments.ts";
+import { pullRequestSchema, type PullRequest } from "./pull-request.ts";
+import { PATIENCE, type Patience } from "./transport.ts";
+
+export type { PullRequest } from "./pull-request.ts";
+export { GitHubUnavailable } from "./unavailable.ts";
+
+export interface CommitStatus {
+  context: OwnContext;
+  state: "pending" | "success" | "failure" | "error";
+  description: string;
+  url?: string;
+}
+
+const LONGEST_DESCRIPTION = 140;
+
+/** `slug` is owner/name throughout. Every failure is a GitHubUnavailable. */
+export class GitHub {
+  readonly connection: Connection;
+  /** Where this GitHub serves git, such as https://github.com. */
+  readonly origin: string;
+  readonly #redactor: Redactor;
+  readonly #comments: OwnComments;
+
+  static from(
+    settings: Environment["github"],
+    redactor: Redactor,
+    patience: Partial<Patience> = {},
+  ): GitHub | undefined {
+    if (!settings.token && !settings.app) return undefined;
+    return new GitHub(new Connection(settings, redactor, { ...PATIENCE, ...patience }), redactor);
+  }
+
+  private constructor(connection: Connection, redactor: Redactor) {
+    this.connection = connection;
+    this.#redactor = redactor;
+    this.#comments = new OwnComments(connection);
+    // Enterprise Server has its API under /api/v3; github.com and ghe.com have it on a host of its own.
+    const api = new URL(connection.apiUrl);
+    this.origin = api.pathname === "/" ? api.origin.replace("//api.", "//") : api.origin;
+  }
+
+  /** Only an App's tokens can be narrowed: a plain token is the same, and may write, whatever `access` says. */
+  get hasReadOnlyTokens(): boolean {
+    return this.connection.isApp;
+  }
+
+  async gitCredentials(
+    slug: string,
+    url: string,
+    access: "read" | "write",
+  ): Promise<GitCredentials | undefined> {
+    if (!URL.canParse(url) || new URL(url).origin !== this.origin) return undefined;
+    return { origin: this.origin, token: await this.connection.gitToken(slug, access) };
+  }
+
+  pull(slug: string, number: number): Promise<PullRequest> {
+    return this.connection.call(slug, `read ${slug}#${number}`, async (octokit, repo) => {
+      const { data } = await octokit.rest.pulls.get({ ...repo, pull_number: number });
+      return pullRequestSchema.parse(data);
+    });
+  }
+
+  /** Of several, the one into the default branch. */
+  openPullFor(slug: string, branch: string, defaultBranch?: string): Promise<PullRequest | undefined> {
+    return this.connection.call(slug, `find the pull request of ${branch}`, async (octokit, repo) => {
+      const pulls = await pullsOf(octokit, repo, branch, "open");
+      const pull =
+        pulls.find(({ base }) => base.ref === (defaultBranch ?? base.repo.default_branch)) ?? pulls[0];
+      return pull && pullRequestSchema.parse(pull);
+    });
+  }
+
+  /** Branch names are reused, so only a pull request that held one of `heads` counts. */
+  hasMerged(slug: string, branch: string, heads: string[], defaultBranch?: string): Promise<boolean> {
+    return this.connection.call(slug, `find out whether ${branch} was merged`, async (octokit, repo) => {
+      for (const { number, head, base, merged_at } of await pullsOf(octokit, repo, branch, "closed")) {
+        if (!merged_at || base.ref !== (defaultBranch ?? base.repo.default_branch)) continue;
+        if (heads.includes(head.sha)) return true;
+        const query = { ...repo, pull_number: number, per_page: 100 };
+        const commits = await octokit.paginate(octokit.rest.pulls.listCommits, query);
+        if (commits.some(({ sha }) => heads.includes(sha))) return true;
+      }
+      return false;
+    });
+  }
+
+  upsertComment(slug: string, number: number, body: string): Promise<void> {
+    return this.#comments.upsert(slug, number, this.#redactor.scrub(body));
+  }
+
+  async setStatus(
+    slug: string,
+    sha: string,
+    { context, state, description, url }: CommitStatus,
+  ): Promise<void> {
+    // GitHub refuses a description with characters beyond the basic plane, emoji among them.
+    const text = this.#redactor.scrub(description).replaceAll(/[\u{10000}-\u{10ffff}]/gu, "\ufffd");
+    const fitted = text.length > LONGEST_DESCRIPTION ? `${text.slice(0, LONGEST_DESCRIPTION - 1)}…` : text;
+    await this.connection.call(slug, `set the ${context} status`, (octokit, repo) =>
+      octokit.rest.repos.createCommitStatus({
+        ...repo,
+        sha,
+        context,
+        state,
+        description: fitted,
+        target_url: url,
+      }),
+    );
+  }
+
+  /** Merges only while `sha` is the head. It is no failure if that head has been merged already. */
+  async merge(slug: string, number: number, sha: string, method: RepoConfig["merge_method"]): Promise<void> {
+    try {
+      await this.connection.call(slug, `merge ${slug}#${number}`, (octokit, repo) =>
+        octokit.rest.pulls.merge({ ...repo, pull_number: number, sha, merge_method: method }),
+      );
+    } catch (error) {
+      const pull = await this.pull(slug, number).catch(() => undefined);
+      if (pull?.state !== "merged" || pull.head !== sha) throw error;
+    }
+  }
+}
+
+async function pullsOf(octokit: Octokit, repo: Repo, branch: string, state: "open" | "closed") {
+  const query = { ...repo, state, head: `${repo.owner}:${branch}`, per_page: 100 };
+  const pulls = await octokit.paginate(octokit.rest.pulls.list, query);
+  // GitHub ignores a filter that it does not understand, and an owner may have a fork of its own.
+  return pulls.filter(({ head, base }) => head.ref === branch && head.repo?.id === base.repo.id);
+}
