@@ -49,7 +49,7 @@ async function plan(stage: Stage, channel: string, command: string): Promise<Mes
   const { slack, signal } = stage;
   await slack.command(ALICE, channel, command);
   const card = await slack.waitFor(() => slack.messages(channel)[0], { signal });
-  await until(stage, card, () => labelsOf(card).some((label) => label.startsWith("Approve")));
+  await until(stage, card, () => offers(card, "Approve"));
   return card;
 }
 
@@ -57,13 +57,18 @@ async function approve(stage: Stage, card: Message): Promise<void> {
   const { slack } = stage;
   const earlier = slack.thread(card).length;
   await slack.click(BOB, card, "Approve");
-  await until(stage, card, () => textOf(card).includes("Applied") && slack.thread(card).length > earlier);
+  const isApplied = () => textOf(card).includes("Applied") && !offers(card, "Cancel");
+  await until(stage, card, () => isApplied() && slack.thread(card).length > earlier);
 }
 
 async function until({ slack, signal }: Stage, card: Message, isDone: () => boolean): Promise<void> {
   const hasFailed = () => /failed/i.test(card.text);
   await slack.waitFor(() => hasFailed() || isDone(), { signal, timeoutMs: STEP_TIMEOUT_MS });
   if (hasFailed()) throw new Refusal(`The demo's run failed:\n\n${named(slack, slack.transcript())}`);
+}
+
+function offers(card: Message, button: string): boolean {
+  return labelsOf(card).some((label) => label.startsWith(button));
 }
 
 function print(slack: SlackStandIn, messages: Message[]): void {

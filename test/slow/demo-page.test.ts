@@ -204,7 +204,7 @@ test("a form searches, keeps what was typed, shows errors and submits", async ()
 });
 
 test("Home is each person's own, and its links open threads", async () => {
-  const { slack, app, follow, sees } = await open();
+  const { slack, app, page, follow, sees } = await open();
   const { ts } = slack.say(BOB, INFRA, "An old run");
   app.event("app_home_opened", async ({ event, client }) => {
     const link = `<${slack.origin}/archives/${INFRA}/p${ts.replace(".", "")}|the run>`;
@@ -215,6 +215,7 @@ test("Home is each person's own, and its links open threads", async () => {
   await sees("Waiting for @Alice");
   await follow("Bob");
   await sees("Waiting for @Bob");
+  expect(await page.locator("main").innerText()).not.toContain("Alice");
   await follow("the run");
   await sees("An old run", "aside");
 });

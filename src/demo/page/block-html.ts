@@ -41,12 +41,17 @@ function render(block: Block, workspace: Workspace): string {
 
 function forLibrary(key: string, value: { type?: string; text: string } | undefined): unknown {
   if (key === "accessory") return undefined;
-  if (value?.type === "plain_text")
-    return { ...value, text: value.text.replaceAll(/[*_~`<>&@#\\]/g, shield) };
+  if (value?.type === "plain_text") {
+    const text = value.text.replaceAll(
+      /(:[a-z_]+:)|[*_~`<>&@#\\]/g,
+      (found, emoji?: string) => emoji ?? shield(found),
+    );
+    return { ...value, text };
+  }
   if (value?.type !== "mrkdwn") return value;
-  const text = value.text.replaceAll(/&(?:amp|lt|gt);|(?<!<)@|\\/g, (found) =>
-    shield(ENTITIES[found] ?? found),
-  );
+  const text = value.text
+    .replaceAll(/&(?:amp|lt|gt);|(?<!<)@|\\/g, (found) => shield(ENTITIES[found] ?? found))
+    .replaceAll(/```\n?([^]*?)\n?```/g, "```$1```");
   // With `verbatim`, the library would show all markup raw.
   return { type: "mrkdwn", text };
 }

@@ -22,7 +22,11 @@ export const PAGE_CSS = css`
     margin: 0;
     color: var(--ink);
     font:
-      15px/1.45 system-ui,
+      15px/1.45 -apple-system,
+      "Segoe UI",
+      Roboto,
+      "Helvetica Neue",
+      Arial,
       sans-serif;
   }
   h1,
@@ -290,6 +294,9 @@ export const PAGE_CSS = css`
   }
   body #slack_blocks_to_jsx {
     max-width: 720px;
+  }
+  body #slack_blocks_to_jsx pre {
+    margin-left: 0 !important;
   }
   body #slack_blocks_to_jsx > div,
   body #slack_blocks_to_jsx pre {
