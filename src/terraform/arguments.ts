@@ -1,0 +1,56 @@
+import { split } from "shlex";
+import type { RootRules } from "../config/rules.ts";
+
+/** The values that a list of arguments gives a flag, as `-name=value` or as `-name value`. */
+export function valuesOf(args: string[], name: string): string[] {
+  return args.flatMap((arg, index) => {
+    const [, flag, value = args[index + 1]] = /^--?([\w-]+)(?:=([^]*))?$/.exec(arg) ?? [];
+    return flag === name && value !== undefined ? [value] : [];
+  });
+}
+
+/** What the engine itself adds to a subcommand from TF_CLI_ARGS and TF_CLI_ARGS_name. */
+export function argumentsFrom(env: Record<string, string | undefined>, subcommand: string): string[] {
+  return [env[`TF_CLI_ARGS_${subcommand}`], env.TF_CLI_ARGS].flatMap((value) => split(value ?? ""));
+}
+
+/** The arguments that a root's rules ask for, in one workspace. */
+export class RootArguments {
+  readonly init: string[];
+  readonly plan: string[];
+  /** With what the environment adds: to be read, not passed. */
+  readonly allOfInit: string[];
+  /** Every way in which the plan is given variables, for the commands that need them again. */
+  readonly variables: string[];
+
+  constructor(o: {
+    rules: RootRules;
+    workspace: string;
+    env: Record<string, string>;
+    /** Replaces ${NAME}. */
+    expand: (text: string) => string;
+    /** Spells a file that is named relative to the root. */
+    locate: (file: string) => string;
+  }) {
+    const { rules, env } = o;
+    const inWorkspace = (text: string) => text.replaceAll("{workspace}", () => o.workspace);
+    const backendConfig = Array.isArray(rules.backend_config)
+      ? rules.backend_config.map((item) => (item.includes("=") ? item : o.locate(item)))
+      : Object.entries(rules.backend_config).map(([name, value]) => `${name}=${value}`);
+    this.init = [
+      ...backendConfig.map((item) => `-backend-config=${inWorkspace(o.expand(item))}`),
+      ...rules.init_args,
+    ];
+    this.plan = [
+      ...rules.var_files.map((file) => `-var-file=${o.locate(inWorkspace(file))}`),
+      ...rules.plan_args,
+    ];
+    this.allOfInit = [...argumentsFrom(env, "init"), ...this.init];
+    const allOfPlan = [...argumentsFrom(env, "plan"), ...this.plan];
+    // Later values win, so the two flags keep their order.
+    this.variables = allOfPlan.flatMap((arg, index) => {
+      if (/^--?var(-file)?=/.test(arg)) return [arg];
+      return /^--?var(-file)?$/.test(arg) ? [`${arg}=${allOfPlan[index + 1]}`] : [];
+    });
+  }
+}

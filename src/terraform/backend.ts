@@ -1,0 +1,102 @@
+import { readFile } from "node:fs/promises";
+import { isAbsolute, join, relative } from "node:path";
+import { parse } from "@cdktn/hcl2json";
+import { z } from "zod";
+import type { RootRules } from "../config/rules.ts";
+import { Refusal } from "../support/errors.ts";
+import { didYouMean } from "../support/nearest.ts";
+import { argumentsFrom, valuesOf } from "./arguments.ts";
+import { leavesBase, readLinkedTextAt, unlessMissing } from "./job-files.ts";
+import type { LocalSettings, LocalState } from "./local-state.ts";
+import type { Backend } from "./state-location.ts";
+import type { Unit } from "./unit.ts";
+
+const backendState = z.object({
+  backend: z.object({ type: z.string(), config: z.record(z.string(), z.unknown()).nullish() }).nullish(),
+});
+
+/** Reads what init wrote to .terraform/terraform.tfstate. */
+export function backendIn(text: string | undefined): Backend | undefined {
+  const backend = text ? backendState.parse(JSON.parse(text)).backend : undefined;
+  return backend ? { type: backend.type, config: backend.config ?? {} } : undefined;
+}
+
+export function refuseHostedBackend(dir: string, type: string | undefined): void {
+  if (type !== "cloud" && type !== "remote") return;
+  throw new Refusal(
+    `${dir} has a ${type === "cloud" ? "cloud block" : "remote backend"}, which plans on the service's own machines ` +
+      "and saves no plan here that tfchat could have approved. Move its state to a backend such as s3, gcs or azurerm.",
+  );
+}
+
+/** The engine would create a mistyped workspace, and plan everything anew in it. */
+export function refuseUnknownWorkspace(dir: string, workspace: string, rules: RootRules): void {
+  const known = rules.workspaces.length > 0 ? rules.workspaces : ["default"];
+  if (known.includes(workspace)) return;
+  throw new Refusal(
+    `${dir} has no workspace ${workspace}.${didYouMean(workspace, known)} ` +
+      "A new one must be listed under workspaces in tfchat.yml.",
+  );
+}
+
+/** A saved plan carries the backend's settings, and the apply uses those whatever its own init was given. */
+export function refusePhasedBackendConfig({ env, plan_env, apply_env }: RootRules): void {
+  const given = (own: Record<string, string>) =>
+    valuesOf(argumentsFrom({ ...env, ...own }, "init"), "backend-config").join("\n");
+  if (given(plan_env) === given(apply_env)) return;
+  throw new Refusal(
+    "plan_env and apply_env give different -backend-config values, but an apply always uses those of its plan. " +
+      "Give the backend's credentials as its own variables, such as AWS_ACCESS_KEY_ID or TF_HTTP_PASSWORD.",
+  );
+}
+
+/** What -backend-config sets, from pairs and from files. */
+export async function givenSettings(unit: Unit): Promise<Record<string, unknown>> {
+  const { tree } = unit.site.folder;
+  const settings: Record<string, unknown> = {};
+  for (const item of valuesOf(unit.args.allOfInit, "backend-config")) {
+    const [, name, value] = /^([^=]+)=([^]*)$/.exec(item) ?? [];
+    if (name) {
+      settings[name] = value;
+      continue;
+    }
+    const inTree = isAbsolute(item) ? relative(tree, item) : join(unit.root.dir, item);
+    const operators = isAbsolute(item) && leavesBase(inTree);
+    const text = await (operators ? unlessMissing(readFile(item, "utf8")) : readLinkedTextAt(tree, inTree));
+    // Init reports a file that is missing or does not parse.
+    if (text) Object.assign(settings, await parse(item, text).catch(() => ({})));
+  }
+  return settings;
+}
+
+/** The state of a root whose backend, as given here, is local or absent. */
+export async function localStateOf(unit: Unit, config: Record<string, unknown>): Promise<LocalState> {
+  const { repo, localStates, folder, tree } = unit.site;
+  const { dir, committedState } = unit.root;
+  const setting = (name: keyof LocalSettings) => {
+    const value = config[name];
+    if (typeof value !== "string") return undefined;
+    if (value.includes("${")) throw new Refusal(`The local backend of ${dir} must spell out its ${name}.`);
+    // Terragrunt's functions give absolute paths into the checkout.
+    const inCheckout = isAbsolute(value) && !leavesBase(relative(folder.tree, value));
+    return inCheckout ? relative(unit.rootDir, value) : value;
+  };
+  const settings = { path: setting("path"), workspace_dir: setting("workspace_dir") };
+  const state = await localStates.locate({ repo, dir, workspace: unit.workspace, settings });
+  const committed = tree.entries.has(state.origin) ? state.origin : committedState;
+  if (committed) {
+    throw new Refusal(
+      `${committed} is a state file in the repository, and tfchat cannot commit what an apply writes. ` +
+        "Move the state to a remote backend with init -migrate-state, and delete the file.",
+    );
+  }
+  return state;
+}
+
+/** Known before init for all but Terragrunt units. Undefined for a remote backend. */
+export async function declaredLocalState(unit: Unit): Promise<LocalState | undefined> {
+  const { backend } = unit.root;
+  if (!backend) return localStateOf(unit, {});
+  if (backend.type !== "local") return undefined;
+  return localStateOf(unit, { ...backend.config, ...(await givenSettings(unit)) });
+}

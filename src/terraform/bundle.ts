@@ -1,0 +1,90 @@
+import { readFile } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { unzipSync, zipSync } from "fflate";
+import { strayFiles } from "../git/checkout.ts";
+import { Refusal } from "../support/errors.ts";
+import type { InitRecord } from "./init-record.ts";
+import { namesAt } from "./job-files.ts";
+import { LOCK_FILE, type LockFileStatus } from "./lock-file.ts";
+import { packFiles, type PackedFiles } from "./packed-files.ts";
+import { MEGABYTE, pastLimit } from "./sandbox.ts";
+import { CACHE, sourceDirOf } from "./terragrunt.ts";
+import type { Unit } from "./unit.ts";
+
+/** Folders that a checkout leaves alone. */
+export const SPARED = [".terraform", CACHE];
+
+const FORMAT = 1;
+/** Each worker makes these itself; the backend's settings may hold credentials. */
+const MADE_BY_INIT =
+  /(^|\/)(\.terraform\/(providers|terraform\.tfstate|plugin_path|environment)|\.terragrunt-[\w-]+)$/;
+
+/** All that another worker needs, besides the commit, to apply a plan. */
+export interface Bundle {
+  plan: Uint8Array;
+  lock: string | undefined;
+  lockFile: LockFileStatus;
+  /** What the plan added to the checkout, with the modules that it used. */
+  tree: PackedFiles;
+  /** Terragrunt's copy of the unit's source, whose path differs from folder to folder. */
+  source: PackedFiles;
+}
+
+interface Manifest extends Pick<Bundle, "lock" | "lockFile"> {
+  format: number;
+  links: Record<"tree" | "source", Record<string, string>>;
+}
+
+export async function makeBundle(unit: Unit, init: InitRecord, leaveOut: Set<string>): Promise<Buffer> {
+  const { folder, mirror, limits } = unit.site;
+  const megabytes = limits.plan_megabytes;
+  const strays = await strayFiles(mirror, { dir: folder.tree, indexFile: folder.index, spare: SPARED });
+  // Code also writes to "${path.module}/.terraform", where the checkout does not look.
+  const hidden = [unit.root.dir, ...unit.root.files.map(dirname)].map((dir) => join(dir, ".terraform"));
+  const ownModules = join(unit.root.dir, ".terraform/modules");
+  const tree = await packFiles(folder.tree, [...strays, ...hidden], {
+    megabytes,
+    skip: (path) =>
+      leaveOut.has(path) ||
+      MADE_BY_INIT.test(path) ||
+      path.endsWith(LOCK_FILE) ||
+      (path.endsWith(".terraform/modules") && path !== ownModules),
+  });
+  const sourceDir = sourceDirOf(init.workingDir);
+  const source = sourceDir
+    ? await packFiles(join(folder.tree, sourceDir), await namesAt(folder.tree, sourceDir), {
+        megabytes,
+        skip: (path) => MADE_BY_INIT.test(path),
+      })
+    : { archive: new Uint8Array(), links: {} };
+  const links = { tree: tree.links, source: source.links };
+  const manifest: Manifest = { format: FORMAT, lock: init.lock, lockFile: init.lockFile, links };
+  const bundle = zipSync(
+    {
+      manifest: Buffer.from(JSON.stringify(manifest)),
+      plan: await readFile(folder.savedPlan),
+      tree: tree.archive,
+      source: source.archive,
+    },
+    { level: 0 },
+  );
+  if (bundle.length > megabytes * MEGABYTE) throw pastLimit({ megabytes, key: "plan_megabytes" });
+  return Buffer.from(bundle.buffer, bundle.byteOffset, bundle.length);
+}
+
+export function openBundle(bytes: Buffer): Bundle {
+  try {
+    const { manifest, plan, tree, source } = unzipSync(bytes);
+    const { format, lock, lockFile, links } = JSON.parse(new TextDecoder().decode(manifest)) as Manifest;
+    if (format !== FORMAT || !plan || !tree || !source) throw new Error("Not this format.");
+    return {
+      plan,
+      lock,
+      lockFile,
+      tree: { archive: tree, links: links.tree },
+      source: { archive: source, links: links.source },
+    };
+  } catch {
+    throw new Refusal("The saved plan is damaged, or was made by another version of tfchat. Plan again.");
+  }
+}

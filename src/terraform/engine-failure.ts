@@ -1,0 +1,28 @@
+import { Refusal } from "../support/errors.ts";
+import type { Finished } from "./sandbox.ts";
+
+export interface StateLock {
+  id: string;
+  who: string;
+  created: string;
+}
+
+/** The message is the engine's own error text, not yet scrubbed. */
+export class EngineFailure extends Refusal {
+  override name = "EngineFailure";
+  stateLock?: StateLock;
+
+  constructor({ code, stdout, stderr }: Finished) {
+    // Warnings about the CLI config, and Terragrunt's progress, come before the first error.
+    const firstError = Math.max(stderr.search(/^Error: /m), 0);
+    super(stderr.slice(firstError).trim() || stdout.trim() || `The engine exited with status ${code}.`);
+    this.stateLock = stateLockIn(this.message);
+  }
+}
+
+export function stateLockIn(text: string): StateLock | undefined {
+  const details = /Error (?:acquiring|releasing) the state lock([^]*)/.exec(text)?.[1] ?? "";
+  const field = (name: string) => new RegExp(`^ +${name}: +(.*)$`, "m").exec(details)?.[1]?.trim();
+  const id = field("ID");
+  return id ? { id, who: field("Who") ?? "", created: field("Created") ?? "" } : undefined;
+}

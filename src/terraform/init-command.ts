@@ -1,0 +1,93 @@
+import { mkdir } from "node:fs/promises";
+import { join } from "node:path";
+import { join as joinArguments } from "shlex";
+import { EngineFailure } from "./engine-failure.ts";
+import { linkProviders } from "./init-record.ts";
+import { linkAt, removeTree, writeFileAt } from "./job-files.ts";
+import { formatLockFile, LOCK_FILE, type LockedProvider } from "./lock-file.ts";
+import { isAllowed, needOf, needsIn, refuseForbidden } from "./provider-needs.ts";
+import { packagePath, type StoredProvider } from "./provider-store.ts";
+import type { Finished } from "./sandbox.ts";
+import type { Unit } from "./unit.ts";
+
+/**
+ * Runs `init` with no source of providers but the packages it is shown, so that a job downloads none and
+ * can start none that is not allowed. When init misses some, the store gets them and init runs again.
+ */
+export class InitCommand {
+  readonly provided = new Map<string, StoredProvider>();
+  readonly #unit: Unit;
+  readonly #locked: LockedProvider[];
+  readonly #shown: string;
+  #workspace: string;
+
+  constructor(unit: Unit, locked: LockedProvider[]) {
+    this.#unit = unit;
+    this.#locked = locked;
+    this.#shown = join(unit.site.folder.job, "plugins");
+    this.#workspace = unit.workspace;
+  }
+
+  async run(args: string[], through: "terragrunt" | "engine"): Promise<void> {
+    const { site, rules } = this.#unit;
+    for (const entry of this.#locked.filter(({ address }) => isAllowed(address, rules.allowed_providers))) {
+      const known = await site.providers.known(needOf(entry), site);
+      if (known) this.provided.set(known.address, known);
+    }
+    for (;;) {
+      await this.#showProviders(through);
+      const all = ["-input=false", "-no-color", `-plugin-dir=${this.#shown}`, ...args];
+      const result = await (through === "engine" ? this.#direct(all) : this.#throughTerragrunt(all));
+      if (result.code === 0) return;
+      const missing = needsIn(result.stdout + result.stderr, site.engine.name, this.#locked).filter(
+        ({ address }) => !this.provided.has(address),
+      );
+      refuseForbidden(missing, rules.allowed_providers);
+      for (const need of missing) this.provided.set(need.address, await site.providers.provide(need, site));
+      if (missing.length > 0) continue;
+      const isNewWorkspace = /selected workspace ".*" does not exist/.test(result.stderr);
+      if (!isNewWorkspace || this.#workspace === "default") throw new EngineFailure(result);
+      // The first plan creates it.
+      this.#workspace = "default";
+    }
+  }
+
+  async #showProviders(through: "terragrunt" | "engine"): Promise<void> {
+    const { site, workingDir } = this.#unit;
+    const providers = [...this.provided.values()];
+    await removeTree(this.#shown);
+    await mkdir(this.#shown);
+    for (const provider of providers) {
+      await linkAt(this.#shown, packagePath(provider), provider.path);
+      site.sandbox.allow("readable", provider.path);
+    }
+    // Installed beforehand, a package is hashed once instead of twice.
+    if (through === "engine") await linkProviders(this.#unit, providers);
+    const awaited = this.#locked.filter(({ address }) => !this.provided.has(address));
+    await writeFileAt(
+      site.folder.tree,
+      join(workingDir, LOCK_FILE),
+      formatLockFile([...providers, ...awaited]),
+    );
+  }
+
+  async #direct(args: string[]): Promise<Finished> {
+    const { sandbox, gitEnv } = this.#unit.site;
+    const invocation = this.#unit.engine(["init", ...args], { ...gitEnv, TF_WORKSPACE: this.#workspace });
+    return sandbox.run({ ...invocation, readable: [this.#shown] });
+  }
+
+  async #throughTerragrunt(args: string[]): Promise<Finished> {
+    const { sandbox, gitEnv } = this.#unit.site;
+    const run = (command: string[], env: Record<string, string> = {}) => {
+      const invocation = this.#unit.command(command, { ...gitEnv, TF_WORKSPACE: this.#workspace, ...env });
+      return sandbox.run({ ...invocation, readable: [this.#shown] });
+    };
+    const result = await run(["init", ...args]);
+    if (result.code === 0 || !result.stderr.includes("detected no outputs")) return result;
+    // Mock outputs are often allowed for plan but not for init. Terragrunt then initialises on its way to a
+    // plan, which -version turns into nothing.
+    const TF_CLI_ARGS_init = `${sandbox.env.TF_CLI_ARGS_init ?? ""} ${joinArguments(args)}`;
+    return run(["plan", "-version"], { TG_NO_AUTO_INIT: "false", TF_CLI_ARGS_init });
+  }
+}

@@ -1,0 +1,95 @@
+import { stat, utimes } from "node:fs/promises";
+import { join } from "node:path";
+import { hashOf } from "../support/hash.ts";
+import { linkAt, readLinkedTextAt, removeAt, removeTree, unlessMissing, writeFileAt } from "./job-files.ts";
+import { BACKEND_BLOCK, BACKEND_FILE, type LocalState } from "./local-state.ts";
+import { LOCK_FILE, type LockFileStatus } from "./lock-file.ts";
+import type { PackedFiles } from "./packed-files.ts";
+import { packagePath, type StoredProvider } from "./provider-store.ts";
+import { namesIn, readRecord, writeRecord } from "./records.ts";
+import type { Unit } from "./unit.ts";
+
+export const BACKEND_STATE = ".terraform/terraform.tfstate";
+export const MODULES = ".terraform/modules";
+
+/** What a successful init left, but for the modules. It is kept out of jobs' reach, and put back for each. */
+export interface InitRecord {
+  fingerprint: string;
+  workingDir: string;
+  lock: string | undefined;
+  lockFile: LockFileStatus;
+  providers: StoredProvider[];
+  backendState: string | undefined;
+  /** The root has no backend of its own, and was given the local one. */
+  addedBackend: boolean;
+  localState: LocalState | undefined;
+  hasMovingModules: boolean;
+  /** Set when the lock file does not settle the providers' versions. */
+  expires: number | undefined;
+}
+
+export function recordPath({ site, root }: Unit): string {
+  return join(site.folder.inits, `${hashOf(root.dir)}.json`);
+}
+
+export async function linkProviders(unit: Unit, providers: StoredProvider[]): Promise<void> {
+  const { folder, sandbox } = unit.site;
+  const dir = join(unit.workingDir, ".terraform/providers");
+  await removeAt(folder.tree, dir);
+  for (const provider of providers) {
+    await linkAt(folder.tree, join(dir, packagePath(provider)), provider.path);
+    sandbox.allow("readable", provider.path);
+  }
+}
+
+/** Makes the root's folder what it was after that init, whatever a job has done to it since. */
+export async function restore(unit: Unit, record: InitRecord): Promise<void> {
+  const { tree } = unit.site.folder;
+  const put = (path: string, text: string | undefined) =>
+    text === undefined ? removeAt(tree, path) : writeFileAt(tree, path, text);
+  unit.workingDir = record.workingDir;
+  await linkProviders(unit, record.providers);
+  await put(join(record.workingDir, BACKEND_STATE), record.backendState);
+  if (record.addedBackend) await put(join(record.workingDir, BACKEND_FILE), BACKEND_BLOCK);
+  for (const dir of new Set([unit.root.dir, record.workingDir])) {
+    const path = join(dir, LOCK_FILE);
+    // Left alone when right, so that the checkout need not write it again.
+    if ((await readLinkedTextAt(tree, path)) !== record.lock) await put(path, record.lock);
+  }
+}
+
+interface StoredSnapshot {
+  record: InitRecord;
+  archive: string;
+  links: PackedFiles["links"];
+}
+
+/** Folders as they were straight after an init from nothing, before any code of a branch had run. */
+export class Snapshots {
+  readonly #dir: string;
+
+  constructor(dir: string) {
+    this.#dir = dir;
+  }
+
+  async save(record: InitRecord, { archive, links }: PackedFiles): Promise<void> {
+    const stored: StoredSnapshot = { record, links, archive: Buffer.from(archive).toString("base64") };
+    await writeRecord(join(this.#dir, record.fingerprint), stored);
+  }
+
+  async find(fingerprint: string): Promise<{ record: InitRecord; modules: PackedFiles } | undefined> {
+    const path = join(this.#dir, fingerprint);
+    const stored = await readRecord<StoredSnapshot>(path);
+    if (!stored) return undefined;
+    await unlessMissing(utimes(path, new Date(), new Date()));
+    const { record, archive, links } = stored;
+    return { record, modules: { archive: Buffer.from(archive, "base64"), links } };
+  }
+
+  async collect(cutoff: number): Promise<void> {
+    for (const name of await namesIn(this.#dir)) {
+      const path = join(this.#dir, name);
+      if (((await unlessMissing(stat(path)))?.mtimeMs ?? cutoff) < cutoff) await removeTree(path);
+    }
+  }
+}

@@ -1,0 +1,158 @@
+import { join } from "node:path";
+import { Refusal } from "../support/errors.ts";
+import { hashOf } from "../support/hash.ts";
+import { declaredLocalState, givenSettings } from "./backend.ts";
+import type { Bundle } from "./bundle.ts";
+import { clear, freshInit, type InitRequest } from "./fresh-init.ts";
+import { MODULES, recordPath, restore, type InitRecord } from "./init-record.ts";
+import { entryAt, readLinkedTextAt, removeAt, removeTree } from "./job-files.ts";
+import type { LocalState } from "./local-state.ts";
+import { LOCK_FILE } from "./lock-file.ts";
+import { refreshModules } from "./modules.ts";
+import { packFiles, unpackFiles } from "./packed-files.ts";
+import { isAllowed } from "./provider-needs.ts";
+import { readRecord, writeRecord } from "./records.ts";
+import { sourceDirOf } from "./terragrunt.ts";
+import type { Unit } from "./unit.ts";
+
+/** Brings a root's folder to where `init` would: from this folder's last init, a snapshot, or a real one. */
+export class Initialiser {
+  /** Whether the engine's own init ran. If not, it may yet ask for one. */
+  ranInit = false;
+  readonly #unit: Unit;
+  readonly #request: InitRequest;
+  /** Whether init runs no code of the branch, and reads nothing but what the fingerprint covers. */
+  readonly #shareable: boolean;
+
+  private constructor(unit: Unit, request: InitRequest) {
+    this.#unit = unit;
+    this.#request = request;
+    this.#shareable = !unit.isTerragrunt && !request.withVariables;
+  }
+
+  static async of(
+    unit: Unit,
+    o: { state: "none" | "readable" | "writable"; bundle?: Bundle },
+  ): Promise<Initialiser> {
+    const { folder, sandbox, localStates } = unit.site;
+    const withBackend = o.state !== "none";
+    const access = o.state === "writable" ? "writable" : "readable";
+    const mountState = async (state: LocalState) => {
+      for (const path of await localStates.prepare(state, access)) sandbox.allow(access, path);
+    };
+    const request = {
+      withBackend,
+      withVariables: !unit.isTerragrunt && (await unit.evaluatesEarly()),
+      localState: withBackend && !unit.isTerragrunt ? await declaredLocalState(unit) : undefined,
+      committedLock: await readLinkedTextAt(folder.tree, join(unit.root.dir, LOCK_FILE)),
+    };
+    const fingerprint = hashOf([request, await initInputs(unit, request.withVariables)]);
+    if (request.localState) await mountState(request.localState);
+    return new Initialiser(unit, { ...request, fingerprint, bundle: o.bundle, mountState });
+  }
+
+  async run(): Promise<InitRecord> {
+    const last = await readRecord<InitRecord>(recordPath(this.#unit));
+    const isWarm = last !== undefined && (await this.#serves(last)) && (await this.#isIntact(last));
+    if (isWarm && !last.hasMovingModules && !this.#request.bundle) return this.#settle(last);
+    return this.#recorded(async () => {
+      const record = isWarm ? last : await this.#fromSnapshot();
+      if (!record) return this.#fresh(this.#shareable);
+      if (record.hasMovingModules && !this.#request.bundle) {
+        if (this.#unit.isTerragrunt) return this.#fresh(false);
+        await refreshModules(this.#unit, this.#request.withVariables ? this.#unit.args.variables : []);
+      }
+      return record;
+    });
+  }
+
+  /** For when the engine asks for an init that the code gives no reason for, as when the state needs a provider. */
+  async runAfresh(): Promise<InitRecord> {
+    return this.#recorded(() => this.#fresh(false));
+  }
+
+  /** Until the work has succeeded, the folder has no record, and so is not warm. */
+  async #recorded(work: () => Promise<InitRecord>): Promise<InitRecord> {
+    await removeTree(recordPath(this.#unit));
+    const record = await this.#settle(await work());
+    await writeRecord(recordPath(this.#unit), record);
+    return record;
+  }
+
+  async #settle(record: InitRecord): Promise<InitRecord> {
+    const { tree } = this.#unit.site.folder;
+    const { bundle, mountState } = this.#request;
+    if (record.localState) await mountState(record.localState);
+    if (bundle) {
+      await removeAt(tree, join(record.workingDir, MODULES));
+      await unpackFiles(tree, ".", bundle.tree);
+      const sourceDir = sourceDirOf(record.workingDir);
+      if (sourceDir) await unpackFiles(tree, sourceDir, bundle.source);
+    }
+    await restore(this.#unit, record);
+    return record;
+  }
+
+  async #serves(record: InitRecord): Promise<boolean> {
+    const { site, rules } = this.#unit;
+    const { fingerprint, bundle } = this.#request;
+    if (record.fingerprint !== fingerprint) return false;
+    if (bundle ? record.lock !== bundle.lock : (record.expires ?? Infinity) < Date.now()) return false;
+    for (const provider of record.providers) {
+      const usable =
+        isAllowed(provider.address, rules.allowed_providers) && (await site.providers.use(provider));
+      if (!usable) return false;
+    }
+    return true;
+  }
+
+  async #isIntact({ workingDir }: InitRecord): Promise<boolean> {
+    const { folder, tree } = this.#unit.site;
+    // The checkout has written any committed files of .terraform over what init left.
+    const committed = join(this.#unit.root.dir, ".terraform/");
+    for (const path of tree.entries.keys()) if (path.startsWith(committed)) return false;
+    return (await entryAt(folder.tree, join(workingDir, ".terraform")))?.isDirectory() ?? false;
+  }
+
+  async #fromSnapshot(): Promise<InitRecord | undefined> {
+    const { snapshots, folder } = this.#unit.site;
+    const snapshot = this.#shareable ? await snapshots.find(this.#request.fingerprint) : undefined;
+    if (!snapshot || !(await this.#serves(snapshot.record))) return undefined;
+    await clear(this.#unit);
+    await unpackFiles(folder.tree, ".", snapshot.modules);
+    return snapshot.record;
+  }
+
+  async #fresh(share: boolean): Promise<InitRecord> {
+    const { snapshots, folder, limits } = this.#unit.site;
+    this.ranInit = true;
+    const record = await freshInit(this.#unit, this.#request);
+    // A bundle's modules come from a folder in which the branch's code has run.
+    if (!share || this.#request.bundle) return record;
+    try {
+      const paths = [join(record.workingDir, MODULES)];
+      await snapshots.save(record, await packFiles(folder.tree, paths, { megabytes: limits.plan_megabytes }));
+    } catch (error) {
+      // Modules too large to keep are fetched again for each branch.
+      if (!(error instanceof Refusal)) throw error;
+    }
+    return record;
+  }
+}
+
+async function initInputs(unit: Unit, withVariables: boolean): Promise<unknown> {
+  const { site, root, workspace, args } = unit;
+  const { env } = site.sandbox;
+  // Terragrunt and early evaluation can build the backend and module sources from any file or variable.
+  const anything = (unit.isTerragrunt || withVariables) && {
+    files: root.files.map((path) => [path, site.tree.entries.get(path)]),
+    env: { ...env, TF_PLUGIN_CACHE_DIR: undefined },
+    variables: args.variables,
+  };
+  return {
+    root: [site.repo, root.dir, root.kind, root.initKey, workspace],
+    engine: [site.engine.name, site.engine.version, env.TF_CLI_CONFIG_FILE],
+    args: [args.allOfInit, await givenSettings(unit)],
+    anything,
+  };
+}

@@ -1,0 +1,54 @@
+import { parse } from "@cdktn/hcl2json";
+import { z } from "zod";
+import { messageOf, Refusal } from "../support/errors.ts";
+
+export const LOCK_FILE = ".terraform.lock.hcl";
+
+export type LockFileStatus = "unchanged" | "changed" | "missing" | "not-needed";
+
+export interface LockedProvider {
+  /** With its host: registry.terraform.io/hashicorp/aws. */
+  address: string;
+  version: string;
+  hashes: string[];
+}
+
+const block = z.object({ version: z.string(), hashes: z.array(z.string()).default([]) });
+const lockFile = z.object({ provider: z.record(z.string(), z.tuple([block])).default({}) });
+
+export async function parseLockFile(text: string | undefined): Promise<LockedProvider[]> {
+  if (text === undefined) return [];
+  try {
+    const { provider } = lockFile.parse(await parse(LOCK_FILE, text));
+    return Object.entries(provider).map(([address, [entry]]) => ({ address, ...entry }));
+  } catch (error) {
+    const cause = error instanceof z.ZodError ? z.prettifyError(error) : messageOf(error);
+    throw new Refusal(`${LOCK_FILE} cannot be read: ${cause}\nDelete it, run init, and commit the new one.`);
+  }
+}
+
+export function formatLockFile(providers: LockedProvider[]): string {
+  const quote = JSON.stringify;
+  return providers
+    .map(
+      ({ address, version, hashes }) =>
+        `provider ${quote(address)} {\n  version = ${quote(version)}\n` +
+        (hashes.length > 0 ? `  hashes  = ${quote(hashes)}\n}\n` : "}\n"),
+    )
+    .join("\n");
+}
+
+export function lockFileStatus(
+  committed: LockedProvider[] | undefined,
+  used: LockedProvider[],
+): LockFileStatus {
+  if (!committed) return used.length > 0 ? "missing" : "not-needed";
+  const isCommitted = ({ address, version, hashes }: LockedProvider) =>
+    committed.some(
+      (entry) =>
+        entry.address === address &&
+        entry.version === version &&
+        hashes.every((hash) => entry.hashes.includes(hash)),
+    );
+  return used.length === committed.length && used.every(isCommitted) ? "unchanged" : "changed";
+}

@@ -1,0 +1,27 @@
+export interface PlanText {
+  /** The diff, without refresh lines; "" if unchanged. */
+  text: string;
+  /** Summaries only: the details may quote values. */
+  warnings: string[];
+  counts: { add: number; change: number; destroy: number } | undefined;
+}
+
+const FIRST_LINE =
+  /^(?:Note: Objects have changed outside|(?:Terraform|OpenTofu) (?:used the selected providers|will perform the following)|Changes to Outputs:)/m;
+const TOTALS = /^Plan: .*?(\d+) to add, (\d+) to change, (\d+) to destroy/gm;
+const AFTER_THE_DIFF = /^(?:Warning: |─{10,}$|Saved the plan to: |You can apply this plan to save)/m;
+
+/** Cuts the diff out of what `plan -no-color` printed. Values in it are indented, so they match nothing here. */
+export function readPlanText(stdout: string, changed: boolean): PlanText {
+  const warnings = [...new Set(stdout.match(/(?<=^Warning: ).+/gm))];
+  if (!changed) return { text: "", warnings, counts: { add: 0, change: 0, destroy: 0 } };
+  const body = stdout.slice(Math.max(stdout.search(FIRST_LINE), 0));
+  const totals = [...body.matchAll(TOTALS)].at(-1);
+  const lastPart = totals?.index ?? Math.max(body.search(/^Changes to Outputs:/m), 0);
+  const end = body.slice(lastPart).search(AFTER_THE_DIFF);
+  return {
+    text: (end < 0 ? body : body.slice(0, lastPart + end)).trim(),
+    warnings,
+    counts: totals && { add: Number(totals[1]), change: Number(totals[2]), destroy: Number(totals[3]) },
+  };
+}

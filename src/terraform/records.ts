@@ -1,0 +1,23 @@
+import { mkdir, readdir, readFile, rename, writeFile } from "node:fs/promises";
+import { dirname } from "node:path";
+import { nanoid } from "nanoid";
+import { unlessMissing } from "./job-files.ts";
+
+/** Reads one of the worker's own notes, which no job can reach. */
+export async function readRecord<T>(path: string): Promise<T | undefined> {
+  const text = await unlessMissing(readFile(path, "utf8"));
+  // A power cut can leave a renamed file empty.
+  return text ? (JSON.parse(text) as T) : undefined;
+}
+
+/** Whole or not at all, whenever the bot is killed. */
+export async function writeRecord(path: string, value: unknown): Promise<void> {
+  await mkdir(dirname(path), { recursive: true, mode: 0o700 });
+  const draft = `${path}.${nanoid()}`;
+  await writeFile(draft, JSON.stringify(value), { mode: 0o600 });
+  await rename(draft, path);
+}
+
+export async function namesIn(dir: string): Promise<string[]> {
+  return (await unlessMissing(readdir(dir))) ?? [];
+}

@@ -1,0 +1,136 @@
+import { readFile, stat } from "node:fs/promises";
+import { join } from "node:path";
+import { nanoid } from "nanoid";
+import { Refusal } from "../support/errors.ts";
+import { launch, type Command, type Launch } from "../support/launcher.ts";
+import type { Isolation } from "./isolation.ts";
+import { unlessMissing } from "./job-files.ts";
+
+export const MEGABYTE = 1024 * 1024;
+const SIZE_CHECK_MS = 200;
+const INTERRUPT_GRACE_MS = 60_000;
+
+export interface Mounts {
+  readable: string[];
+  writable: string[];
+}
+
+/** A process to run; its variables and mounts add to the job's own. */
+export interface Invocation extends Partial<Mounts> {
+  file: string;
+  args: string[];
+  cwd: string;
+  env?: Record<string, string>;
+}
+
+export interface Finished {
+  code: number;
+  stdout: string;
+  stderr: string;
+}
+
+export interface OutputLimit {
+  megabytes: number;
+  key: "output_megabytes" | "plan_megabytes";
+}
+
+interface Settings {
+  isolation: Isolation;
+  env: Record<string, string>;
+  mounts: Mounts;
+  launchesDir: string;
+  outputMegabytes: number;
+  signal: AbortSignal;
+}
+
+/** Runs one job's processes, all with the same environment and the same view of the machine. */
+export class Sandbox {
+  readonly env: Record<string, string>;
+  readonly mounts: Mounts;
+  readonly #settings: Settings;
+  readonly #closing = new AbortController();
+  readonly #running = new Set<Promise<unknown>>();
+
+  constructor(settings: Settings) {
+    this.#settings = settings;
+    this.env = settings.env;
+    this.mounts = settings.mounts;
+  }
+
+  allow(kind: keyof Mounts, path: string): void {
+    if (!this.mounts[kind].includes(path)) this.mounts[kind].push(path);
+  }
+
+  async run(invocation: Invocation): Promise<Finished> {
+    const limit = { megabytes: this.#settings.outputMegabytes, key: "output_megabytes" } as const;
+    const { code, stdoutPath, stderr } = await this.runToFile(invocation, limit);
+    return { code, stdout: await readFile(stdoutPath, "utf8"), stderr };
+  }
+
+  async runToFile(invocation: Invocation, limit: OutputLimit) {
+    const running = this.#supervise(this.#wrap(invocation, false), limit);
+    this.#running.add(running);
+    return running.finally(() => this.#running.delete(running));
+  }
+
+  /** Starts a process that neither a limit nor the bot's death stops. */
+  async start(dir: string, invocation: Invocation): Promise<Launch> {
+    return launch(dir, this.#wrap(invocation, true));
+  }
+
+  /** Interrupts what still runs, and waits for its end. */
+  async close(): Promise<void> {
+    this.#closing.abort(new Error("The job has ended."));
+    await Promise.allSettled(this.#running);
+  }
+
+  #wrap({ file, args, cwd, env, readable = [], writable = [] }: Invocation, outlivesBot: boolean): Command {
+    return this.#settings.isolation.wrap(
+      { file, args, cwd, env: { ...this.env, ...env } },
+      {
+        readable: [...this.mounts.readable, ...readable],
+        writable: [...this.mounts.writable, ...writable],
+        outlivesBot,
+      },
+    );
+  }
+
+  async #supervise(command: Command, limit: OutputLimit) {
+    const signals = [this.#settings.signal, this.#closing.signal];
+    const throwIfStopped = () => signals.forEach((signal) => signal.throwIfAborted());
+    throwIfStopped();
+    const process = await launch(join(this.#settings.launchesDir, nanoid()), command);
+    const size = async () => (await sizeOf(process.stdoutPath)) + (await sizeOf(process.stderrPath));
+    const allowed = limit.megabytes * MEGABYTE;
+    let deadline: number | undefined;
+    const enforce = async () => {
+      const written = await size();
+      if (written <= allowed && !signals.some((signal) => signal.aborted)) return;
+      deadline ??= Date.now() + INTERRUPT_GRACE_MS;
+      // None of these commands writes state, so one that ignores the interrupt can be killed.
+      await (Date.now() > deadline || written > 2 * allowed ? process.kill() : process.interrupt());
+    };
+    // What fails is tried again at the next check.
+    const check = () => void enforce().catch(() => undefined);
+    const timer = setInterval(check, SIZE_CHECK_MS);
+    for (const signal of signals) signal.addEventListener("abort", check);
+    const exit = await process.wait().finally(() => {
+      clearInterval(timer);
+      for (const signal of signals) signal.removeEventListener("abort", check);
+    });
+    throwIfStopped();
+    if ((await size()) > allowed) throw pastLimit(limit);
+    if ("lost" in exit) throw new Refusal("The process was killed before it ended. Try again.");
+    const stderr = await readFile(process.stderrPath, "utf8");
+    return { code: exit.code, stdoutPath: process.stdoutPath, stderr };
+  }
+}
+
+export function pastLimit({ megabytes, key }: OutputLimit): Refusal {
+  const what = key === "plan_megabytes" ? "The plan" : "The output";
+  return new Refusal(`${what} is larger than ${megabytes} MB. Split the root, or raise limits.${key}.`);
+}
+
+async function sizeOf(path: string): Promise<number> {
+  return (await unlessMissing(stat(path)))?.size ?? 0;
+}

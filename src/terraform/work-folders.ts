@@ -1,0 +1,137 @@
+import { mkdir } from "node:fs/promises";
+import { join } from "node:path";
+import { nanoid } from "nanoid";
+import { attach } from "../support/launcher.ts";
+import { removeTree } from "./job-files.ts";
+import { namesIn, readRecord, writeRecord } from "./records.ts";
+
+/** What a folder at rest says of itself. A folder without this note is in use, or was when the bot died. */
+interface Usage {
+  repo: string;
+  branch: string;
+  /** When each root was last served. */
+  roots: Record<string, number>;
+  lastUsed: number;
+}
+
+/** Jobs can write to `tree` and `out`. All else in the folder is the bot's. */
+export class WorkFolder {
+  readonly id: string;
+  readonly dir: string;
+  readonly tree: string;
+  readonly index: string;
+  readonly inits: string;
+  /** Everything below is deleted when the job ends. */
+  readonly job: string;
+  readonly out: string;
+  readonly launches: string;
+  readonly savedPlan: string;
+  /** Undefined for a folder that is not to be used again. */
+  usage: Usage | undefined;
+
+  constructor(parent: string, id: string, usage?: Usage) {
+    this.id = id;
+    this.usage = usage;
+    this.dir = join(parent, id);
+    this.tree = join(this.dir, "tree");
+    this.index = join(this.dir, "index");
+    this.inits = join(this.dir, "inits");
+    this.job = join(this.dir, "job");
+    this.out = join(this.job, "out");
+    this.launches = join(this.job, "launches");
+    this.savedPlan = join(this.job, "saved.tfplan");
+  }
+}
+
+const NOTE = "at-rest.json";
+
+/** The worker's checkouts. Each serves one job at a time, and one branch for life. */
+export class WorkFolders {
+  readonly #dir: string;
+  readonly #free = new Set<WorkFolder>();
+  readonly #taken = new Map<string, WorkFolder>();
+
+  constructor(dir: string) {
+    this.#dir = dir;
+  }
+
+  /** Takes stock after a start. `reserved` are the folders of applies that are not yet dismissed. */
+  async load(reserved: string[]): Promise<void> {
+    for (const id of await namesIn(this.#dir)) {
+      const folder = new WorkFolder(this.#dir, id, await readRecord<Usage>(join(this.#dir, id, NOTE)));
+      if (reserved.includes(id)) this.#taken.set(id, folder);
+      else if (folder.usage) this.#free.add(folder);
+      else await this.#abandon(folder);
+    }
+  }
+
+  async take(job: { repo: string; branch: string; dir: string; scratch: boolean }) {
+    const { repo, branch, dir } = job;
+    const lastServed = (folder: WorkFolder) => folder.usage?.roots[dir] ?? 0;
+    const [warm] = this.#newestFirst()
+      .filter(({ usage }) => !job.scratch && usage?.repo === repo && usage.branch === branch)
+      .sort((a, b) => lastServed(b) - lastServed(a));
+    const folder = warm ?? new WorkFolder(this.#dir, nanoid());
+    this.#free.delete(folder);
+    this.#taken.set(folder.id, folder);
+    const roots = { ...folder.usage?.roots, [dir]: Date.now() };
+    folder.usage = job.scratch ? undefined : { repo, branch, roots, lastUsed: Date.now() };
+    try {
+      await removeTree(join(folder.dir, NOTE));
+      await mkdir(folder.out, { recursive: true, mode: 0o700 });
+      await mkdir(folder.tree, { recursive: true });
+    } catch (error) {
+      await this.discard(folder);
+      throw error;
+    }
+    return { folder, isNew: !warm };
+  }
+
+  reserved(id: string): WorkFolder {
+    return this.#taken.get(id) ?? new WorkFolder(this.#dir, id);
+  }
+
+  async giveBack(folder: WorkFolder): Promise<void> {
+    if (!folder.usage) return this.discard(folder);
+    try {
+      await removeTree(folder.job);
+      folder.usage.lastUsed = Date.now();
+      await writeRecord(join(folder.dir, NOTE), folder.usage);
+    } catch {
+      // On a full disk the warmth is all that is lost.
+      return this.discard(folder);
+    }
+    this.#taken.delete(folder.id);
+    this.#free.add(folder);
+  }
+
+  async discard(folder: WorkFolder): Promise<void> {
+    this.#free.delete(folder);
+    this.#taken.delete(folder.id);
+    await removeTree(join(folder.dir, NOTE));
+    await removeTree(folder.dir);
+  }
+
+  /** Deletes folders at rest: those last used before `cutoff`, and the oldest while there are over `limit`. */
+  async collect(limit: number, cutoff: number): Promise<void> {
+    const room = limit - this.#taken.size;
+    const surplus = this.#newestFirst().filter(
+      ({ usage }, rank) => rank >= room || (usage?.lastUsed ?? 0) < cutoff,
+    );
+    for (const folder of surplus) this.#free.delete(folder);
+    for (const folder of surplus) await this.discard(folder);
+  }
+
+  #newestFirst(): WorkFolder[] {
+    return [...this.#free].sort((a, b) => (b.usage?.lastUsed ?? 0) - (a.usage?.lastUsed ?? 0));
+  }
+
+  /** A plan that outlived the bot is of no use to anybody, and may still be writing. */
+  async #abandon(folder: WorkFolder): Promise<void> {
+    for (const name of await namesIn(folder.launches)) {
+      await (await attach(join(folder.launches, name))).kill();
+    }
+    // What cannot be deleted yet has no note, so the next start tries again.
+    await removeTree(folder.dir).catch(() => undefined);
+  }
+}

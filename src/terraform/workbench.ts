@@ -1,0 +1,269 @@
+import { mkdir, statfs } from "node:fs/promises";
+import { join, resolve } from "node:path";
+import which from "which";
+import type { RootRules } from "../config/rules.ts";
+import type { Config } from "../config/schema.ts";
+import { checkout } from "../git/checkout.ts";
+import type { Mirror } from "../git/mirror.ts";
+import { Refusal } from "../support/errors.ts";
+import type { Log } from "../support/log.ts";
+import type { Redactor } from "../support/redact.ts";
+import { Applies } from "./applies.ts";
+import {
+  declaredLocalState,
+  refuseHostedBackend,
+  refusePhasedBackendConfig,
+  refuseUnknownWorkspace,
+} from "./backend.ts";
+import { openBundle, SPARED } from "./bundle.ts";
+import type { RootDefinition } from "./discovery/layout.ts";
+import type { Engines } from "./engines.ts";
+import { engineEnv, expandReferences } from "./environment.ts";
+import { BACKEND_STATE, Snapshots } from "./init-record.ts";
+import type { Isolation } from "./isolation.ts";
+import { removeAt } from "./job-files.ts";
+import { LocalStates } from "./local-state.ts";
+import { realPathOf } from "./mount-table.ts";
+import { ProviderStore } from "./provider-store.ts";
+import { RootFolder } from "./root-folder.ts";
+import type { RunningApply } from "./running-apply.ts";
+import { MEGABYTE, Sandbox, type Mounts } from "./sandbox.ts";
+import { Unit, type Site } from "./unit.ts";
+import { WorkFolders, type WorkFolder } from "./work-folders.ts";
+
+export interface RootJob {
+  /** The repository's key in tfchat.yml. */
+  repo: string;
+  /** The trust boundary of warm folders. */
+  branch: string;
+  mirror: Mirror;
+  commit: string;
+  root: RootDefinition;
+  workspace: string;
+  rules: RootRules;
+  phase: "plan" | "apply" | "lint";
+  /** Is told every secret that the job comes across. */
+  redactor: Redactor;
+  /** Cancels: one SIGINT, and once the process has ended its reason is thrown. */
+  signal: AbortSignal;
+  /** For init only. */
+  gitEnv?: Record<string, string>;
+  /** For phase apply. */
+  bundle?: Buffer;
+  /** Exact; the one that planned. */
+  engineVersion?: string;
+  /** Files will be edited: what the job leaves is never used again. */
+  scratch?: boolean;
+}
+
+interface Options {
+  dataDir: string;
+  config: Config;
+  botEnv: Record<string, string>;
+  isolation: Isolation;
+  engines: Engines;
+  sharedWorkers: boolean;
+  log: Log;
+}
+
+const DAY_MS = 24 * 60 * 60 * 1000;
+
+/** Where a worker runs Terraform. It must be the only one at work in its data folder. */
+export class Workbench {
+  readonly #options: Options;
+  readonly #dataDir: string;
+  readonly #folders: WorkFolders;
+  readonly #applies: Applies;
+  readonly #shared: Pick<Site, "providers" | "snapshots" | "localStates" | "limits">;
+  readonly #openJobs = new Map<WorkFolder, Sandbox>();
+  #loaded: Promise<void> | undefined;
+
+  constructor(options: Options) {
+    this.#options = options;
+    // Terragrunt and the engines report paths with their links resolved.
+    const dataDir = (this.#dataDir = realPathOf(resolve(options.dataDir)));
+    this.#folders = new WorkFolders(join(dataDir, "work"));
+    this.#shared = {
+      providers: new ProviderStore(join(dataDir, "providers")),
+      snapshots: new Snapshots(join(dataDir, "snapshots")),
+      localStates: new LocalStates(dataDir, options.sharedWorkers),
+      limits: options.config.limits,
+    };
+    this.#applies = new Applies(dataDir, {
+      folderOf: (id) => this.#folders.reserved(id),
+      sandboxFor: (folder, { rules, mounts }, signal) =>
+        this.#sandbox(folder, mounts, { rules, phase: "apply", signal }),
+      release: (folder, initialised) => this.#release(folder, initialised),
+    });
+  }
+
+  /** Takes a work folder and checks the commit out. */
+  async open(job: RootJob): Promise<RootFolder> {
+    const { config, engines } = this.#options;
+    const { root, rules, signal } = job;
+    await this.#refuseWhatCannotRun(job);
+    await this.#load();
+    await this.#refuseWithoutSpace();
+    const bundle = job.bundle && openBundle(job.bundle);
+    const engine = await engines.resolve(rules.engine, job.engineVersion ?? root.version?.constraint);
+    const tree = await job.mirror.tree(job.commit);
+    signal.throwIfAborted();
+    const folder = await this.#checkOut(job);
+    try {
+      const mounts = {
+        writable: [folder.tree, folder.out],
+        readable: [...config.mounts, ...rules.mounts, engine.path],
+      };
+      const { sandbox, secrets } = this.#sandbox(folder, mounts, job);
+      const gitEnv = job.gitEnv ?? {};
+      job.redactor.add([
+        ...secrets,
+        ...(Object.values(gitEnv)
+          .join("\n")
+          .match(/(?<=authorization: \w+ )\S+/gi) ?? []),
+      ]);
+      const expand = (text: string) => {
+        const { value, secrets } = expandReferences(text, this.#options.botEnv, "backend_config");
+        job.redactor.add(secrets);
+        return value;
+      };
+      const site = {
+        ...this.#shared,
+        repo: job.repo,
+        mirror: job.mirror,
+        tree,
+        folder,
+        engine,
+        sandbox,
+        signal,
+        gitEnv,
+        expand,
+      };
+      const unit = new Unit(site, root, rules, job.workspace);
+      if (job.phase !== "lint" && !unit.isTerragrunt) await declaredLocalState(unit);
+      this.#openJobs.set(folder, sandbox);
+      const release = (initialised: string[]) => this.#release(folder, initialised);
+      return new RootFolder({
+        job,
+        unit,
+        bundle,
+        release,
+        repo: config.repos[job.repo],
+        applies: this.#applies,
+      });
+    } catch (error) {
+      await this.#release(folder, []);
+      throw error;
+    }
+  }
+
+  async attachApply(applyId: string): Promise<RunningApply> {
+    await this.#load();
+    return this.#applies.attach(applyId);
+  }
+
+  async pendingApplies(): Promise<string[]> {
+    return (await this.#applies.pending()).map(({ id }) => id);
+  }
+
+  /** Deletes what the limits no longer allow. Never a state, nor anything that a job or an apply is using. */
+  async collect(): Promise<void> {
+    const { providers, snapshots, limits } = this.#shared;
+    const cutoff = Date.now() - limits.unused_days * DAY_MS;
+    await this.#load();
+    await this.#folders.collect(limits.work_folders, cutoff);
+    await snapshots.collect(cutoff);
+    const users = [...(await this.#applies.pending()), ...this.#openJobs.values()];
+    await providers.collect(
+      cutoff,
+      users.flatMap(({ mounts }) => mounts.readable),
+    );
+  }
+
+  #load(): Promise<void> {
+    this.#loaded ??= (async () => {
+      await mkdir(this.#dataDir, { recursive: true, mode: 0o700 });
+      await this.#folders.load((await this.#applies.pending()).map(({ folder }) => folder));
+      await this.#shared.providers.load();
+    })().catch((error: unknown) => {
+      this.#loaded = undefined;
+      throw error;
+    });
+    return this.#loaded;
+  }
+
+  async #refuseWhatCannotRun({ root, rules, workspace, phase }: RootJob): Promise<void> {
+    if (root.error) throw new Refusal(root.error);
+    const path = rules.env.PATH ?? this.#options.botEnv.PATH;
+    if (root.kind === "terragrunt" && !(await which("terragrunt", { path, nothrow: true }))) {
+      throw new Refusal(`${root.dir} is a Terragrunt unit, but this worker has no terragrunt on its PATH.`);
+    }
+    if (phase !== "lint" || workspace !== "default") refuseUnknownWorkspace(root.dir, workspace, rules);
+    if (phase === "lint") return;
+    refuseHostedBackend(root.dir, root.backend?.type);
+    refusePhasedBackendConfig(rules);
+  }
+
+  async #refuseWithoutSpace(): Promise<void> {
+    const needed = this.#shared.limits.min_free_megabytes;
+    const free = async () => {
+      const { bavail, bsize } = await statfs(this.#dataDir);
+      return Math.floor((bavail * bsize) / MEGABYTE);
+    };
+    if ((await free()) >= needed) return;
+    await this.#folders.collect(0, 0);
+    await this.collect();
+    const left = await free();
+    if (left >= needed) return;
+    throw new Refusal(
+      `The worker's disk has ${left} MB free, and a job starts only with ${needed} MB (limits.min_free_megabytes). Free some space, and try again.`,
+    );
+  }
+
+  async #checkOut(job: RootJob): Promise<WorkFolder> {
+    const { repo, branch, commit, scratch = false } = job;
+    for (;;) {
+      const { folder, isNew } = await this.#folders.take({ repo, branch, dir: job.root.dir, scratch });
+      try {
+        await checkout(job.mirror, { commit, dir: folder.tree, indexFile: folder.index, spare: SPARED });
+        return folder;
+      } catch (error) {
+        await this.#folders.discard(folder);
+        if (isNew) throw error;
+        this.#options.log.warn({ err: error }, "Dropped a work folder that could not be cleaned");
+      }
+    }
+  }
+
+  #sandbox(folder: WorkFolder, mounts: Mounts, job: Pick<RootJob, "rules" | "phase" | "signal">) {
+    const { botEnv, isolation, config } = this.#options;
+    const { env, secrets } = engineEnv({ botEnv, rules: job.rules, phase: job.phase });
+    const sandbox = new Sandbox({
+      isolation,
+      // Overrides the operator's plugin cache, which jobs must neither share nor miss.
+      env: { ...env, TF_PLUGIN_CACHE_DIR: folder.out },
+      mounts,
+      launchesDir: folder.launches,
+      outputMegabytes: config.limits.output_megabytes,
+      signal: job.signal,
+    });
+    return { sandbox, secrets };
+  }
+
+  /** Never throws: the job's result matters more than its folder. */
+  async #release(folder: WorkFolder, initialised: string[]): Promise<void> {
+    this.#openJobs.delete(folder);
+    try {
+      // The backend's settings may hold credentials, and the next job may be another root's.
+      for (const dir of initialised) await removeAt(folder.tree, join(dir, BACKEND_STATE));
+    } catch {
+      folder.usage = undefined;
+    }
+    try {
+      await this.#folders.giveBack(folder);
+      await this.#folders.collect(this.#shared.limits.work_folders, 0);
+    } catch (error) {
+      this.#options.log.warn({ err: error }, "Could not clean a work folder");
+    }
+  }
+}

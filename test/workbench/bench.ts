@@ -1,0 +1,126 @@
+import { mkdtempSync, readdirSync, readFileSync } from "node:fs";
+import { basename, join } from "node:path";
+import { pino } from "pino";
+import { onTestFinished } from "vitest";
+import { parseConfig } from "../../src/config/load.ts";
+import { rulesFor } from "../../src/config/rules.ts";
+import { Redactor } from "../../src/support/redact.ts";
+import { discoverRoots } from "../../src/terraform/discovery/layout.ts";
+import { Engines } from "../../src/terraform/engines.ts";
+import { Isolation } from "../../src/terraform/isolation.ts";
+import { Workbench, type RootJob } from "../../src/terraform/workbench.ts";
+import { HttpBackend } from "../support/http-backend.ts";
+import { providerConfig } from "../support/providers.ts";
+import { Repository, type Files } from "../support/repository.ts";
+
+export const WHOLE = { targets: [], replace: [], destroy: false };
+
+type Request = Partial<RootJob> & { dir?: string };
+
+interface Settings {
+  /** The repository's keys in tfchat.yml. */
+  repo?: object;
+  limits?: object;
+  env?: Record<string, string>;
+  sharedWorkers?: boolean;
+  dataDir?: string;
+}
+
+let engines: Engines | undefined;
+
+export function repository(files: Files): Repository {
+  const made = new Repository(files);
+  onTestFinished(() => made.remove());
+  return made;
+}
+
+export async function httpBackend(): Promise<HttpBackend> {
+  const backend = await HttpBackend.start();
+  onTestFinished(() => backend.close());
+  return backend;
+}
+
+export function filesBelow(dir: string): string[] {
+  return readdirSync(dir, { withFileTypes: true }).flatMap((entry) => {
+    const path = join(dir, entry.name);
+    return entry.isDirectory() ? filesBelow(path) : entry.isFile() ? [path] : [];
+  });
+}
+
+export function filesHolding(dir: string, text: string): string[] {
+  return filesBelow(dir).filter((path) => readFileSync(path).includes(text));
+}
+
+/** A worker with a data folder of its own, under bubblewrap. */
+export async function worker(remote: Pick<Repository, "dir" | "url" | "mirror">, settings: Settings = {}) {
+  const dataDir = settings.dataDir ?? mkdtempSync(join(remote.dir, "data-"));
+  const botEnv = {
+    PATH: process.env.PATH ?? "",
+    HOME: mkdtempSync(join(remote.dir, "home-")),
+    TF_CLI_CONFIG_FILE: providerConfig(remote.dir),
+    AWS_EC2_METADATA_DISABLED: "true",
+    ...settings.env,
+  };
+  const infra = { url: remote.url, channels: ["C0INFRA"], approvers: ["U0SRE"], ...settings.repo };
+  const config = parseConfig(JSON.stringify({ limits: settings.limits, repos: { infra } }), "tfchat.yml");
+  const isolation = await Isolation.probe("bubblewrap", { env: botEnv, hidden: [dataDir] });
+  /** The subcommands of the processes started so far. */
+  const started: string[] = [];
+  const wrap = isolation.wrap.bind(isolation);
+  isolation.wrap = (command, access) => {
+    const args = command.args.slice(command.args.indexOf("--") + 1);
+    started.push(command.cwd.includes("/providers/") ? "install" : (args[0] ?? basename(command.file)));
+    return wrap(command, access);
+  };
+  const mirrors = { terraform: "http://127.0.0.1:9", opentofu: "http://127.0.0.1:9" };
+  engines ??= new Engines({ dir: join(dataDir, "engines"), env: botEnv, mirrors });
+  const { sharedWorkers = false } = settings;
+  const log = pino({ level: "silent" });
+  const workbench = new Workbench({ dataDir, config, botEnv, isolation, engines, sharedWorkers, log });
+  const mirror = remote.mirror();
+  const redactor = new Redactor();
+  const repo = config.repos.infra!;
+
+  async function open({ dir = "app", branch = "main", ...rest }: Request = {}) {
+    const commit = rest.commit ?? (await mirror.fetch({ branch })).head!;
+    await mirror.ensure([commit]);
+    const { roots } = await discoverRoots(await mirror.tree(commit), repo);
+    const root = roots.find((candidate) => candidate.dir === dir)!;
+    const { signal } = new AbortController();
+    const job = { repo: "infra", branch, mirror, commit, root, rules: rulesFor(repo, dir), redactor, signal };
+    return workbench.open({ ...job, workspace: "default", phase: "plan", ...rest });
+  }
+
+  async function plan(request: Request = {}, options: object = {}) {
+    const before = started.length;
+    const folder = await open(request);
+    try {
+      const init = await folder.init();
+      const result = await folder.plan({ ...WHOLE, ...options });
+      const bundle = await folder.bundle();
+      return { ...init, ...result, bundle, treeDir: folder.treeDir, ran: started.slice(before) };
+    } finally {
+      await folder.release();
+    }
+  }
+
+  async function startApply(bundle: Buffer, request: Request = {}, id: string = crypto.randomUUID()) {
+    const folder = await open({ ...request, phase: "apply", bundle });
+    try {
+      return await folder.startApply(id);
+    } finally {
+      await folder.release();
+    }
+  }
+
+  async function apply(bundle: Buffer, request: Request = {}) {
+    const before = started.length;
+    const running = await startApply(bundle, request);
+    const outcome = await running.follow(() => {});
+    await running.dismiss();
+    return { ...outcome, ran: started.slice(before) };
+  }
+
+  const planAndApply = async (request: Request = {}) => apply((await plan(request)).bundle, request);
+  return { workbench, dataDir, redactor, started, open, plan, startApply, apply, planAndApply };
+}
