@@ -19,9 +19,9 @@ const SILENT = { debug() {}, info() {}, warn() {}, error() {} };
 /** Signs in to one GitHub, with a token or as an App, and bounds and explains every call. */
 export class Connection {
   readonly apiUrl: string;
+  readonly patience: Patience;
   readonly #settings: Environment["github"];
   readonly #redactor: Redactor;
-  readonly #patience: Patience;
   readonly #transports = new Map<string, Transport>();
   readonly #tokens = new LRUCache<string, Promise<string>>({ max: 1000, ttl: TOKEN_REUSE_MS });
 
@@ -29,7 +29,7 @@ export class Connection {
     this.apiUrl = (settings.apiUrl ?? "https://api.github.com").replace(/\/+$/, "");
     this.#settings = settings;
     this.#redactor = redactor;
-    this.#patience = patience;
+    this.patience = patience;
     if (settings.token) this.#conceal(settings.token);
   }
 
@@ -39,7 +39,7 @@ export class Connection {
 
   /** `action` completes "Could not …". */
   async call<T>(slug: string, action: string, ask: (octokit: Octokit, repo: Repo) => Promise<T>): Promise<T> {
-    const deadline = Date.now() + this.#patience.call;
+    const deadline = Date.now() + this.patience.call;
     const repo = repoOf(slug);
     // Each installation, which is to say each owner, has a rate limit of its own.
     const budget = this.isApp ? repo.owner : "";
@@ -112,11 +112,11 @@ export class Connection {
 
   #appClient(): Octokit {
     const auth = { appId: this.#settings.app?.id, privateKey: this.#settings.app?.privateKey };
-    return this.#client({ authStrategy: createAppAuth, auth }, "", Date.now() + this.#patience.call);
+    return this.#client({ authStrategy: createAppAuth, auth }, "", Date.now() + this.patience.call);
   }
 
   #client(auth: Auth, budget: string, deadline: number): Octokit {
-    const transport = this.#transports.get(budget) ?? new Transport(this.#patience);
+    const transport = this.#transports.get(budget) ?? new Transport(this.patience);
     this.#transports.set(budget, transport);
     const request = { fetch: transport.fetchUntil(deadline), log: SILENT };
     const octokit = new Octokit({ ...auth, baseUrl: this.apiUrl, userAgent: "tfchat", log: SILENT, request });

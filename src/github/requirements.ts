@@ -27,7 +27,7 @@ interface Subject {
 }
 
 /** GitHub starts to work out whether a pull request can be merged when it is first asked. */
-const MERGEABLE_PAUSES_MS = [200, 600, 1200];
+const MERGEABLE_POLLS = 3;
 const RULES = { pr_approved: unapproved, pr_mergeable: unmergeable, checks_passed: unchecked };
 
 /** A sentence for each thing that is in the way. No answer from GitHub is one of them. */
@@ -42,18 +42,25 @@ export async function unmetRequirements(github: GitHub | undefined, wanted: Requ
   }
   try {
     return await github.connection.call(slug, `check ${require.join(", ")}`, (octokit, repo) =>
-      problems(octokit, repo, wanted),
+      problems(octokit, repo, wanted, github.connection.patience.backoff),
     );
   } catch (error) {
     return [messageOf(error)];
   }
 }
 
-async function problems(octokit: Octokit, repo: Repo, wanted: Requirements): Promise<string[]> {
+async function problems(
+  octokit: Octokit,
+  repo: Repo,
+  wanted: Requirements,
+  backoff: number,
+): Promise<string[]> {
   const { pull: number, head, require } = wanted;
   if (number === undefined) return checkProblems(await readChecks(octokit, repo, head));
 
-  const data = await readPull(octokit, repo, number, require.includes("pr_mergeable"));
+  const polls = require.includes("pr_mergeable") ? MERGEABLE_POLLS : 0;
+  const pauses = Array.from({ length: polls }, (_, poll) => backoff * 2 ** poll);
+  const data = await readPull(octokit, repo, number, pauses);
   const pull = pullRequestSchema.parse(data);
   if (pull.state === "closed") return [`Pull request #${number} was closed without merging.`];
   if (pull.head !== head) {
@@ -69,10 +76,10 @@ async function problems(octokit: Octokit, repo: Repo, wanted: Requirements): Pro
   return [...new Set(found.flat())];
 }
 
-async function readPull(octokit: Octokit, repo: Repo, number: number, needsMergeState: boolean) {
+async function readPull(octokit: Octokit, repo: Repo, number: number, pauses: number[]) {
   const read = async () => (await octokit.rest.pulls.get({ ...repo, pull_number: number })).data;
   let data = await read();
-  for (const pause of needsMergeState ? MERGEABLE_PAUSES_MS : []) {
+  for (const pause of pauses) {
     if (data.state !== "open" || mergeStateOf(data) !== "unknown") break;
     await sleep(pause);
     data = await read();

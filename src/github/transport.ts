@@ -10,7 +10,7 @@ export interface Patience {
   request: number;
   /** For all the requests, pages and retries of one call. */
   call: number;
-  /** Before the first retry. */
+  /** Before asking again; doubled each time. */
   backoff: number;
   /** The longest rate limit that is waited out instead of reported. */
   rateLimit: number;

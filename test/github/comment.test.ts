@@ -38,9 +38,13 @@ test("destruction comes first, then findings, then folded diffs", () => {
     "- `aws/dev`: no changes",
     "#### Findings",
     '**data-loss** in `aws/prod`: Replacing `aws_db.main["a b"]` loses its data; see `@ops`.',
-    ...["```hcl", "moved {}", "```"],
+    "```hcl",
+    "moved {}",
+    "```",
     "<details><summary><code>aws/prod</code></summary>",
-    ...["```hcl", "- aws_db.main", "```"],
+    "```hcl",
+    "- aws_db.main",
+    "```",
     "</details>",
   ]);
 });

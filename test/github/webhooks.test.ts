@@ -15,18 +15,12 @@ import { connect, SLUG } from "./setup.ts";
 
 async function listening() {
   const { hub, repo } = await connect();
-  const server = createServer(async (request, response) => {
-    const { "x-hub-signature-256": signature, "x-github-event": event } = request.headers as Record<
-      string,
-      string
-    >;
-    const read = await readWebhook({
-      secret: hub.webhookSecret,
-      signature,
-      event,
-      body: await text(request),
-    });
-    response.setHeader("connection", "close").end(JSON.stringify(read));
+  const server = createServer((request, response) => {
+    const signature = request.headers["x-hub-signature-256"] as string;
+    const event = request.headers["x-github-event"] as string;
+    void text(request)
+      .then((body) => readWebhook({ secret: hub.webhookSecret, signature, event, body }))
+      .then((read) => response.setHeader("connection", "close").end(JSON.stringify(read)));
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
   onTestFinished(() => void server.close());
