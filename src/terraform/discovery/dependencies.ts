@@ -1,6 +1,7 @@
 import type { Candidate } from "./examine.ts";
 import { covers } from "./names.ts";
 import { isExact, mayBeSame } from "./state.ts";
+import { isKnown } from "./values.ts";
 
 export interface Upstream {
   dirs: Set<string>;
@@ -19,6 +20,9 @@ export function linkRoots(roots: Candidate[], globsFor: (dir: string) => string[
   const matching = new Map<string, string[]>();
   const upstream = new Map<string, Upstream>();
   const guesses: [string, string][] = [];
+  const vaguelyNamed = roots.filter(({ state }) => !isKnown(state.name));
+  const byName = new Map<string, Candidate[]>();
+  for (const root of roots) byName.set(root.state.name, [...(byName.get(root.state.name) ?? []), root]);
 
   for (const { definition, statesRead } of roots) {
     const dirs = new Set(definition.dependsOn.filter((dir) => all.has(dir)));
@@ -30,7 +34,8 @@ export function linkRoots(roots: Candidate[], globsFor: (dir: string) => string[
       for (const dir of matches) dirs.add(dir);
     }
     for (const read of statesRead) {
-      const owners = roots.filter(({ state }) => mayBeSame(read, state));
+      const plausible = isKnown(read.name) ? [...(byName.get(read.name) ?? []), ...vaguelyNamed] : roots;
+      const owners = plausible.filter(({ state }) => mayBeSame(read, state));
       const certain = isExact(read) ? owners.filter(({ state }) => isExact(state)) : [];
       for (const owner of certain) dirs.add(owner.definition.dir);
       if (certain.length === 0)

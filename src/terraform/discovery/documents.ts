@@ -45,7 +45,8 @@ export type { Format };
 
 async function parseJson(text: string): Promise<Parsed<Body>> {
   try {
-    const value: unknown = JSON.parse(text);
+    // With a reviver, nesting too deep to walk later fails here.
+    const value: unknown = JSON.parse(text, (_, inner) => inner);
     return isBody(value) ? { value } : { error: "it is not a JSON object" };
   } catch {
     // JSON.parse's own message quotes the text, which may hold a secret.

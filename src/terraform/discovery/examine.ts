@@ -34,7 +34,8 @@ export interface Candidate {
   statesRead: StateAddress[];
   workspaceFiles: ReadonlyMap<string, string[]>;
   sensitiveVariables: string[];
-  secrets: string[];
+  /** The values that sensitive variables get in the code, at any depth. */
+  secrets: unknown[];
 }
 
 /** Terragrunt copies the unit's own files over its source's, then generates more. */
@@ -94,7 +95,7 @@ export async function examine(folders: Folders, dir: string, rules: RootRules): 
       [...settings.workspaceFiles.keys()].map((path) => reader.stamp(path)),
     ],
     rules: [rules.engine, rules.init_args, partial.written],
-    lockFile: reader.stamp(lockFile.path),
+    lockFiles: [dir, moduleDir].map((folder) => reader.stamp(posix.join(folder, LOCK_FILE))),
     // Init installs the modules and providers of tests too.
     tests: tests.map((path) => reader.stamp(path)),
     terragrunt: unit?.settings,
@@ -131,6 +132,6 @@ export async function examine(folders: Folders, dir: string, rules: RootRules): 
     sensitiveVariables: [...module.variables]
       .filter(([, block]) => textOf(block.sensitive) === "true")
       .map(([name]) => name),
-    secrets: [...tree.secrets],
+    secrets: tree.secrets,
   };
 }

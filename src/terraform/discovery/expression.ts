@@ -1,5 +1,5 @@
 import { PURE_FUNCTIONS, type Functions } from "./functions.ts";
-import { isBody, parseTemplate, type Body, type Syntax } from "./hcl.ts";
+import { isBody, parseTemplate, unescaped, type Body, type Syntax } from "./hcl.ts";
 import { isKnown, textOf, UNKNOWN } from "./values.ts";
 
 /** What names and functions mean in one place. A name may hold a function that gives its value when first used. */
@@ -70,7 +70,7 @@ export async function evaluateSyntax(node: Syntax | undefined, scope: Scope): Pr
   switch (node.type) {
     case "literalValue":
       if (node.meta.type === "bool") return node.meta.value === "true";
-      return node.meta.type === "string" || node.meta.type === "number" ? node.meta.value : null;
+      return node.meta.type === "string" || node.meta.type === "number" ? unescaped(node.meta.value) : null;
     case "template":
       return joined(await children());
     case "tuple":
@@ -103,16 +103,19 @@ export async function evaluateSyntax(node: Syntax | undefined, scope: Scope): Pr
     }
     case "binaryOp": {
       const [left = UNKNOWN, right = UNKNOWN] = (await children()).map(textOf);
-      if (!isKnown(left + right) || !["==", "!="].includes(node.meta.operator)) return UNKNOWN;
-      return (left === right) === (node.meta.operator === "==");
+      if (!isKnown(left + right) || !["equal", "notEqual"].includes(node.meta.operator)) return UNKNOWN;
+      return (left === right) === (node.meta.operator === "equal");
     }
     case "function": {
       const { name } = node.meta;
       const owner = [scope.functions, PURE_FUNCTIONS].find((functions) => Object.hasOwn(functions, name));
       return (await owner?.[name]?.(...(await children()))) ?? UNKNOWN;
     }
-    default:
-      return UNKNOWN;
+    default: {
+      // The library has no type for parentheses.
+      const { type }: { type: string } = node;
+      return type === "" ? child(0) : UNKNOWN;
+    }
   }
 }
 

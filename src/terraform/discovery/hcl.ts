@@ -16,10 +16,21 @@ const IDLE_MS = 60_000;
 const THREAD = `
   const { parentPort, workerData } = process.getBuiltinModule("node:worker_threads");
   const parser = process.getBuiltinModule("node:module").createRequire(workerData)(workerData);
-  parentPort.on("message", ({ method, text }) => parser[method]("", text).then(
-    (value) => parentPort.postMessage({ value }),
-    (error) => parentPort.postMessage({ error: error.message, overflowed: error instanceof RangeError }),
-  ));`;
+  const { setImmediate } = process.getBuiltinModule("node:timers/promises");
+  const loaded = parser.parse("", "");
+  parentPort.on("message", async ({ method, text }) => {
+    await loaded;
+    // Once loaded, it answers at once. If it has crashed, it never does.
+    parentPort.postMessage(await Promise.race([
+      parser[method]("", text).then(
+        (value) => ({ value }),
+        (error) => error instanceof RangeError
+          ? { error: "its expressions are nested too deeply", crashed: true }
+          : { error: error.message },
+      ),
+      setImmediate({ error: "the HCL parser crashed on it", crashed: true }),
+    ]));
+  });`;
 
 const oneAtATime = pLimit(1);
 let thread: Worker | undefined;
@@ -39,9 +50,8 @@ function ask<T>(method: "parse" | "getExpressionAst", text: string): Promise<Par
     thread.postMessage({ method, text });
     try {
       const [answer] = await once(thread, "message");
-      if (!answer.overflowed) return answer;
-      endThread();
-      return { error: "its expressions are nested too deeply" };
+      if (answer.crashed) endThread();
+      return answer;
     } catch (error) {
       endThread();
       throw error;
@@ -79,6 +89,11 @@ export async function parseTemplate(text: string): Promise<Syntax[]> {
   const parts = "value" in parsed ? (parsed.value?.children ?? []) : [];
   templates.set(text, parts);
   return parts;
+}
+
+/** The parser leaves the escapes $${ and %%{ in a string. */
+export function unescaped(text: string): string {
+  return text.replaceAll(/([$%])\1\{/g, "$1{");
 }
 
 export function isBody(value: unknown): value is Body {

@@ -1,6 +1,6 @@
 import { posix } from "node:path";
 import { evaluate, lazily, member, settled, type Scope } from "./expression.ts";
-import { isBody, stringsIn, type Body } from "./hcl.ts";
+import { isBody, type Body } from "./hcl.ts";
 import type { Backend } from "./module-file.ts";
 import {
   isLocalSource,
@@ -35,7 +35,7 @@ export class ModuleTree {
   readonly localDirs = new Set<string>();
   readonly requiredVersions = new Set<string>();
   readonly statesRead: Backend[] = [];
-  readonly secrets = new Set<string>();
+  readonly secrets: unknown[] = [];
   /** By address: each module's providers and source, which is what init installs. */
   readonly installs: Record<string, unknown> = {};
   readonly #modules = new Map<string, Module>();
@@ -70,9 +70,7 @@ export class ModuleTree {
     }
     for (const [name, block] of module.variables) {
       if (textOf(block.sensitive) !== "true") continue;
-      for (const { text } of stringsIn([block.default, await settled(await member(given, name))])) {
-        if (isKnown(text)) this.secrets.add(text);
-      }
+      this.secrets.push(block.default, await settled(await member(given, name)));
     }
     for (const constraint of module.requiredVersions) this.requiredVersions.add(constraint);
     this.installs[`${prefix}providers`] = module.providers.map(({ source, constraint }) => [

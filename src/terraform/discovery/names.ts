@@ -7,7 +7,7 @@ export const TERRAGRUNT_FILES = ["terragrunt.hcl", "terragrunt.hcl.json"];
 const MODULE_FILE = /(^|\/)[^./][^/]*\.(tf|tofu)(\.json)?$/;
 const TERRAGRUNT_FILE = /(^|\/)terragrunt\.hcl(\.json)?$/;
 const DOCUMENTATION =
-  /\.(md|markdown|mdx|rst|adoc)$|(^|\/)(readme|licen[cs]e|notice|changelog|authors|codeowners)(\.txt)?$|^docs?\/|\.(drawio|png|jpe?g|gif|svg)$/i;
+  /\.(md|markdown|mdx|rst|adoc)$|(^|\/)(readme|licen[cs]e|notice|changelog|authors|codeowners)(\.txt)?$/i;
 const TOOLING =
   /(^|\/)(\.(github|gitlab|circleci|buildkite|ci|vscode|idea|devcontainer)\/|(\.(gitignore|editorconfig|tflint\.hcl)|\.(gitlab-ci|travis|pre-commit-config|terraform-docs)\.ya?ml|(azure|bitbucket)-pipelines\.yml|(atlantis|tfchat)\.ya?ml|\.?renovate\.json5?|Jenkinsfile)$)/;
 

@@ -3,11 +3,13 @@ import { plainText } from "./documents.ts";
 import { evaluate, evaluateSyntax, type Scope } from "./expression.ts";
 import type { Functions } from "./functions.ts";
 import { parseTemplate, type Syntax } from "./hcl.ts";
-import type { Mention } from "./mentions.ts";
-import { FILE_FUNCTION, FOLDER_ATTRIBUTE, PATH_HINT } from "./mentions.ts";
+import { FILE_FUNCTION, FOLDER_ATTRIBUTE, PATH_HINT, type Mention } from "./mentions.ts";
 import { isWithin } from "./names.ts";
 import type { Reader } from "./reader.ts";
-import { absolute, fromDir, isKnown, patternOf, textOf, UNKNOWN } from "./values.ts";
+import { absolute, fromDir, isInCheckout, isKnown, patternOf, textOf, UNKNOWN } from "./values.ts";
+
+// Evaluating file() costs a read, which is seldom needed: its argument is enough.
+const READS_FILE = /\bfile\s*\(/;
 
 /** Where code stands: relative paths start from `cwd`, and the code itself is in `dir`. */
 export interface Site {
@@ -25,9 +27,10 @@ export function needPath({ reader, cwd, dir }: Site, text: string, whole = false
   if (place.kind !== "folder") return;
   const rest = text.slice(cut);
   const around = isWithin(cwd, place.path) || isWithin(dir, place.path);
-  if (/[^\0/]/.test(rest)) reader.spreads.push({ dir: place.path, take: "all", pattern: patternOf(rest) });
-  else if (whole || !around) reader.spreads.push({ dir: place.path, take: "all" });
-  else if (rest !== "") reader.spreads.push({ dir: place.path, take: "loose" });
+  if (/[^/]/.test(rest.replaceAll(UNKNOWN, "")))
+    reader.spreads.push({ dir: place.path, take: "all", pattern: patternOf(rest) });
+  else if (whole || (rest !== "" && !around)) reader.spreads.push({ dir: place.path, take: "all" });
+  else if (rest !== "" || !around) reader.spreads.push({ dir: place.path, take: "loose" });
 }
 
 export function fileFunctions({ reader, cwd }: Site): Functions {
@@ -42,7 +45,7 @@ export function fileFunctions({ reader, cwd }: Site): Functions {
 function needPathsIn(site: Site, text: string): void {
   if (!text.includes("\n")) needPath(site, text);
   for (const word of text.split(/[\s"'=;,()<>|&]+/)) {
-    if (word !== text && /^(\.\.?\/|\/\u0001)/.test(word)) needPath(site, word);
+    if (word !== text && (/^\.\.?\//.test(word) || isInCheckout(word))) needPath(site, word);
   }
 }
 
@@ -53,9 +56,13 @@ async function search(node: Syntax, scope: Scope, site: Site): Promise<void> {
     needPath(site, `${await argument(0)}/${glob}`, true);
   } else if (node.type === "function" && FILE_FUNCTION.test(node.meta.name)) {
     needPath(site, await argument(0));
-  } else if (node.type === "function" && node.meta.name in scope.functions) {
-    needPathsIn(site, textOf(await evaluateSyntax(node, scope)));
-  } else if (node.type === "template" && PATH_HINT.test(node.meta.value)) {
+  } else if (node.type === "function" && node.meta.name === "read_terragrunt_config") {
+    await evaluateSyntax(node, scope);
+  } else if (
+    (node.type === "template" || node.type === "function") &&
+    PATH_HINT.test(node.meta.value) &&
+    !READS_FILE.test(node.meta.value)
+  ) {
     needPathsIn(site, textOf(await evaluateSyntax(node, scope)));
   }
   // The folder that a fileset searches is not read as a whole.
@@ -68,9 +75,8 @@ export async function followMentions(mentions: Mention[], scope: Scope, site: Si
   for (const { attribute, text } of mentions) {
     if (FOLDER_ATTRIBUTE.test(attribute)) needPath(site, textOf(await evaluate(text, scope)), true);
     const parts = text.includes("${") ? await parseTemplate(text) : [];
-    // Evaluating a lone call would read the file that it names, which is seldom needed.
-    const loneCall = parts.length === 2 && parts[0]?.type === "function" && parts[1]?.meta.value === "\n";
-    if (!loneCall || !/file/.test(text)) needPathsIn(site, textOf(await evaluate(text, scope)));
+    const alone = parts.length === 2 && parts[0]?.type === "function";
+    if (!alone || !READS_FILE.test(text)) needPathsIn(site, textOf(await evaluate(text, scope)));
     for (const part of parts) await search(part, scope, site);
   }
 }

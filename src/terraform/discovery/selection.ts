@@ -1,4 +1,5 @@
 import { posix } from "node:path";
+import { isDeepStrictEqual } from "node:util";
 import { Refusal } from "../../support/errors.ts";
 import { didYouMean } from "../../support/nearest.ts";
 import { obstacleAt } from "./folders.ts";
@@ -12,7 +13,7 @@ import {
   tidy,
   upwardsFrom,
 } from "./names.ts";
-import { isExact, labelOf } from "./state.ts";
+import { isExact, labelOf, type StateAddress } from "./state.ts";
 
 export interface Picked {
   dir: string;
@@ -24,6 +25,8 @@ export interface LeftBehind {
   state: string;
 }
 
+const DOCS_FOLDER_OR_PICTURE = /^docs?\/|\.(drawio|png|jpe?g|gif|svg)$/i;
+
 function listed(paths: string[]): string {
   if (paths.length <= 2) return paths.join(" and ");
   return `${paths[0]} and ${paths.length - 1} other files`;
@@ -31,8 +34,8 @@ function listed(paths: string[]): string {
 
 /** Whether a file that no root reads is known to be nobody's: part of an unused module, an example or the like. */
 function isIdle(layout: Layout, path: string): boolean {
-  if (isIncidental(path) || isModuleFile(path) || isTerragruntFile(path) || covers(layout.ignored, path))
-    return true;
+  if (isIncidental(path) || DOCS_FOLDER_OR_PICTURE.test(path)) return true;
+  if (isModuleFile(path) || isTerragruntFile(path) || covers(layout.ignored, path)) return true;
   // The top folder holds everything, so lying in it says nothing.
   const home = upwardsFrom(posix.dirname(path)).find((dir) => layout.folders.withCode.has(dir));
   return (
@@ -45,9 +48,7 @@ function ownReason(
   earlier: RootDefinition | undefined,
   changed: Set<string>,
 ): string | undefined {
-  const touched = [...new Set([...root.files, ...(earlier?.files ?? [])])].filter((path) =>
-    changed.has(path),
-  );
+  const touched = [...new Set(root.files.concat(earlier?.files ?? []).filter((path) => changed.has(path)))];
   if (touched.length > 0) return earlier ? `${listed(touched)} changed` : "new root";
   return earlier && root.error !== undefined && root.error !== earlier.error
     ? "the change breaks it"
@@ -55,14 +56,14 @@ function ownReason(
 }
 
 function leftBehindBy(before: Layout, after: Layout): LeftBehind[] {
-  const inUse = new Set([...after.candidates.values()].map(({ state }) => labelOf(state)));
-  return (
-    [...before.candidates]
-      .filter(([dir]) => !after.candidates.has(dir))
-      // A root that moved and kept its backend leaves nothing behind.
-      .filter(([, { state }]) => state.type === "local" || !isExact(state) || !inUse.has(labelOf(state)))
-      .map(([dir, { state }]) => ({ dir, state: labelOf(state) }))
-  );
+  // A root that moved and kept its backend leaves nothing behind.
+  const takenOver = (state: StateAddress) =>
+    state.type !== "local" &&
+    isExact(state) &&
+    [...after.candidates.values()].some((root) => isDeepStrictEqual(root.state, state));
+  return [...before.candidates]
+    .filter(([dir, { state }]) => !after.candidates.has(dir) && !takenOver(state))
+    .map(([dir, { state }]) => ({ dir, state: labelOf(state) }));
 }
 
 /** The roots that a change may affect, each with the reason, and those that it deletes. */
@@ -84,10 +85,9 @@ export function selectAffected(
       if (!reasons.has(root.dir) && root.dependsOn.includes(dir)) reasons.set(root.dir, `depends on ${dir}`);
     }
   }
-  const attributed = new Set([...before.roots, ...after.roots].flatMap((root) => root.files));
-  const strays = changedFiles.filter(
-    (path) => !attributed.has(path) && !isIdle(after.tree.entries.has(path) ? after : before, path),
-  );
+  const unread = new Set(changed);
+  for (const root of [...before.roots, ...after.roots]) for (const path of root.files) unread.delete(path);
+  const strays = [...unread].filter((path) => !isIdle(after.tree.entries.has(path) ? after : before, path));
   const widened = strays.length > 0 ? `${listed(strays)} changed, which any root might use` : undefined;
   const picked = after.roots.flatMap(({ dir }) => {
     const reason = reasons.get(dir) ?? widened;

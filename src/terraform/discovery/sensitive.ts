@@ -1,13 +1,14 @@
 import { bodyFormat } from "./documents.ts";
-import { parseHcl, stringsIn } from "./hcl.ts";
+import { parseHcl, unescaped } from "./hcl.ts";
 import type { Layout, RootDefinition } from "./layout.ts";
 import { autoVarFiles } from "./rule-settings.ts";
-import { fromDir } from "./values.ts";
+import { fromDir, isKnown } from "./values.ts";
 
 function textsIn(value: unknown): string[] {
+  if (typeof value === "object" && value !== null) return Object.values(value).flatMap(textsIn);
   if (typeof value === "number") return [String(value)];
-  // The converter leaves these two escapes in a string.
-  return stringsIn(value).map(({ text }) => text.replaceAll(/([$%])\1\{/g, "$1{"));
+  // JSON files and the environment have no escapes, so both readings count.
+  return typeof value === "string" ? [value, unescaped(value)] : [];
 }
 
 /**
@@ -34,6 +35,5 @@ export async function sensitiveValues(
     const parsed = /^\s*[[{]/.test(text) ? await parseHcl(`value = ${text}\n`) : undefined;
     values.push(text, parsed && "value" in parsed ? parsed.value : undefined);
   }
-  const asWritten = stringsIn(values).map(({ text }) => text);
-  return [...new Set([...asWritten, ...values.flatMap(textsIn)])].filter(Boolean);
+  return [...new Set(textsIn(values))].filter((text) => text !== "" && isKnown(text));
 }

@@ -1,6 +1,6 @@
 import { bodiesOf } from "./hcl.ts";
 import type { Backend } from "./module-file.ts";
-import { displayed, fromDir, isKnown, patternOf, textOf, UNKNOWN } from "./values.ts";
+import { displayed, fromDir, isInCheckout, isKnown, patternOf, textOf, UNKNOWN } from "./values.ts";
 
 /** Where a state is kept. Any part may be, or hold, UNKNOWN. */
 export interface StateAddress {
@@ -18,7 +18,7 @@ const LOCATORS: Record<string, Record<string, string>> = {
   azurerm: { storage_account_name: UNKNOWN, container_name: UNKNOWN, key: UNKNOWN },
   http: { address: UNKNOWN },
   consul: { path: UNKNOWN },
-  pg: { schema_name: "terraform_remote_state" },
+  pg: { conn_str: UNKNOWN, schema_name: "terraform_remote_state" },
   kubernetes: { namespace: "default", secret_suffix: UNKNOWN },
   oss: { bucket: UNKNOWN, prefix: "env:", key: "terraform.tfstate" },
   cos: { bucket: UNKNOWN, prefix: "", key: "terraform.tfstate" },
@@ -28,7 +28,8 @@ const LOCATORS: Record<string, Record<string, string>> = {
 export function addressOf(dir: string, { type, config }: Backend): StateAddress {
   if (type === "local") {
     const path = textOf(config.path ?? "terraform.tfstate");
-    const name = path.startsWith(UNKNOWN) || /^\/(?!\u0001)/.test(path) ? path : fromDir(dir, path);
+    const name =
+      path.startsWith(UNKNOWN) || (path.startsWith("/") && !isInCheckout(path)) ? path : fromDir(dir, path);
     return { type, store: [], name: name.replace(/terraform\.tfstate\.d\/[^/]+\//, "") };
   }
   if (type === "remote" || type === "cloud") {
@@ -43,15 +44,15 @@ export function addressOf(dir: string, { type, config }: Backend): StateAddress 
     textOf(config[key] ?? fallback),
   );
   // A reader may spell out another workspace's key, and a URL may carry a password.
-  const name = (store.pop() ?? UNKNOWN)
-    .replace(/^env:\/[^/]+\//, "")
-    .replace(/\/\/[^/]*@|\?.*/g, (part) => (part.startsWith("?") ? "" : "//"));
+  const name = (store.pop() ?? UNKNOWN).replace(/^env:\/[^/]+\//, "").replace(/\/\/[^/]*@/, "//");
   return { type, store, name: name.replace(/\/$/, "") };
 }
 
 export function labelOf({ type, store, name }: StateAddress): string {
   if (type === "local") return `local state (${displayed(name)})`;
-  return displayed(type === "http" ? name : `${type}://${[...store, name].join("/")}`);
+  // A query and a connection string may hold credentials.
+  if (type === "http") return displayed(name.replace(/\?.*/s, ""));
+  return displayed(`${type}://${[...(type === "pg" ? [] : store), name].join("/")}`);
 }
 
 export function isExact({ store, name }: StateAddress): boolean {
@@ -66,7 +67,7 @@ function mayEqual(a: string, b: string): boolean {
 export function mayBeSame(a: StateAddress, b: StateAddress): boolean {
   if (a.type !== b.type || !mayEqual(a.name, b.name)) return false;
   return (
-    ![a, b].some(({ name }) => /^\0+$/.test(name)) &&
+    ![a, b].some(({ name }) => name !== "" && name.replaceAll(UNKNOWN, "") === "") &&
     a.store.every((part, index) => mayEqual(part, b.store[index] ?? ""))
   );
 }

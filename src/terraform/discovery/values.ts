@@ -20,6 +20,10 @@ export function absolute(path: string): string {
   return posix.join(CHECKOUT, path).replace(/\/$/, "");
 }
 
+export function isInCheckout(path: string): boolean {
+  return path.startsWith(CHECKOUT);
+}
+
 /** A path as code gives it, as a repository path. It starts with ".." when it is outside. */
 export function fromDir(dir: string, path: string): string {
   return posix.relative(CHECKOUT, posix.resolve(absolute(dir), path)) || ".";
@@ -27,8 +31,8 @@ export function fromDir(dir: string, path: string): string {
 
 /** Matches whatever a partly known text may turn out to be. */
 export function patternOf(text: string): RegExp {
-  const literals = text.split(/\0+/).map((part) => part.replaceAll(/[\\^$.*+?()[\]{}|]/g, "\\$&"));
-  return new RegExp(`^${literals.join(".*")}$`, "s");
+  const literals = text.split(UNKNOWN).map((part) => part.replaceAll(/[\\^$.*+?()[\]{}|]/g, "\\$&"));
+  return new RegExp(`^${literals.join(".*").replaceAll(/(\.\*)+/g, ".*")}$`, "s");
 }
 
 /** For people: "*" in place of what is unknown, and repository paths. */
