@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
-import { cp, mkdir, mkdtemp, rm, writeFile } from "node:fs/promises";
+import { cp, mkdir, mkdtemp, rm, symlink, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { execa } from "execa";
 import { afterAll, beforeAll, expect, test } from "vitest";
 
@@ -27,7 +27,7 @@ beforeAll(async () => {
 afterAll(() => rm(dir, { recursive: true, force: true }), TIMEOUT);
 
 async function fromTarball() {
-  await npm(source, "ci", "--ignore-scripts");
+  await symlink(resolve("node_modules"), join(source, "node_modules"));
   await npm(source, "pack");
   const { stdout: version } = await run(source, "node", "-p", "require('./package.json').version");
   await npm(
