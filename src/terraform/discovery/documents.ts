@@ -1,7 +1,8 @@
 import { LRUCache } from "lru-cache";
 import type { Tree } from "../../git/tree.ts";
-import { isBody, parseHcl, type Body, type Parsed } from "./hcl.ts";
+import { isBody, parseHcl, type Body } from "./hcl.ts";
 import { summarise, type ModuleFile } from "./module-file.ts";
+import type { Parsed } from "./parser-process.ts";
 
 const MAX_MEGABYTES = 16;
 

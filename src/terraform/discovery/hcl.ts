@@ -1,69 +1,13 @@
 import type { TFExpressionSyntaxTree } from "@cdktn/hcl2json";
 import { LRUCache } from "lru-cache";
-import { once } from "node:events";
-import { createRequire } from "node:module";
-import { Worker } from "node:worker_threads";
-import pLimit from "p-limit";
+import { askParser, type Parsed } from "./parser-process.ts";
 
 /** A file's attributes and blocks in the shape of Terraform's JSON syntax: expressions are "${…}" strings. */
 export type Body = Record<string, unknown>;
 export type Syntax = TFExpressionSyntaxTree.ExpressionType;
-export type Parsed<T> = { value: T } | { error: string };
-
-const IDLE_MS = 60_000;
-
-// The parser is WebAssembly that blocks while it works and never gives memory back, so it has a thread that can end.
-const THREAD = `
-  const { parentPort, workerData } = process.getBuiltinModule("node:worker_threads");
-  const parser = process.getBuiltinModule("node:module").createRequire(workerData)(workerData);
-  const { setImmediate } = process.getBuiltinModule("node:timers/promises");
-  const loaded = parser.parse("", "");
-  parentPort.on("message", async ({ method, text }) => {
-    await loaded;
-    // Once loaded, it answers at once. If it has crashed, it never does.
-    parentPort.postMessage(await Promise.race([
-      parser[method]("", text).then(
-        (value) => ({ value }),
-        (error) => error instanceof RangeError
-          ? { error: "its expressions are nested too deeply", crashed: true }
-          : { error: error.message },
-      ),
-      setImmediate({ error: "the HCL parser crashed on it", crashed: true }),
-    ]));
-  });`;
-
-const oneAtATime = pLimit(1);
-let thread: Worker | undefined;
-let idle: NodeJS.Timeout | undefined;
-
-function endThread(): void {
-  void thread?.terminate();
-  thread = undefined;
-}
-
-function ask<T>(method: "parse" | "getExpressionAst", text: string): Promise<Parsed<T>> {
-  return oneAtATime(async () => {
-    clearTimeout(idle);
-    const workerData = createRequire(import.meta.url).resolve("@cdktn/hcl2json");
-    thread ??= new Worker(THREAD, { eval: true, workerData, execArgv: [] });
-    thread.ref();
-    thread.postMessage({ method, text });
-    try {
-      const [answer] = await once(thread, "message");
-      if (answer.crashed) endThread();
-      return answer;
-    } catch (error) {
-      endThread();
-      throw error;
-    } finally {
-      thread?.unref();
-      idle = setTimeout(endThread, IDLE_MS).unref();
-    }
-  });
-}
 
 export async function parseHcl(text: string): Promise<Parsed<Body>> {
-  const parsed = await ask<Body>("parse", text);
+  const parsed = await askParser<Body>("parse", text);
   if ("value" in parsed) return parsed;
   const [, line, problem] =
     /^parse config: \[:(\d+),[\d,-]+: (.*?)(?: :\d+,[\d,-]+: [A-Z].*)?\]$/s.exec(parsed.error) ?? [];
@@ -82,7 +26,7 @@ export async function parseTemplate(text: string): Promise<Syntax[]> {
   const known = templates.get(text);
   if (known) return known;
   // Like a body's strings, and unlike quoted ones, a heredoc has no backslash escapes.
-  const parsed = await ask<Syntax | null>(
+  const parsed = await askParser<Syntax | null>(
     "getExpressionAst",
     `<<TFCHAT_TEMPLATE\n${text}\nTFCHAT_TEMPLATE\n`,
   );

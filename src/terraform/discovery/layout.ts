@@ -64,7 +64,7 @@ const VERSIONS_KEPT = 3;
 const SLICE_MS = 10;
 const MAX_ERRORS = 5;
 
-const layouts = new LRUCache<string, Promise<Layout>>({ max: 8 });
+const layouts = new LRUCache<string, Promise<Layout>>({ max: 4 });
 const examined = new LRUCache<string, Examined>({
   maxSize: 300_000,
   sizeCalculation: ({ versions }) =>
