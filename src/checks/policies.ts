@@ -27,7 +27,11 @@ export async function checkPolicies(job: CheckJob, planJsonPath: string): Promis
 
   const sources = [...operators, ...relative.map((path) => posix.join(COPIES, path))];
   const args = [
-    ...["test", planJsonPath, "--parser=json", "--output=json", "--no-color"],
+    "test",
+    planJsonPath,
+    "--parser=json",
+    "--output=json",
+    "--no-color",
     // Without this, policies outside `package main` pass unread.
     "--all-namespaces",
     ...sources.map((path) => `--${DATA_FILE.test(path) ? "data" : "policy"}=${quoted(path)}`),

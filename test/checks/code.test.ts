@@ -62,6 +62,7 @@ describe("fmt and validate", () => {
     const { open } = await project(
       {
         "root.hcl": "locals {\na=1\n}\n",
+        "app/notes.hcl": "\na = = 1\n",
         "app/terragrunt.hcl":
           'include "root" {\n  path = find_in_parent_folders("root.hcl")\n}\nterraform {\n  source = "../modules//net"\n}\n',
         "modules/net/main.tf": UNTIDY + BROKEN + NULL,
@@ -73,7 +74,7 @@ describe("fmt and validate", () => {
     );
     const job = await open("main", { init: true });
     const [fmt, validate] = await lint(job);
-    expect(placesOf(fmt)).toEqual(["modules/net/main.tf:3", "root.hcl:2"]);
+    expect(placesOf(fmt)).toEqual(["app/notes.hcl:2", "modules/net/main.tf:3", "root.hcl:2"]);
     expect(placesOf(validate)).toEqual(["modules/net/main.tf:6"]);
     expect(await lintFixes(job)).toEqual({
       "root.hcl": "locals {\n  a = 1\n}\n",
