@@ -21,6 +21,10 @@ export function blockAddress(address: string): string {
     .join(".");
 }
 
+export function withoutLastKey(address: string): string {
+  return address.slice(0, address.length - (stepsOf(address).at(-1)?.key.length ?? 0));
+}
+
 /** Numbers, and the numeric strings of `for_each = { for index, item in list : index => item }`. */
 export function isPosition(key: string): boolean {
   return /^\[(\d+|"\d+")\]$/.test(key);

@@ -117,6 +117,8 @@ function enclosingPairs(from: Step[], to: Step[]): [string, string][] {
     const other = toPrefixes[level];
     const sameWithin =
       other !== undefined && fromAddress.slice(prefix.length) === toAddress.slice(other.length);
-    return sameWithin ? [[prefix, other] as [string, string]] : [];
+    // Without a key at either end, a moved block means the whole module call.
+    const meansCall = prefix.endsWith(".") && !prefix.endsWith("].") && !other?.endsWith("].");
+    return sameWithin && !meansCall ? [[prefix, other] as [string, string]] : [];
   });
 }

@@ -15,8 +15,7 @@ export function findMoves(
   configuration: Configuration,
   shifted: Set<string>,
 ): { moves: Move[]; findings: Finding[] } {
-  const unshifted = resources.filter(({ address }) => !shifted.has(address));
-  const { sources, targets } = sourcesAndTargets(unshifted, configuration);
+  const { sources, targets } = sourcesAndTargets(resources, configuration, shifted);
   if (targets.length === 0) return { moves: [], findings: [] };
 
   const containers = new Containers(resources, sources, targets, configuration);

@@ -1,20 +1,23 @@
-import { type Step, stepsOf } from "../address.ts";
+import { type Step, stepsOf, withoutLastKey } from "../address.ts";
 import { actionOf } from "../changes.ts";
 import type { Configuration, Reference } from "../configuration.ts";
 import type { ResourceChange } from "../plan-json.ts";
 import { child, hasMark, isObject, keysOf } from "../values.ts";
 
-/** An object that the plan destroys, and that may live on under another address. */
-export interface Source {
+interface Instance {
   resource: ResourceChange;
   steps: Step[];
+  /** Its address has no key, but also stands for instances that have one. */
+  namesOthers: boolean;
+}
+
+/** An object that the plan destroys, and that may live on under another address. */
+export interface Source extends Instance {
   target?: Target;
 }
 
 /** An object that the plan creates, and that may exist already. */
-export interface Target {
-  resource: ResourceChange;
-  steps: Step[];
+export interface Target extends Instance {
   awaited: Awaited[];
   source?: Source;
   /** It resembles nothing that is destroyed. */
@@ -27,11 +30,24 @@ export interface Awaited {
   parents: (Reference & { parent: Target })[];
 }
 
-export function sourcesAndTargets(resources: ResourceChange[], configuration: Configuration) {
+export function sourcesAndTargets(
+  resources: ResourceChange[],
+  configuration: Configuration,
+  excluded: Set<string>,
+) {
+  const keyedBlocks = new Set(
+    resources.filter(({ address }) => address.endsWith("]")).map(({ address }) => withoutLastKey(address)),
+  );
   const planned = (action: string) =>
     resources
-      .filter((resource) => actionOf(resource) === action && !resource.deposed)
-      .map((resource) => ({ resource, steps: stepsOf(resource.address) }));
+      .filter(
+        (resource) => actionOf(resource) === action && !resource.deposed && !excluded.has(resource.address),
+      )
+      .map((resource) => ({
+        resource,
+        steps: stepsOf(resource.address),
+        namesOthers: keyedBlocks.has(resource.address),
+      }));
   const sources: Source[] = planned("destroy");
   if (sources.length === 0) return { sources, targets: [] };
 

@@ -127,7 +127,7 @@ function labelled(before: unknown, after: unknown, ownNames: number): Likeness |
 }
 
 /** Terraform refuses a move between two indexes of one block, or away from a block that is still declared. */
-function isValidBlock({ resource, steps }: Source, target: Target): boolean {
+function isValidBlock({ resource, steps, namesOthers }: Source, target: Target): boolean {
   const reindexed =
     steps.length === target.steps.length &&
     steps.every(({ name, key }, depth) => {
@@ -137,11 +137,13 @@ function isValidBlock({ resource, steps }: Source, target: Target): boolean {
         (key === other.key || [key, other.key].every((each) => isPosition(each) && !each.includes('"')))
       );
     });
+  // Between two addresses without a key, a moved block takes every instance along.
   const wholeBlocks = !steps.at(-1)?.key && !target.steps.at(-1)?.key;
-  const stillDeclared = wholeBlocks && resource.action_reason === "delete_because_wrong_repetition";
+  const inUse =
+    namesOthers || target.namesOthers || resource.action_reason === "delete_because_wrong_repetition";
   // Any explicit block turns off the move to [0] that Terraform implied when count was added.
   const impliedMove = `${movedFrom(resource)}[0]` === resource.address;
-  return !reindexed && !stillDeclared && !impliedMove;
+  return !reindexed && !(wholeBlocks && inUse) && !impliedMove;
 }
 
 function hasText(value: unknown): boolean {
