@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { readOutputs, type Outputs } from "./outputs.ts";
+import { outputsJson, readOutputs, type Outputs } from "./outputs.ts";
 
 export interface ResourceProgress {
   address: string;
@@ -24,7 +24,7 @@ const message = z.discriminatedUnion("type", [
   z.object({ type: z.literal(["apply_start", "apply_progress", "apply_complete", "apply_errored"]), hook }),
   z.object({ type: z.literal("planned_change"), change: hook }),
   z.object({ type: z.literal("diagnostic"), diagnostic }),
-  z.object({ type: z.literal("outputs"), outputs: z.unknown() }),
+  z.object({ type: z.literal("outputs"), outputs: outputsJson }),
 ]);
 
 const STALE = /^Saved plan (is stale|does not match the given state)/;

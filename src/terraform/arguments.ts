@@ -1,6 +1,9 @@
 import { split } from "shlex";
 import type { RootRules } from "../config/rules.ts";
 
+/** The operator's TF_CLI_ARGS are meant for init, plan and apply; the other commands reject most flags. */
+export const NO_EXTRA_ARGUMENTS = { TF_CLI_ARGS: "" };
+
 /** The values that a list of arguments gives a flag, as `-name=value` or as `-name value`. */
 export function valuesOf(args: string[], name: string): string[] {
   return args.flatMap((arg, index) => {

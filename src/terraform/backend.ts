@@ -2,10 +2,8 @@ import { readFile } from "node:fs/promises";
 import { isAbsolute, join, relative } from "node:path";
 import { parse } from "@cdktn/hcl2json";
 import { z } from "zod";
-import type { RootRules } from "../config/rules.ts";
 import { Refusal } from "../support/errors.ts";
-import { didYouMean } from "../support/nearest.ts";
-import { argumentsFrom, valuesOf } from "./arguments.ts";
+import { valuesOf } from "./arguments.ts";
 import { leavesBase, readLinkedTextAt, unlessMissing } from "./job-files.ts";
 import type { LocalSettings, LocalState } from "./local-state.ts";
 import type { Backend } from "./state-location.ts";
@@ -26,27 +24,6 @@ export function refuseHostedBackend(dir: string, type: string | undefined): void
   throw new Refusal(
     `${dir} has a ${type === "cloud" ? "cloud block" : "remote backend"}, which plans on the service's own machines ` +
       "and saves no plan here that tfchat could have approved. Move its state to a backend such as s3, gcs or azurerm.",
-  );
-}
-
-/** The engine would create a mistyped workspace, and plan everything anew in it. */
-export function refuseUnknownWorkspace(dir: string, workspace: string, rules: RootRules): void {
-  const known = rules.workspaces.length > 0 ? rules.workspaces : ["default"];
-  if (known.includes(workspace)) return;
-  throw new Refusal(
-    `${dir} has no workspace ${workspace}.${didYouMean(workspace, known)} ` +
-      "A new one must be listed under workspaces in tfchat.yml.",
-  );
-}
-
-/** A saved plan carries the backend's settings, and the apply uses those whatever its own init was given. */
-export function refusePhasedBackendConfig({ env, plan_env, apply_env }: RootRules): void {
-  const given = (own: Record<string, string>) =>
-    valuesOf(argumentsFrom({ ...env, ...own }, "init"), "backend-config").join("\n");
-  if (given(plan_env) === given(apply_env)) return;
-  throw new Refusal(
-    "plan_env and apply_env give different -backend-config values, but an apply always uses those of its plan. " +
-      "Give the backend's credentials as its own variables, such as AWS_ACCESS_KEY_ID or TF_HTTP_PASSWORD.",
   );
 }
 

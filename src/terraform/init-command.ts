@@ -10,6 +10,8 @@ import { packagePath, type StoredProvider } from "./provider-store.ts";
 import type { Finished } from "./sandbox.ts";
 import type { Unit } from "./unit.ts";
 
+const LACKS_OUTPUTS = /detected no outputs|dependency\.[\w-]+\.outputs/;
+
 /**
  * Runs `init` with no source of providers but the packages it is shown, so that a job downloads none and
  * can start none that is not allowed. When init misses some, the store gets them and init runs again.
@@ -84,7 +86,7 @@ export class InitCommand {
       return sandbox.run({ ...invocation, readable: [this.#shown] });
     };
     const result = await run(["init", ...args]);
-    if (result.code === 0 || !result.stderr.includes("detected no outputs")) return result;
+    if (result.code === 0 || !LACKS_OUTPUTS.test(result.stderr)) return result;
     // Mock outputs are often allowed for plan but not for init. Terragrunt then initialises on its way to a
     // plan, which -version turns into nothing.
     const TF_CLI_ARGS_init = `${sandbox.env.TF_CLI_ARGS_init ?? ""} ${joinArguments(args)}`;

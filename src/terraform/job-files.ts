@@ -54,7 +54,11 @@ export async function openFileAt(base: string, path: string): Promise<FileHandle
 
 export async function readTextAt(base: string, path: string): Promise<string | undefined> {
   const file = await openFileAt(base, path);
-  return file?.readFile("utf8").finally(() => file.close());
+  try {
+    return await file?.readFile("utf8");
+  } finally {
+    await file?.close();
+  }
 }
 
 /** For files that a repository may share by symlink: follows links as long as they end below the base. */

@@ -1,6 +1,6 @@
 import { join, relative, resolve } from "node:path";
 import { z } from "zod";
-import { jsonIn } from "./outputs.ts";
+import { jsonIn, outputsJson } from "./outputs.ts";
 import type { Unit } from "./unit.ts";
 
 const WARNING = "mock outputs provided and returning those";
@@ -17,7 +17,6 @@ const dependency = z.object({
   mock_outputs_merge_strategy_with_state: z.string().nullish(),
 });
 const rendered = z.object({ dependency: z.record(z.string(), dependency).nullish() });
-const outputs = z.record(z.string(), z.object({ value: z.unknown() }));
 
 /** Whether mock outputs may have gone into the plan just made. What cannot be checked counts as yes. */
 export async function usedMocks(unit: Unit, upstream: Unit[], planStderr: string): Promise<boolean> {
@@ -39,7 +38,10 @@ export async function usedMocks(unit: Unit, upstream: Unit[], planStderr: string
     const source = upstream.find(({ root }) => root.dir === join(dir));
     const result = source && (await sandbox.run(source.command(["output", "-json"])));
     if (result?.code !== 0) return true;
-    const real = Object.entries(outputs.parse(jsonIn(result.stdout))).map(([name, it]) => [name, it.value]);
+    const real = Object.entries(outputsJson.parse(jsonIn(result.stdout))).map(([name, it]) => [
+      name,
+      it.value,
+    ]);
     if (fillsAGap(block.mock_outputs, Object.fromEntries(real), strategy !== "shallow")) return true;
   }
   return false;

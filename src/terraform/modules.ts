@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import { z } from "zod";
+import { NO_EXTRA_ARGUMENTS } from "./arguments.ts";
 import { isPinned } from "./discovery/module-source.ts";
 import { EngineFailure } from "./engine-failure.ts";
 import { MODULES } from "./init-record.ts";
@@ -20,6 +21,8 @@ export async function refreshModules(unit: Unit, variables: string[]): Promise<v
   const { folder, sandbox, gitEnv } = unit.site;
   // Git must not run, with credentials, in a clone that an earlier job could edit.
   await removeAt(folder.tree, join(unit.workingDir, MODULES));
-  const result = await sandbox.run(unit.engine(["get", "-no-color", ...variables], gitEnv));
+  const result = await sandbox.run(
+    unit.engine(["get", "-no-color", ...variables], { ...gitEnv, ...NO_EXTRA_ARGUMENTS }),
+  );
   if (result.code !== 0) throw new EngineFailure(result);
 }

@@ -1,6 +1,9 @@
 import { z } from "zod";
 
-const outputsJson = z.record(z.string(), z.object({ sensitive: z.boolean(), value: z.unknown().optional() }));
+export const outputsJson = z.record(
+  z.string(),
+  z.object({ sensitive: z.boolean(), value: z.unknown().optional() }),
+);
 
 export interface Outputs {
   /** Without the sensitive ones. */

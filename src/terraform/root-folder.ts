@@ -5,6 +5,7 @@ import { pipeline } from "node:stream/promises";
 import type { RepoConfig } from "../config/schema.ts";
 import { Refusal } from "../support/errors.ts";
 import type { Applies } from "./applies.ts";
+import { NO_EXTRA_ARGUMENTS } from "./arguments.ts";
 import { backendIn, givenSettings } from "./backend.ts";
 import { makeBundle, type Bundle } from "./bundle.ts";
 import { EngineFailure } from "./engine-failure.ts";
@@ -31,8 +32,6 @@ const STATE_ACCESS = { lint: "none", plan: "readable", apply: "writable" } as co
 const WANTS_INIT =
   /Error: (Inconsistent dependency lock file|Required plugins are not installed|Module not installed|Module source has changed|Backend initialization required|Missing required provider|Failed to load plugin schemas)/;
 const EPHEMERAL = /\bephemeral"?\s*[=:]\s*true/;
-/** The operator's TF_CLI_ARGS are meant for init, plan and apply; the other commands reject most flags. */
-const NO_EXTRA_ARGUMENTS = { TF_CLI_ARGS: "" };
 
 interface Parts {
   job: RootJob;

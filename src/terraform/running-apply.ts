@@ -124,7 +124,13 @@ async function report(
     if (changed) onProgress(stream.resources);
     changed = false;
   };
-  const timer = setInterval(flush, PROGRESS_MS);
+  const timer = setInterval(() => {
+    try {
+      flush();
+    } catch {
+      // Thrown from a timer it would end the bot. The last flush gives it to the caller.
+    }
+  }, PROGRESS_MS);
   try {
     for await (const line of lines) changed = stream.read(line) || changed;
   } finally {

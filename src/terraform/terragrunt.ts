@@ -8,12 +8,13 @@ export const CACHE = ".terragrunt-cache";
 const WORKING_DIR_MARK = ".terragrunt-module-manifest";
 
 /** Set for every run, so that no setting of the operator's can hide the warning about mock outputs. */
-export const TERRAGRUNT_ENV = {
+const TERRAGRUNT_ENV = {
   TG_NON_INTERACTIVE: "true",
   TG_NO_COLOR: "true",
   TG_NO_TIPS: "true",
   TG_LOG_DISABLE: "false",
   TG_LOG_LEVEL: "warn",
+  TG_LOG_CUSTOM_FORMAT: "%msg",
   TG_TF_FORWARD_STDOUT: "true",
   TG_NO_AUTO_INIT: "true",
   TG_NO_AUTO_RETRY: "true",

@@ -30,11 +30,12 @@ export async function openUpstream(unit: Unit, repo: RepoConfig | undefined, int
       const upstream = new Unit(site, root, rules, unit.isTerragrunt ? unit.workspace : "default");
       into.units.push(upstream);
       const { localState } = await (await Initialiser.of(upstream, { state: "readable" })).run();
-      return show(localState);
+      // Terragrunt reads outputs in the unit's cache, and would copy a linked state there.
+      return show(localState, { link: !unit.isTerragrunt });
     }
     if (root.backend && root.backend.type !== "local") return;
     for (const workspace of new Set(["default", ...rules.workspaces])) {
-      await show(await declaredLocalState(new Unit(site, root, rules, workspace)));
+      await show(await declaredLocalState(new Unit(site, root, rules, workspace)), { link: true });
     }
   };
   const openAllAbove = async ({ dependsOn }: RootDefinition): Promise<void> => {
@@ -47,11 +48,12 @@ export async function openUpstream(unit: Unit, repo: RepoConfig | undefined, int
       });
     }
   };
-  const show = async (state: LocalState | undefined): Promise<void> => {
+  const show = async (state: LocalState | undefined, { link }: { link: boolean }): Promise<void> => {
     if (!state) return;
     for (const path of await site.localStates.prepare(state, "readable"))
       site.sandbox.allow("readable", path);
-    if (leavesBase(state.origin) || !(await entryAt(state.home, relative(state.home, state.file)))) return;
+    if (!link || leavesBase(state.origin) || !(await entryAt(state.home, relative(state.home, state.file))))
+      return;
     await linkAt(site.folder.tree, state.origin, state.file);
     into.links.add(state.origin);
   };

@@ -1,6 +1,5 @@
 import { mkdir, statfs } from "node:fs/promises";
 import { join, resolve } from "node:path";
-import which from "which";
 import type { RootRules } from "../config/rules.ts";
 import type { Config } from "../config/schema.ts";
 import { checkout } from "../git/checkout.ts";
@@ -8,13 +7,9 @@ import type { Mirror } from "../git/mirror.ts";
 import { Refusal } from "../support/errors.ts";
 import type { Log } from "../support/log.ts";
 import type { Redactor } from "../support/redact.ts";
+import { refuseWhatCannotRun } from "./admission.ts";
 import { Applies } from "./applies.ts";
-import {
-  declaredLocalState,
-  refuseHostedBackend,
-  refusePhasedBackendConfig,
-  refuseUnknownWorkspace,
-} from "./backend.ts";
+import { declaredLocalState } from "./backend.ts";
 import { openBundle, SPARED } from "./bundle.ts";
 import type { RootDefinition } from "./discovery/layout.ts";
 import type { Engines } from "./engines.ts";
@@ -101,7 +96,7 @@ export class Workbench {
   async open(job: RootJob): Promise<RootFolder> {
     const { config, engines } = this.#options;
     const { root, rules, signal } = job;
-    await this.#refuseWhatCannotRun(job);
+    await refuseWhatCannotRun(job, this.#options.botEnv);
     await this.#load();
     await this.#refuseWithoutSpace();
     const bundle = job.bundle && openBundle(job.bundle);
@@ -190,18 +185,6 @@ export class Workbench {
       throw error;
     });
     return this.#loaded;
-  }
-
-  async #refuseWhatCannotRun({ root, rules, workspace, phase }: RootJob): Promise<void> {
-    if (root.error) throw new Refusal(root.error);
-    const path = rules.env.PATH ?? this.#options.botEnv.PATH;
-    if (root.kind === "terragrunt" && !(await which("terragrunt", { path, nothrow: true }))) {
-      throw new Refusal(`${root.dir} is a Terragrunt unit, but this worker has no terragrunt on its PATH.`);
-    }
-    if (phase !== "lint" || workspace !== "default") refuseUnknownWorkspace(root.dir, workspace, rules);
-    if (phase === "lint") return;
-    refuseHostedBackend(root.dir, root.backend?.type);
-    refusePhasedBackendConfig(rules);
   }
 
   async #refuseWithoutSpace(): Promise<void> {

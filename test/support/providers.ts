@@ -1,6 +1,16 @@
-import { existsSync, mkdirSync, readdirSync, realpathSync, symlinkSync, writeFileSync } from "node:fs";
+import {
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  realpathSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
 import { dirname, join, resolve } from "node:path";
+import { zipSync } from "fflate";
 import which from "which";
+import { sha256 } from "../../src/support/hash.ts";
 
 /** The folder in which the provider packages of environment.yml unpack. */
 export function installedProviders(): string {
@@ -29,8 +39,31 @@ export function providerConfig(dir: string): string {
       }
     }
   }
-  const file = join(dir, "providers.tfrc");
-  const mirrors = [installed, aliases].map((path) => `  filesystem_mirror {\n    path = "${path}"\n  }\n`);
-  writeFileSync(file, `disable_checkpoint = true\nprovider_installation {\n${mirrors.join("")}}\n`);
+  return writeConfig(join(dir, "providers.tfrc"), [installed, aliases]);
+}
+
+/** A mirror that holds one provider as a zip file, which an engine must verify and unpack like a download. */
+export function zippedMirror(dir: string, name: string) {
+  const address = `registry.terraform.io/hashicorp/${name}`;
+  const only = (...path: string[]) => readdirSync(join(installedProviders(), address, ...path))[0]!;
+  const version = only();
+  const platform = only(version);
+  const program = only(version, platform);
+  const bytes = readFileSync(join(installedProviders(), address, version, platform, program));
+  const zip = zipSync({ [program]: [bytes, { os: 3, attrs: 0o100755 << 16 }] }, { level: 0 });
+  const mirror = join(dir, "zipped-providers");
+  mkdirSync(join(mirror, address), { recursive: true });
+  writeFileSync(join(mirror, address, `terraform-provider-${name}_${version}_${platform}.zip`), zip);
+  return {
+    config: writeConfig(join(dir, "zipped.tfrc"), [mirror]),
+    zipHash: `zh:${sha256(zip)}`,
+    lockFile: (hashes: string[]) =>
+      `provider "${address}" {\n  version = "${version}"\n  hashes  = ${JSON.stringify(hashes)}\n}\n`,
+  };
+}
+
+function writeConfig(file: string, mirrors: string[]): string {
+  const blocks = mirrors.map((path) => `  filesystem_mirror {\n    path = "${path}"\n  }\n`);
+  writeFileSync(file, `disable_checkpoint = true\nprovider_installation {\n${blocks.join("")}}\n`);
   return file;
 }

@@ -1,6 +1,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { filesBelow, httpBackend, repository, WHOLE, worker } from "./bench.ts";
+import { filesBelow, httpBackend, repository } from "./fixtures.ts";
+import { WHOLE, worker } from "./worker.ts";
 
 const PET = `
 resource "random_pet" "name" {}

@@ -1,7 +1,6 @@
-import { mkdtempSync, readdirSync, readFileSync } from "node:fs";
+import { mkdtempSync } from "node:fs";
 import { basename, join } from "node:path";
 import { pino } from "pino";
-import { onTestFinished } from "vitest";
 import { parseConfig } from "../../src/config/load.ts";
 import { rulesFor } from "../../src/config/rules.ts";
 import { Redactor } from "../../src/support/redact.ts";
@@ -9,9 +8,8 @@ import { discoverRoots } from "../../src/terraform/discovery/layout.ts";
 import { Engines } from "../../src/terraform/engines.ts";
 import { Isolation } from "../../src/terraform/isolation.ts";
 import { Workbench, type RootJob } from "../../src/terraform/workbench.ts";
-import { HttpBackend } from "../support/http-backend.ts";
 import { providerConfig } from "../support/providers.ts";
-import { Repository, type Files } from "../support/repository.ts";
+import type { Repository } from "../support/repository.ts";
 
 export const WHOLE = { targets: [], replace: [], destroy: false };
 
@@ -27,29 +25,6 @@ interface Settings {
 }
 
 let engines: Engines | undefined;
-
-export function repository(files: Files): Repository {
-  const made = new Repository(files);
-  onTestFinished(() => made.remove());
-  return made;
-}
-
-export async function httpBackend(): Promise<HttpBackend> {
-  const backend = await HttpBackend.start();
-  onTestFinished(() => backend.close());
-  return backend;
-}
-
-export function filesBelow(dir: string): string[] {
-  return readdirSync(dir, { withFileTypes: true }).flatMap((entry) => {
-    const path = join(dir, entry.name);
-    return entry.isDirectory() ? filesBelow(path) : entry.isFile() ? [path] : [];
-  });
-}
-
-export function filesHolding(dir: string, text: string): string[] {
-  return filesBelow(dir).filter((path) => readFileSync(path).includes(text));
-}
 
 /** A worker with a data folder of its own, under bubblewrap. */
 export async function worker(remote: Pick<Repository, "dir" | "url" | "mirror">, settings: Settings = {}) {

@@ -1,0 +1,118 @@
+import { readFileSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { filesHolding, httpBackend, privateModule, repository } from "./fixtures.ts";
+import { WHOLE, worker } from "./worker.ts";
+
+const NETWORK =
+  'resource "terraform_data" "vpc" { input = "vpc-real" }\noutput "id" { value = terraform_data.vpc.output }\n';
+const APP = 'variable "vpc" {}\noutput "vpc" { value = var.vpc }\n';
+const INCLUDE = 'include "root" { path = find_in_parent_folders("root.hcl") }\n';
+const app = (mocks: string, output = "id") => `${INCLUDE}
+terraform { source = "../../modules//app" }
+dependency "network" {
+  config_path                             = "../network"
+  mock_outputs_allowed_terraform_commands = ["plan", "validate"]
+  ${mocks}
+}
+inputs = { vpc = dependency.network.outputs.${output} }`;
+const remoteState = (type: string, config: string) => `remote_state {
+  backend  = "${type}"
+  generate = { path = "backend.tf", if_exists = "overwrite" }
+  config   = { ${config} }
+}`;
+const live = (root: string) => ({
+  "live/root.hcl": root,
+  "live/network/terragrunt.hcl": `${INCLUDE}terraform { source = "../../modules//network" }`,
+  "live/app/terragrunt.hcl": app('mock_outputs = { id = "vpc-mock" }'),
+  "modules/network/main.tf": NETWORK,
+  "modules/app/main.tf": APP,
+});
+const [network, dir] = [{ dir: "live/network" }, "live/app"];
+
+test("a plan on mock outputs is provisional, also when Terragrunt merges them in silently", async () => {
+  const backend = await httpBackend();
+  const remote = repository(
+    live(remoteState("http", `address = "${backend.address("")}\${path_relative_to_include()}"`)),
+  );
+  const bench = await worker(remote, { repo: { env: { TG_LOG_LEVEL: "error" } } });
+  expect(await bench.plan({ dir })).toMatchObject({
+    provisional: true,
+    state: { label: backend.address("app") },
+    text: expect.stringContaining("vpc-mock"),
+  });
+  await bench.planAndApply(network);
+  expect(backend.state("network").terraform_version).toMatch(/^1\.15/);
+  const real = await bench.plan({ dir });
+  expect(real).toMatchObject({ provisional: false, ran: ["plan"] });
+  expect((await bench.apply(real.bundle, { dir })).outputs).toEqual({ vpc: "vpc-real" });
+
+  const merging = (mocks: string, output: string) => ({
+    "live/app/terragrunt.hcl": app(
+      `mock_outputs = { ${mocks} }\nmock_outputs_merge_strategy_with_state = "shallow"`,
+      output,
+    ),
+  });
+  remote.commit("main", merging('subnet = "subnet-mock"', "subnet"));
+  expect(await bench.plan({ dir })).toMatchObject({
+    provisional: true,
+    text: expect.stringContaining("subnet-mock"),
+  });
+  remote.commit("main", merging('id = "vpc-mock"', "id"));
+  expect(await bench.plan({ dir })).toMatchObject({ provisional: false, changed: false });
+});
+
+test.each([
+  ["no backend", ""],
+  ["a local backend", remoteState("local", 'path = "${get_terragrunt_dir()}/terraform.tfstate"')],
+])("the state of a unit with %s outlives its folder, and is read downstream", async (_name, root) => {
+  const remote = repository(live(root));
+  const first = await worker(remote);
+  expect((await first.planAndApply(network)).errors).toBe("");
+  rmSync(join(first.dataDir, "work"), { recursive: true });
+  const bench = await worker(remote, { dataDir: first.dataDir });
+  expect(await bench.plan({ dir })).toMatchObject({
+    provisional: false,
+    state: { local: true, label: "live/app/terraform.tfstate" },
+    text: expect.stringContaining("vpc-real"),
+  });
+  expect(filesHolding(join(bench.dataDir, "work"), '"lineage"')).toEqual([]);
+});
+
+test("another worker applies a unit on OpenTofu, with its source as it was planned", async () => {
+  const backend = await httpBackend();
+  const { library, server, gitEnv } = await privateModule({
+    "app/text": "planned",
+    "app/main.tf": `terraform {\n backend "http" {}\n}
+      resource "random_id" "x" {
+        byte_length = 1
+        provisioner "local-exec" { command = "grep planned text && test -e made" }
+      }`,
+  });
+  const remote = repository({
+    "app/terragrunt.hcl": `terraform {
+      source = "git::${server.url}//app?ref=main"
+      before_hook "make" {
+        commands = ["plan"]
+        execute  = ["sh", "-c", "echo making; touch made"]
+      }
+    }
+    remote_state {
+      backend = "http"
+      config  = { address = "${backend.address("app")}" }
+    }`,
+  });
+  const settings = { repo: { engine: "opentofu" } };
+  const planner = await worker(remote, settings);
+  const folder = await planner.open({ gitEnv });
+  expect((await folder.plan(WHOLE)).text).toMatch(/^OpenTofu used/);
+  expect(JSON.parse(readFileSync(await folder.showJson(), "utf8")).resource_changes).toHaveLength(1);
+  const bundle = await folder.bundle();
+  await folder.release();
+  library.commit("main", { "app/text": "later" });
+  expect(await (await worker(remote, settings)).apply(bundle, { gitEnv })).toMatchObject({
+    exit: "succeeded",
+    errors: "",
+  });
+  expect(backend.addresses("app")).toEqual(["random_id.x"]);
+});
