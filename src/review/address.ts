@@ -7,7 +7,9 @@ export interface Step {
 const STEP = /((?:data\.|ephemeral\.)?[^.[]+\.[^.[]+)(\[(?:"(?:[^"\\]|\\.)*"|[^\]]*)\])?/g;
 
 export function stepsOf(address: string): Step[] {
-  return Array.from(address.matchAll(STEP), ([, name = "", key = ""]) => ({ name, key }));
+  const steps: Step[] = [];
+  for (let match; (match = STEP.exec(address));) steps.push({ name: match[1] ?? "", key: match[2] ?? "" });
+  return steps;
 }
 
 export function addressOf(steps: Step[]): string {

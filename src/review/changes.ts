@@ -40,7 +40,7 @@ const ACTIONS = new Map<string, Action>([
 const READING = new Set(["no-op", "read", "open", "delete"]);
 
 export function isReading({ mode, change }: ResourceChange): boolean {
-  return mode !== "managed" && change.actions.every((action) => READING.has(action));
+  return (mode === "data" || mode === "ephemeral") && change.actions.every((action) => READING.has(action));
 }
 
 /** Every resource instance that Terraform manages, changed or not. */

@@ -21,11 +21,14 @@ export function fingerprintOf(plan: PlanJson): { fingerprint: string; digests: R
   for (const invocation of plan.action_invocations ?? [])
     append(hashes, invocation.address, hashOf(invocation));
 
-  const byAddress = [...hashes].map(([address, parts]) => [address, parts.toSorted()] as const);
-  return {
-    fingerprint: hashOf(Object.fromEntries(byAddress)),
-    digests: Object.fromEntries(byAddress.map(([address, parts]) => [address, hashOf(parts).slice(0, 12)])),
-  };
+  const digests: Record<string, string> = {};
+  const lines: string[] = [];
+  for (const [address, parts] of hashes) {
+    const hash = parts.length > 1 ? hashOf(parts.toSorted()) : parts.join();
+    digests[address] = hash.slice(0, 12);
+    lines.push(`${hash} ${address}`);
+  }
+  return { fingerprint: hashOf(lines.toSorted()), digests };
 }
 
 function affectsApply(resource: ResourceChange): boolean {

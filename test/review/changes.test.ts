@@ -149,3 +149,7 @@ describe("drift", () => {
     expect(driftOf([], changes).unapplied).toEqual(["aws_vpc.a", "aws_subnet.a"]);
   });
 });
+
+test("a destroy counts in a mode that is not known", () => {
+  expect(reviewOf([entry("aws_vpc.a", ["delete"], {}, { mode: "future" })]).counts.destroy).toBe(1);
+});

@@ -112,6 +112,8 @@ function prefixesOf(steps: Step[]): string[] {
 
 /** The pairs of containers within which two addresses are the same, innermost first. */
 function enclosingPairs(from: Step[], to: Step[]): [string, string][] {
+  // A renamed resource without a key shares no container with its new address.
+  if (!from.at(-1)?.key && from.at(-1)?.name !== to.at(-1)?.name) return [];
   const [fromAddress, toAddress, toPrefixes] = [addressOf(from), addressOf(to), prefixesOf(to)];
   return prefixesOf(from).flatMap((prefix, level) => {
     const other = toPrefixes[level];
