@@ -112,11 +112,11 @@ export class WorkFolders {
     await removeTree(folder.dir);
   }
 
-  /** Deletes folders at rest: those last used before `cutoff`, and the oldest while there are over `limit`. */
+  /** Deletes folders at rest: those not used since `cutoff`, and the oldest while there are over `limit`. */
   async collect(limit: number, cutoff: number): Promise<void> {
     const room = limit - this.#taken.size;
     const surplus = this.#newestFirst().filter(
-      ({ usage }, rank) => rank >= room || (usage?.lastUsed ?? 0) < cutoff,
+      ({ usage }, rank) => rank >= room || (usage?.lastUsed ?? 0) <= cutoff,
     );
     for (const folder of surplus) this.#free.delete(folder);
     for (const folder of surplus) await this.discard(folder);

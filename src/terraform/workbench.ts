@@ -14,6 +14,7 @@ import { openBundle, SPARED } from "./bundle.ts";
 import type { RootDefinition } from "./discovery/layout.ts";
 import type { Engines } from "./engines.ts";
 import { engineEnv, expandReferences } from "./environment.ts";
+import { gitSecrets, initGitEnv } from "./init-git-env.ts";
 import { BACKEND_STATE, Snapshots } from "./init-record.ts";
 import type { Isolation } from "./isolation.ts";
 import { removeAt } from "./job-files.ts";
@@ -110,13 +111,8 @@ export class Workbench {
         readable: [...config.mounts, ...rules.mounts, engine.path],
       };
       const { sandbox, secrets } = this.#sandbox(folder, mounts, job);
-      const gitEnv = job.gitEnv ?? {};
-      job.redactor.add([
-        ...secrets,
-        ...(Object.values(gitEnv)
-          .join("\n")
-          .match(/(?<=authorization: \w+ )\S+/gi) ?? []),
-      ]);
+      const gitEnv = initGitEnv(sandbox.env, job.gitEnv ?? {}, { terragrunt: root.kind === "terragrunt" });
+      job.redactor.add([...secrets, ...gitSecrets(gitEnv)]);
       const expand = (text: string) => {
         const { value, secrets } = expandReferences(text, this.#options.botEnv, "backend_config");
         job.redactor.add(secrets);

@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { fork } from "node:child_process";
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { httpBackend, repository } from "./fixtures.ts";
@@ -72,6 +72,14 @@ test("an apply outlives the bot, and keeps its folder until it is dismissed", as
   await running.dismiss();
   expect(await next.workbench.pendingApplies()).toEqual([]);
   expect(existsSync(treeDir)).toBe(false);
+});
+
+test("an apply whose exit was never recorded is lost, with what is known to have finished", async () => {
+  const { bench } = await setUp(ONE);
+  await (await bench.startApply((await bench.plan()).bundle, {}, "cut")).follow(() => {});
+  rmSync(join(bench.dataDir, "applies/cut/exit"));
+  const outcome = await (await bench.workbench.attachApply("cut")).follow(() => {});
+  expect(outcome).toMatchObject({ exit: "lost", touchedNothing: false, resources: [{ status: "done" }] });
 });
 
 test("a state that cannot be written is rescued", async () => {

@@ -57,6 +57,7 @@ test("git credentials reach init alone, and a job's edits to a module reach no o
   const header = Buffer.from(`x-access-token:${server.token}`).toString("base64");
   expect(Object.values(gitEnv).join()).toContain(header);
   expect([server.token, header].flatMap((secret) => filesHolding(bench.dataDir, secret))).toEqual([]);
+  expect(bench.redactor.secrets).toContain(header);
   await folder.release();
 
   expect(await bench.plan()).toMatchObject({ ran: ["plan"], text: expect.stringContaining('"first"') });
@@ -77,6 +78,25 @@ test("a module on a branch is refreshed, and an apply uses the one that was plan
     text: expect.stringContaining('"third"'),
   });
   expect(await bench.apply(early.bundle)).toMatchObject({ outputs: { text: "second" }, ran: ["apply"] });
+});
+
+test("git obeys the operator's settings during init, and none that are committed", async () => {
+  const { server, gitEnv } = await privateModule(FIRST);
+  const alias = `${server.origin}/alias`;
+  const remote = repository({
+    "app/main.tf": calls(`git::${alias}`),
+    "app/HEAD": "ref: refs/heads/main\n",
+    "app/objects/.keep": "",
+    "app/refs/.keep": "",
+    "app/config": `[url "${server.origin}/committed"]\n\tinsteadOf = ${alias}\n`,
+  });
+  const env = {
+    GIT_CONFIG_COUNT: "1",
+    GIT_CONFIG_KEY_0: `url.${server.url}.insteadOf`,
+    GIT_CONFIG_VALUE_0: alias,
+  };
+  expect((await (await worker(remote, { repo: { env } })).plan({ gitEnv })).text).toContain('"first"');
+  expect(server.requests.filter(({ url }) => url.startsWith("/committed"))).toEqual([]);
 });
 
 test("an interrupted init is not taken for warm", async () => {
