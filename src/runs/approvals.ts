@@ -1,0 +1,95 @@
+import { hashOf } from "../support/hash.ts";
+import { blockersOf, blockerText } from "./blockers.ts";
+import { convergeRule } from "./converge.ts";
+import { isAmong, type Groups } from "./people.ts";
+import { listOf, person, say, type Phrase } from "./phrase.ts";
+import { changeToken } from "./plan.ts";
+import { planOf, type Approval, type RunRoot } from "./root.ts";
+import type { RootView } from "./standing.ts";
+import { moveTo } from "./transitions.ts";
+
+export interface Refused {
+  refused: Phrase;
+}
+
+export function approvalsNeeded({ root, standing }: RootView): number {
+  const destroys = (root.plan?.counts.destroy ?? 0) > 0;
+  return Math.max(
+    ...standing.rules.map((rules) => Math.max(rules.approvals, destroys ? rules.destroy_approvals : 0)),
+  );
+}
+
+/** The approvals that were given to the change which the root's present plan makes. */
+export function currentApprovals(root: RunRoot): Approval[] {
+  const token = root.plan && changeToken(root.plan);
+  return root.approvals.filter((approval) => approval.change === token);
+}
+
+export function whyNotApprover(
+  { run, standing }: RootView,
+  user: string,
+  groups: Groups,
+): Phrase | undefined {
+  if (standing.rules.some((rules) => !rules.self_approval)) {
+    if (user === run.requester)
+      return say`You asked for this plan, so you cannot approve your own change. Ask a teammate.`;
+    if (user === standing.author)
+      return say`You are the author of this pull request, so a teammate must approve it.`;
+  }
+  const closed = standing.rules.find((rules) => !isAmong(user, rules.approvers, groups));
+  return (
+    closed &&
+    say`You are not an approver of this root. Only ${listOf(closed.approvers.map(person))} may approve it.`
+  );
+}
+
+function mayBreakGlass({ standing }: RootView, user: string, groups: Groups): boolean {
+  return standing.rules.every((rules) => isAmong(user, rules.break_glass, groups));
+}
+
+/** Judged by today's rules and groups, not those of the moment of each click. */
+export function isApproved(view: RootView, groups: Groups): boolean {
+  const approvals = currentApprovals(view.root);
+  const alone = approvals.some(({ by, how }) =>
+    how === "converge"
+      ? convergeRule(view) !== undefined
+      : how === "break-glass" && mayBreakGlass(view, by, groups),
+  );
+  const people = approvals.filter(({ by, how }) => how === "button" && !whyNotApprover(view, by, groups));
+  return alone || people.length >= approvalsNeeded(view);
+}
+
+/** Binds a button to what its card showed: the change, and the findings beside it. */
+export function shownToken(roots: RunRoot[]): string {
+  const shown = roots.map(({ plan }) => plan && [changeToken(plan), plan.findings, plan.findingCount]);
+  return hashOf(shown).slice(0, 20);
+}
+
+export function whyNotOpen({ root }: RootView): Phrase | undefined {
+  if (root.status === "awaiting approval") return undefined;
+  return say`This plan is not awaiting approval: it is already ${root.status === "no changes" ? "without changes" : root.status}.`;
+}
+
+export function approve(
+  view: RootView,
+  { by, how }: Omit<Approval, "change">,
+  groups: Groups,
+): RunRoot | Refused {
+  const { root } = view;
+  const blockers = blockersOf(view);
+  const refused =
+    whyNotOpen(view) ??
+    (how === "button" ? whyNotApprover(view, by, groups) : undefined) ??
+    (how === "break-glass" && !mayBreakGlass(view, by, groups)
+      ? say`You are not listed under break_glass for this root.`
+      : undefined) ??
+    (blockers.length > 0 ? blockerText(blockers) : undefined);
+  if (refused) return { refused };
+
+  const earlier = currentApprovals(root);
+  const repeated = earlier.some((approval) => approval.by === by && approval.how === how);
+  const approvals = repeated ? earlier : [...earlier, { by, how, change: changeToken(planOf(root)) }];
+  const next = { ...root, approvals, why: undefined };
+  if (isApproved({ ...view, root: next }, groups)) return moveTo(next, "approved");
+  return repeated ? { refused: say`You have already approved this plan. It needs another approver.` } : next;
+}

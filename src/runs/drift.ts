@@ -1,0 +1,95 @@
+import type { DriftedResource } from "../review/drift.ts";
+import { hashOf } from "../support/hash.ts";
+import type { BranchHold } from "./holds.ts";
+import { plainText } from "./phrase.ts";
+import type { RunRoot } from "./root.ts";
+import type { RootName } from "./run.ts";
+
+export type DriftKind = "outside" | "unapplied" | "ahead" | "failed";
+
+export interface DriftMemory {
+  kinds: DriftKind[];
+  digest: string;
+  since: number;
+  reportedAt: number;
+}
+
+export interface Acknowledgement {
+  by: string;
+  reason: string;
+  until: number;
+  digest: string;
+}
+
+export interface DriftFinding {
+  kinds: DriftKind[];
+  digest: string;
+  outside?: { resources: DriftedResource[]; total: number };
+  unapplied?: { addresses: string[]; total: number };
+  hold?: BranchHold;
+  error?: string;
+}
+
+export interface DriftEntry extends RootName, DriftFinding {
+  channel: string;
+  news: "new" | "changed" | "reminder" | "persists" | "resolved" | "acknowledged";
+  since: number;
+  acknowledgement?: Acknowledgement;
+}
+
+/** Nothing only for a clean plan: a root that could not be checked is never counted as clean. */
+export function driftOf(root: RunRoot, hold: BranchHold | undefined): DriftFinding | undefined {
+  const { plan } = root;
+  if (root.status === "no changes" && !plan?.provisional) return undefined;
+  if (!plan || plan.provisional) {
+    const error = plan
+      ? "Its plan is built on mock outputs."
+      : (root.error ?? plainText(root.why ?? [root.status]));
+    // Error text holds request IDs and times, which would make every failure look new.
+    return { kinds: ["failed"], digest: "failed", error: error.slice(0, 1500) };
+  }
+  const kinds: DriftKind[] = plan.drift.total > 0 ? ["outside"] : [];
+  if (plan.unapplied.total > 0 || kinds.length === 0) kinds.push(hold ? "ahead" : "unapplied");
+  return { kinds, digest: plan.fingerprint, outside: plan.drift, unapplied: plan.unapplied, hold };
+}
+
+interface Comparison {
+  finding: DriftFinding | undefined;
+  memory: DriftMemory | undefined;
+  acknowledgement: Acknowledgement | undefined;
+  remindMs: number;
+  now: number;
+}
+
+/** What is news since the last check, and what to remember for the next. */
+export function compareDrift({ finding, memory, acknowledgement, remindMs, now }: Comparison): {
+  entry?: Omit<DriftEntry, keyof RootName | "channel">;
+  memory?: DriftMemory;
+} {
+  if (!finding) return memory ? { entry: { ...memory, news: "resolved" } } : {};
+  const since = memory?.since ?? now;
+  const silenced =
+    acknowledgement && acknowledgement.until > now && acknowledgement.digest === finding.digest;
+  let news: DriftEntry["news"] = "persists";
+  if (silenced) news = "acknowledged";
+  else if (!memory) news = "new";
+  else if (hashOf([memory.kinds, memory.digest]) !== hashOf([finding.kinds, finding.digest]))
+    news = "changed";
+  else if (now - memory.reportedAt >= remindMs) news = "reminder";
+
+  // Drift that outlasts its acknowledgement is due for a reminder at once.
+  const reportedAt = silenced ? 0 : news === "persists" && memory ? memory.reportedAt : now;
+  return {
+    entry: { ...finding, news, since, acknowledgement: silenced ? acknowledgement : undefined },
+    memory: { kinds: finding.kinds, digest: finding.digest, since, reportedAt },
+  };
+}
+
+export function isNews({ news }: Pick<DriftEntry, "news">): boolean {
+  return news !== "persists" && news !== "acknowledged";
+}
+
+/** Whether an ordinary run of the default branch would mend it. */
+export function isReconcilable({ news, kinds, acknowledgement }: DriftEntry): boolean {
+  return news !== "resolved" && !acknowledgement && !kinds.includes("failed") && !kinds.includes("ahead");
+}

@@ -1,0 +1,56 @@
+/** A run, with the link to its thread once it has one. */
+export interface RunLink {
+  id: string;
+  link?: string;
+}
+
+export type PhrasePart =
+  | string
+  | { person: string }
+  | { code: string }
+  | { bold: string }
+  | { url: string; label: string }
+  | { thread: RunLink }
+  | { since: number };
+
+/** A sentence kept apart from any markup, so that users' text in it stays text wherever it is shown. */
+export type Phrase = PhrasePart[];
+
+export function say(words: TemplateStringsArray, ...parts: (PhrasePart | Phrase | number)[]): Phrase {
+  return words
+    .flatMap((word, index) => {
+      const part = parts[index] ?? "";
+      return [word, typeof part === "number" ? String(part) : part].flat();
+    })
+    .filter((part) => part !== "");
+}
+
+export const person = (id: string): PhrasePart => ({ person: id });
+export const code = (text: string): PhrasePart => ({ code: text });
+export const bold = (text: string): PhrasePart => ({ bold: text });
+export const sha = (commit: string): PhrasePart => code(commit.slice(0, 7));
+export const since = (time: number): PhrasePart => ({ since: time });
+export const thread = ({ id, link }: RunLink): PhrasePart => ({ thread: { id, link } });
+
+/** Names the first few, and counts the rest. */
+export function listOf(parts: (PhrasePart | Phrase)[], most = 10): Phrase {
+  const named = parts.slice(0, most).flatMap((part, index) => (index === 0 ? [part] : [", ", part]).flat());
+  return parts.length > most ? say`${named} and ${parts.length - most} more` : named;
+}
+
+export function counted(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+export function plainText(phrase: Phrase): string {
+  return phrase
+    .map((part) => {
+      if (typeof part === "string") return part;
+      if ("person" in part) return part.person;
+      if ("code" in part) return part.code;
+      if ("bold" in part) return part.bold;
+      if ("url" in part) return part.label;
+      return "thread" in part ? `run ${part.thread.id}` : `since ${new Date(part.since).toISOString()}`;
+    })
+    .join("");
+}

@@ -1,0 +1,32 @@
+import { Counter, Gauge, Histogram, Registry } from "prom-client";
+
+export const registry = new Registry();
+
+export const statusSeconds = new Histogram({
+  name: "tfchat_status_seconds",
+  help: "Time that a root spent in a status: waits (queued, awaiting approval, waiting for lock) and durations (planning, applying)",
+  labelNames: ["status", "kind"],
+  buckets: [0.1, 1, 5, 15, 60, 300, 900, 3600, 14_400, 86_400],
+  registers: [registry],
+});
+
+export const outcomes = new Counter({
+  name: "tfchat_outcomes_total",
+  help: "Roots that reached a final status",
+  labelNames: ["outcome", "kind"],
+  registers: [registry],
+});
+
+export const queueDepth = new Gauge({
+  name: "tfchat_queue_depth",
+  help: "Jobs that wait in a queue",
+  labelNames: ["queue"],
+  registers: [registry],
+});
+
+export const driftedRoots = new Gauge({
+  name: "tfchat_drifted_roots",
+  help: "Roots that were not clean at their last drift check",
+  labelNames: ["repo"],
+  registers: [registry],
+});
