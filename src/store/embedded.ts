@@ -1,0 +1,110 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { existsSync } from "node:fs";
+import { mkdir, readFile, realpath, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { Redis } from "ioredis";
+import pRetry, { AbortError } from "p-retry";
+import which from "which";
+import { Refusal } from "../support/errors.ts";
+import { privateTempDir } from "./private-temp-dir.ts";
+
+const SERVERS = ["valkey-server", "redis-server"];
+/** The longest socket path that both Linux and macOS accept. */
+const LONGEST_SOCKET_PATH = 103;
+const POLL = { retries: 6000, factor: 1, minTimeout: 10 };
+
+/** The Redis or Valkey of a bot that runs alone. Whoever starts it must hold the data folder's lock. */
+export class EmbeddedServer {
+  readonly socket: string;
+  readonly #dir: string;
+
+  private constructor(dir: string, socket: string) {
+    this.#dir = dir;
+    this.socket = socket;
+  }
+
+  static async in(dataDir: string): Promise<EmbeddedServer> {
+    await mkdir(join(dataDir, "store"), { recursive: true, mode: 0o700 });
+    const dir = await realpath(join(dataDir, "store"));
+    const fits = Buffer.byteLength(join(dir, "redis.sock")) <= LONGEST_SOCKET_PATH;
+    return new EmbeddedServer(dir, join(fits ? dir : await privateTempDir(dir), "redis.sock"));
+  }
+
+  async isRunning(): Promise<boolean> {
+    return (await this.#ask((redis) => redis.info("server"))) !== undefined;
+  }
+
+  /** Adopts the server that outlived a killed bot: a second one on the same files would diverge from it. */
+  async start(): Promise<void> {
+    const log = join(this.#dir, "server.log");
+    const child = (await this.isRunning())
+      ? undefined
+      : spawn(await this.#program(), this.#arguments(log), {
+          // Its own process group, so that Ctrl-C does not take the store from under a running apply.
+          detached: true,
+          stdio: "ignore",
+          env: {},
+        });
+    if (child) await once(child, "spawn");
+    child?.unref();
+    await pRetry(async () => {
+      if (await this.#ask((redis) => redis.dbsize().then(() => true))) return;
+      if (child && child.exitCode !== null)
+        throw new AbortError(new Refusal(`The embedded store did not start. See ${log}.`));
+      throw new Refusal(`The embedded store does not answer. See ${log}.`);
+    }, POLL);
+  }
+
+  async stop(): Promise<void> {
+    await this.#ask((redis) => redis.shutdown());
+  }
+
+  /** Redis cannot read what Valkey wrote, so the data stays with the server that made it. */
+  async #program(): Promise<string> {
+    const record = join(this.#dir, "server");
+    const candidates = existsSync(record) ? [await readFile(record, "utf8")] : SERVERS;
+    for (const name of candidates) {
+      const path = await which(name, { nothrow: true });
+      if (!path) continue;
+      await writeFile(record, name);
+      return path;
+    }
+    throw new Refusal(
+      `The embedded store needs ${candidates.join(" or ")} on PATH. Install it, or set REDIS_URL.`,
+    );
+  }
+
+  #arguments(log: string): string[] {
+    const settings = {
+      port: "0",
+      unixsocket: this.socket,
+      unixsocketperm: "600",
+      dir: this.#dir,
+      logfile: log,
+      appendonly: "yes",
+      appendfsync: "always",
+      save: "",
+      "maxmemory-policy": "noeviction",
+    };
+    return Object.entries(settings).flatMap(([name, value]) => [`--${name}`, value]);
+  }
+
+  async #ask<T>(question: (redis: Redis) => Promise<T>): Promise<T | undefined> {
+    const redis = new Redis(this.socket, {
+      lazyConnect: true,
+      retryStrategy: () => null,
+      enableReadyCheck: false,
+    });
+    // A server that is not there is an answer, given below.
+    redis.on("error", () => {});
+    try {
+      await redis.connect();
+      return await question(redis);
+    } catch {
+      return undefined;
+    } finally {
+      redis.disconnect();
+    }
+  }
+}

@@ -1,0 +1,61 @@
+import { nanoid } from "nanoid";
+import type { Plan, PlanDetail } from "../runs/plan.ts";
+import { Refusal } from "../support/errors.ts";
+import { sha256 } from "../support/hash.ts";
+import type { Store } from "./store.ts";
+
+export interface SavedPlan {
+  bundle: Buffer;
+  /** What planning learnt, so that the worker that applies can scrub it too. */
+  secrets: string[];
+}
+
+/** Returns the digest by which the bundle is checked before it is applied. */
+export async function saveBundle(
+  { vault }: Store,
+  id: string,
+  saved: SavedPlan,
+  lifeMs: number,
+): Promise<string> {
+  await Promise.all([
+    vault.put(`bundle-${id}`, saved.bundle, lifeMs),
+    vault.put(`secrets-${id}`, JSON.stringify(saved.secrets), lifeMs),
+  ]);
+  return sha256(saved.bundle);
+}
+
+export async function loadSecrets({ vault }: Store, id: string): Promise<string[] | undefined> {
+  const secrets = await vault.get(`secrets-${id}`);
+  return secrets && (JSON.parse(secrets.toString()) as string[]);
+}
+
+export async function loadBundle(store: Store, plan: Plan): Promise<SavedPlan | undefined> {
+  const [bundle, secrets] = await Promise.all([
+    store.vault.get(`bundle-${plan.id}`),
+    loadSecrets(store, plan.id),
+  ]);
+  if (!bundle || !secrets) return undefined;
+  if (sha256(bundle) !== plan.digest)
+    throw new Refusal("The stored plan does not match the digest that was approved.");
+  return { bundle, secrets };
+}
+
+export async function saveDetail(store: Store, id: string, detail: PlanDetail): Promise<void> {
+  await store.vault.put(`detail-${id}`, JSON.stringify(detail), store.retentionMs);
+}
+
+export async function loadDetail({ vault }: Store, id: string): Promise<PlanDetail | undefined> {
+  const detail = await vault.get(`detail-${id}`);
+  return detail && (JSON.parse(detail.toString()) as PlanDetail);
+}
+
+/** Keeps text that is too long to sit in a run, for as long as runs are kept. */
+export async function saveText(store: Store, text: string): Promise<string> {
+  const id = nanoid();
+  await store.vault.put(`text-${id}`, text, store.retentionMs);
+  return id;
+}
+
+export async function loadText({ vault }: Store, id: string): Promise<string | undefined> {
+  return (await vault.get(`text-${id}`))?.toString();
+}

@@ -1,0 +1,118 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Redis } from "ioredis";
+import { Refusal } from "../support/errors.ts";
+import type { Log } from "../support/log.ts";
+import { connect, IMPATIENT, refuseEviction } from "./connection.ts";
+import { keys, type Key } from "./keys.ts";
+import { Queues } from "./queues.ts";
+import { Transaction } from "./transaction.ts";
+import { Vault } from "./vault.ts";
+
+export const FORMAT_VERSION = 1;
+
+const MOST_CONFLICTS = 200;
+const ANSWER_MS = 2000;
+
+export type Reader = Pick<Transaction, "read" | "now">;
+
+export interface StoreOptions {
+  address: string;
+  secretKey: string;
+  retentionMs: number;
+  log: Log;
+}
+
+export class Store {
+  readonly address: string;
+  readonly redis: Redis;
+  readonly queues: Queues;
+  readonly vault: Vault;
+  readonly retentionMs: number;
+  readonly #log: Log;
+
+  private constructor(redis: Redis, queues: Queues, { address, secretKey, retentionMs, log }: StoreOptions) {
+    this.address = address;
+    this.redis = redis;
+    this.queues = queues;
+    this.vault = new Vault(redis, secretKey);
+    this.retentionMs = retentionMs;
+    this.#log = log;
+  }
+
+  static async open(options: StoreOptions): Promise<Store> {
+    const redis = await connect(options.address, IMPATIENT, options.log);
+    try {
+      await refuseEviction(redis);
+      await redis.set(keys.format, FORMAT_VERSION, "NX");
+      await refuseOtherFormat(new Transaction(redis));
+      return new Store(redis, new Queues(await connect(options.address, IMPATIENT, options.log)), options);
+    } catch (error) {
+      redis.disconnect();
+      throw error;
+    }
+  }
+
+  async read<T>(key: Key<T>): Promise<T | undefined> {
+    return this.reader().read(key);
+  }
+
+  /** For reading alone: it fetches each key once. */
+  reader(): Reader {
+    return new Transaction(this.redis);
+  }
+
+  /** Runs `work` again until it commits on unchanged reads, so `work` may have no effect but on `tx`. */
+  async transact<T>(work: (tx: Transaction) => Promise<T> | T): Promise<T> {
+    for (let conflicts = 0; conflicts < MOST_CONFLICTS; conflicts++) {
+      const tx = new Transaction(this.redis);
+      const [, result] = await Promise.all([refuseOtherFormat(tx), (async () => work(tx))()]);
+      if (!tx.hasWrites) return result;
+      if (await tx.commit()) {
+        for (const action of tx.afterCommit) action();
+        await this.wake([...tx.touchedRuns]);
+        return result;
+      }
+      await sleep(Math.random() * Math.min(conflicts * 2, 50));
+    }
+    throw new Error("The store is too contended to commit");
+  }
+
+  /** Has each run's next steps taken and its messages redrawn. The sweep makes up for a failure here. */
+  async wake(runs: string[]): Promise<void> {
+    const jobs = runs.flatMap((run) => [
+      this.queues.add("advance", { run }),
+      this.queues.add("deliver", { run }),
+    ]);
+    await Promise.all(jobs).catch((error: unknown) =>
+      this.#log.warn({ err: error }, "could not queue a job"),
+    );
+  }
+
+  /** True for the first caller only, until `lifeMs` has passed. */
+  async isFirst(name: string[], lifeMs: number): Promise<boolean> {
+    return (await this.redis.set(keys.once(...name), 1, "PX", Math.ceil(lifeMs), "NX")) === "OK";
+  }
+
+  async isAnswering(): Promise<boolean> {
+    const answered = this.redis.ping().then(
+      () => true,
+      () => false,
+    );
+    return Promise.race([answered, sleep(ANSWER_MS, false, { ref: false })]);
+  }
+
+  async close(): Promise<void> {
+    await this.queues.close();
+    this.redis.disconnect();
+  }
+}
+
+/** Part of every transaction, since a newer release may migrate the data while this process runs. */
+export async function refuseOtherFormat(reader: Reader): Promise<void> {
+  const format = (await reader.read(keys.format)) ?? FORMAT_VERSION;
+  if (format !== FORMAT_VERSION) {
+    throw new Refusal(
+      `The stored data has format version ${format}, and this tfchat reads version ${FORMAT_VERSION}. Nothing was changed. Upgrade tfchat.`,
+    );
+  }
+}
