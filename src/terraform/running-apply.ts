@@ -57,7 +57,8 @@ export class RunningApply {
     const stream = new ApplyStream();
     await report(process.lines(), stream, onProgress);
     const status = await process.wait();
-    const exit = "lost" in status ? "lost" : status.code === 0 ? "succeeded" : "failed";
+    // Above 128 a signal killed it, before it could save its state.
+    const exit = "lost" in status || status.code > 128 ? "lost" : status.code === 0 ? "succeeded" : "failed";
     const rescuedState = await this.#rescue();
     const diagnostics = stream.errors.join("\n\n");
     const errors = exit === "succeeded" ? "" : diagnostics || (await this.#stderr());

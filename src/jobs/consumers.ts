@@ -1,0 +1,64 @@
+import { Worker, type Job, type WorkerOptions } from "bullmq";
+import type { Redis } from "ioredis";
+import { connect, PATIENT } from "../store/connection.ts";
+import { QUEUE_PREFIX, type Jobs } from "../store/queues.ts";
+import type { Services } from "./services.ts";
+
+export type Handlers = { [Name in keyof Jobs]?: (data: Jobs[Name], jobId: string) => Promise<unknown> };
+
+/** The BullMQ workers of one process. */
+export class Consumers {
+  readonly #services: Services;
+  readonly #connection: Redis;
+  readonly #workers: Worker[] = [];
+
+  private constructor(services: Services, connection: Redis) {
+    this.#services = services;
+    this.#connection = connection.setMaxListeners(0);
+  }
+
+  static async open(services: Services): Promise<Consumers> {
+    return new Consumers(services, await connect(services.store.address, PATIENT, services.log));
+  }
+
+  serve(queue: string, concurrency: number, handlers: Handlers): void {
+    this.consume(queue, concurrency, async (job) => {
+      const handler = handlers[job.name as keyof Jobs] as
+        | ((data: unknown, jobId: string) => Promise<unknown>)
+        | undefined;
+      if (!handler) throw new Error(`No handler for the job ${job.name}`);
+      await handler(job.data, job.id ?? "");
+    });
+  }
+
+  consume(queue: string, concurrency: number, process: (job: Job) => Promise<unknown>): void {
+    const { config, log, redactor } = this.#services;
+    const leaseMs = Math.ceil(config.lease_seconds * 1000);
+    const options: WorkerOptions = {
+      connection: this.#connection,
+      prefix: QUEUE_PREFIX,
+      concurrency,
+      // BullMQ would run a crashed job again. Here only the sweep does, from stored state, and never for an apply.
+      maxStalledCount: 0,
+      lockDuration: leaseMs,
+      stalledInterval: Math.ceil(leaseMs / 2),
+      runRetryDelay: 500,
+    };
+    const logged = (job: Job) =>
+      process(job).catch((error: unknown) => {
+        log.error({ job: job.name, ...(job.data as object), err: error }, "a job failed");
+        // BullMQ stores the message.
+        throw new Error(redactor.scrub(String(error)));
+      });
+    const worker = new Worker(queue, logged, options);
+    this.#workers.push(
+      worker.on("error", (error) => log.debug({ queue, err: error }, "a queue worker had an error")),
+    );
+  }
+
+  /** Takes no new jobs, and resolves when those under way have ended. */
+  async close(): Promise<void> {
+    await Promise.allSettled(this.#workers.map((worker) => worker.close()));
+    this.#connection.disconnect();
+  }
+}

@@ -1,0 +1,40 @@
+import { liveApply } from "../runs/holds.ts";
+import { code, person, say } from "../runs/phrase.ts";
+import { planOf, withNote, type RootId } from "../runs/root.ts";
+import { changeRoot, readRoot } from "../store/runs.ts";
+import { keys } from "../store/keys.ts";
+import { messageOf, Refusal } from "../support/errors.ts";
+import { withRoot } from "./open-root.ts";
+import { codeOf } from "./plan.ts";
+import type { WorkerServices } from "./services.ts";
+
+/** Clears the one state lock that a failed apply met, by its ID. */
+export async function forceUnlock(worker: WorkerServices, id: RootId): Promise<void> {
+  const { store } = worker;
+  const { run, root } = await readRoot(store.reader(), id);
+  const { forceUnlockBy: by, stateLock } = root;
+  if (!by || !stateLock) return;
+  const plan = planOf(root);
+  const redactor = worker.redactor.child();
+  try {
+    if (liveApply(await store.read(keys.state(plan.stateKey))))
+      throw new Refusal("An apply of this state is running.");
+    await withRoot(worker, codeOf(worker, run, root, plan.base), { phase: "apply", redactor }, ({ folder }) =>
+      folder.forceUnlock(stateLock.id),
+    );
+  } catch (error) {
+    const note = {
+      text: say`${person(by)}, the state lock was not cleared.`,
+      detail: redactor.scrub(messageOf(error)).slice(0, 2000),
+    };
+    return changeRoot(store, id, (current) => withNote({ ...current, forceUnlockBy: undefined }, note));
+  }
+  const text = say`${person(by)} force-unlocked the state lock ${code(stateLock.id)}. Plan again to apply.`;
+  const deed = { event: "force-unlocked", by, lockId: stateLock.id };
+  await changeRoot(
+    store,
+    id,
+    (current) => withNote({ ...current, forceUnlockBy: undefined, stateLock: undefined }, { text }),
+    deed,
+  );
+}

@@ -1,0 +1,80 @@
+import { rulesFor, type RootRules } from "../config/rules.ts";
+import type { RepoConfig } from "../config/schema.ts";
+import type { RootName } from "../runs/run.ts";
+import { Refusal } from "../support/errors.ts";
+import type { Redactor } from "../support/redact.ts";
+import type { Layout, RootDefinition } from "../terraform/discovery/layout.ts";
+import { sensitiveValues } from "../terraform/discovery/sensitive.ts";
+import { engineEnv } from "../terraform/environment.ts";
+import type { RootFolder } from "../terraform/root-folder.ts";
+import type { RootJob } from "../terraform/workbench.ts";
+import { MINUTE_MS, type WorkerServices } from "./services.ts";
+
+export interface RootCode {
+  repo: RepoConfig;
+  branch: string;
+  base: string;
+  head: string;
+  root: RootName;
+}
+
+export interface OpenRoot {
+  folder: RootFolder;
+  layout: Layout;
+  definition: RootDefinition;
+  rules: RootRules;
+  init: Awaited<ReturnType<RootFolder["init"]>>;
+}
+
+export type Opening = Pick<RootJob, "phase" | "bundle" | "engineVersion" | "scratch"> & {
+  redactor: Redactor;
+  signal?: AbortSignal;
+};
+
+/** Lends `work` an initialised folder with the merged code. All but a running apply ends at the plan time-out. */
+export async function withRoot<T>(
+  worker: WorkerServices,
+  { repo, branch, base, head, root }: RootCode,
+  opening: Opening,
+  work: (open: OpenRoot) => Promise<T>,
+): Promise<T> {
+  const layout = await worker.repositories.layout(repo, base, head);
+  const definition = layout.roots.find(({ dir }) => dir === root.dir);
+  if (!definition) throw new Refusal(`${root.dir} is no longer a root in the merged code.`);
+  const rules = rulesFor(repo, root.dir);
+  const { env, secrets } = engineEnv({ botEnv: worker.botEnv, rules, phase: opening.phase });
+  const varFiles = rules.var_files.map((file) => file.replaceAll("{workspace}", root.workspace));
+  opening.redactor.add(secrets).add(await sensitiveValues(layout, definition, { varFiles, env }));
+  if (definition.error) throw new Refusal(definition.error);
+
+  // Its own signal, cut loose when `work` ends: an apply that `work` started must not be stopped by the caller's.
+  const stop = new AbortController();
+  const forward = () => stop.abort(opening.signal?.reason);
+  opening.signal?.throwIfAborted();
+  opening.signal?.addEventListener("abort", forward);
+  const minutes = rules.plan_timeout_minutes;
+  const timer = setTimeout(
+    () => stop.abort(new Refusal(`Timed out after ${minutes} minutes (plan_timeout_minutes).`)),
+    minutes * MINUTE_MS,
+  );
+  let folder: RootFolder | undefined;
+  try {
+    folder = await worker.workbench.open({
+      ...opening,
+      repo: repo.name,
+      branch,
+      mirror: worker.repositories.mirror(repo),
+      commit: layout.tree.commit,
+      root: definition,
+      workspace: root.workspace,
+      rules,
+      signal: stop.signal,
+      gitEnv: await worker.repositories.moduleEnv(repo, definition),
+    });
+    return await work({ folder, layout, definition, rules, init: await folder.init() });
+  } finally {
+    clearTimeout(timer);
+    opening.signal?.removeEventListener("abort", forward);
+    await folder?.release();
+  }
+}

@@ -1,0 +1,105 @@
+import { upstreamApplies } from "../runs/order.ts";
+import { say, type Phrase } from "../runs/phrase.ts";
+import type { RootId, RunRoot } from "../runs/root.ts";
+import { onDefaultBranch, sourceOf, type Run } from "../runs/run.ts";
+import { failPlan, isPlanning, moveTo, stop } from "../runs/transitions.ts";
+import { keys } from "../store/keys.ts";
+import { readRoot, saveRoot } from "../store/runs.ts";
+import { repoOf } from "../store/views.ts";
+import { Refusal } from "../support/errors.ts";
+import type { Redactor } from "../support/redact.ts";
+import { EngineFailure } from "../terraform/engine-failure.ts";
+import { ShuttingDown, type Lease } from "./leases.ts";
+import { lintRoot } from "./lint.ts";
+import { makePlan, StateBusy } from "./make-plan.ts";
+import type { RootCode } from "./open-root.ts";
+import { recordPlan } from "./record-plan.ts";
+import { CommitGone } from "./repositories.ts";
+import { MOST_ATTEMPTS, type WorkerServices } from "./services.ts";
+import { whileHeld } from "./while-held.ts";
+
+const LONGEST_ERROR = 20_000;
+
+export async function planRoot(worker: WorkerServices, id: RootId): Promise<void> {
+  await worker.leases.hold(id, async (lease) => {
+    const claimed = await claim(worker, lease);
+    if (!claimed) return;
+    const { run, root } = claimed;
+    const redactor = worker.redactor.child();
+    try {
+      const base = await worker.repositories.recentBase(repoOf(worker.config, run.repo), sourceOf(run));
+      const code = codeOf(worker, run, root, base);
+      if (run.kind === "lint") return await lintRoot(worker, lease, run, code, redactor);
+      const onCounts = (earlyCounts: RunRoot["earlyCounts"]) =>
+        whileHeld(worker, lease, "planning", (current) => ({ ...current, earlyCounts }));
+      const made = await makePlan(worker, { run, code, redactor, signal: lease.abandon.signal, onCounts });
+      await recordPlan(worker, lease, made);
+    } catch (error) {
+      const cause: unknown = lease.abandon.signal.aborted ? lease.abandon.signal.reason : error;
+      await whileHeld(worker, lease, "planning", (current) => afterFailure(current, cause, redactor));
+    }
+  });
+}
+
+/** On the default branch, the head is whatever that branch has reached. */
+export function codeOf(worker: WorkerServices, run: Run, root: RunRoot, base: string): RootCode {
+  const source = sourceOf(run);
+  return {
+    repo: repoOf(worker.config, run.repo),
+    branch: source.branch,
+    base,
+    head: onDefaultBranch(source) ? base : source.head,
+    root,
+  };
+}
+
+/** Terraform's own text goes in a block of its own; tfchat's reasons are sentences. */
+export function explain(error: Refusal, redactor: Redactor): { why: Phrase; error?: string } {
+  const text = redactor.scrub(error.message);
+  if (!(error instanceof EngineFailure) && !text.includes("\n")) return { why: [text] };
+  const half = LONGEST_ERROR / 2;
+  const cut =
+    text.length > LONGEST_ERROR
+      ? `${text.slice(0, half)}\n… ${text.length - LONGEST_ERROR} characters left out …\n${text.slice(-half)}`
+      : text;
+  return { why: say`Fix the error, push, and plan again.`, error: cut };
+}
+
+function afterFailure(root: RunRoot, cause: unknown, redactor: Redactor): RunRoot {
+  if (cause instanceof StateBusy)
+    return { ...moveTo(root, "queued"), state: cause.state, attempts: root.attempts - 1 };
+  if (cause instanceof ShuttingDown) return { ...moveTo(root, "queued"), attempts: root.attempts - 1 };
+  if (cause instanceof CommitGone) return stop(root, "stale", [cause.message]);
+  if (!(cause instanceof Refusal)) throw cause;
+  const { why, error } = explain(cause, redactor);
+  return failPlan(root, why, error);
+}
+
+function claim({ store }: WorkerServices, lease: Lease): Promise<{ run: Run; root: RunRoot } | undefined> {
+  return store.transact(async (tx) => {
+    const { run, root } = await readRoot(tx, lease.root);
+    if (!isPlanning(root)) return undefined;
+    if (root.attempts >= MOST_ATTEMPTS) {
+      await saveRoot(
+        tx,
+        failPlan(
+          root,
+          say`Planning was cut short ${MOST_ATTEMPTS} times, by a crash or a fault of the worker. Its log has the cause.`,
+        ),
+      );
+      return undefined;
+    }
+    const upstream = await Promise.all(
+      root.upstream.map((index) => tx.read(keys.root({ run: run.id, index }))),
+    );
+    const plannedAfter = upstreamApplies(upstream.filter((found) => found !== undefined));
+    await saveRoot(tx, {
+      ...moveTo(root, "planning", root.why),
+      attempts: root.attempts + 1,
+      plannedAfter,
+      earlyCounts: undefined,
+      error: undefined,
+    });
+    return { run, root };
+  });
+}

@@ -1,0 +1,121 @@
+import type { RepoConfig } from "../config/schema.ts";
+import type { PullRequest } from "../github/github.ts";
+import type { GitHubEvent } from "../github/webhooks.ts";
+import { code, person, say } from "../runs/phrase.ts";
+import { withNote } from "../runs/root.ts";
+import { isStoppable, stop } from "../runs/transitions.ts";
+import { keys } from "../store/keys.ts";
+import { changeRoot, readRoots, unfinishedRuns } from "../store/runs.ts";
+import { heldStates } from "../store/states.ts";
+import { repoOf } from "../store/views.ts";
+import { staleness } from "./apply.ts";
+import { CONVERGE_DELAY_MS } from "./converge.ts";
+import { addRun, newRun } from "./create-run.ts";
+import { forkBranch } from "./repositories.ts";
+import { pullRequirements, withLatestPull } from "./requirements.ts";
+import { HOUR_MS, type Services, type WorkerServices } from "./services.ts";
+
+/** A webhook only says where to look. Each job asks git or GitHub how things stand now. */
+export async function onGitHubEvent(
+  { store: { queues }, config }: Services,
+  event: GitHubEvent,
+): Promise<void> {
+  const repos = Object.values(config.repos).filter(
+    ({ github }) => github?.toLowerCase() === event.slug.toLowerCase(),
+  );
+  for (const { name: repo, converge, autoplan } of repos) {
+    const branch = event.kind === "pull" ? branchOf(event.pull) : event.branch;
+    await queues.add("review-branch", { repo, branch });
+    if (event.kind === "review") continue;
+    await queues.add("settle-holds", { repo });
+    if (converge) await queues.add("converge", { repo }, { delay: CONVERGE_DELAY_MS });
+    if (event.kind !== "pull") continue;
+    if (event.action === "closed") await queues.add("pull-closed", { repo, pull: event.pull.number });
+    else if (event.action !== "merged" && autoplan)
+      await queues.add("autoplan", { repo, pull: event.pull.number });
+  }
+}
+
+function branchOf(pull: PullRequest): string {
+  return pull.fork ? forkBranch(pull.number) : pull.branch;
+}
+
+/** Marks a branch's waiting plans stale if it has moved, and otherwise refreshes what GitHub still requires. */
+export async function reviewBranch(
+  worker: WorkerServices,
+  { repo, branch }: { repo: string; branch: string },
+): Promise<void> {
+  const { store } = worker;
+  for (const run of await unfinishedRuns(store)) {
+    if (run.repo !== repo || run.kind !== "plan" || run.source?.branch !== branch) continue;
+    const { head } = await worker.repositories.heads(repoOf(worker.config, repo), run.source);
+    const stale = staleness(run, head);
+    for (const root of (await readRoots(store, run)).filter(isStoppable)) {
+      if (stale) await changeRoot(store, root, (current) => stop(current, "stale", stale));
+      else if (root.status === "awaiting approval") {
+        const unmet = await pullRequirements(worker, await withLatestPull(worker, run, root), root);
+        await changeRoot(store, root, (current) =>
+          unmet.join() === current.unmet.join() ? current : { ...current, unmet },
+        );
+      }
+    }
+  }
+}
+
+async function currentPull(
+  { github }: WorkerServices,
+  repo: RepoConfig,
+  number: number,
+): Promise<PullRequest | undefined> {
+  return repo.github ? github?.pull(repo.github, number) : undefined;
+}
+
+export async function autoplan(
+  worker: WorkerServices,
+  { repo: name, pull: number }: { repo: string; pull: number },
+): Promise<void> {
+  const repo = repoOf(worker.config, name);
+  const pull = await currentPull(worker, repo, number);
+  if (!repo.autoplan || pull?.state !== "open" || pull.draft || (pull.fork && !repo.allow_forks)) return;
+  const {
+    channel = repo.channels[0] ?? "",
+    authors,
+    ignore_authors: ignored = [],
+  } = repo.autoplan === true ? {} : repo.autoplan;
+  const names = (logins: string[]) =>
+    logins.some((login) => login.toLowerCase() === pull.author.toLowerCase());
+  if (names(ignored) || (authors && !names(authors))) return;
+
+  const run = newRun({
+    kind: "plan",
+    trigger: "pull request",
+    repo: name,
+    channel,
+    request: { pull: number },
+  });
+  await worker.store.transact(async (tx) => {
+    const planned = keys.autoplanned(name, number);
+    if ((await tx.read(planned)) === pull.head) return;
+    tx.write(planned, pull.head, worker.store.retentionMs);
+    addRun(tx, run);
+  });
+}
+
+export async function warnOfClosedPull(
+  worker: WorkerServices,
+  { repo: name, pull: number }: { repo: string; pull: number },
+): Promise<void> {
+  const { store } = worker;
+  const pull = await currentPull(worker, repoOf(worker.config, name), number);
+  if (pull?.state !== "closed") return;
+  for (const { branchHold: hold } of await heldStates(store, name)) {
+    if (
+      hold?.repo !== name ||
+      hold.branch !== branchOf(pull) ||
+      !(await store.isFirst(["closed", hold.id], HOUR_MS))
+    )
+      continue;
+    const text = say`${hold.user ? say`${person(hold.user)}, pull` : "Pull"} request #${number} was closed without merging, but what ${code(hold.branch)} applied is still there. Plan the default branch to roll it back.`;
+    await changeRoot(store, hold, (root) => withNote(root, { text, offer: "plan-default-branch" }));
+  }
+}

@@ -1,0 +1,101 @@
+import { join } from "node:path";
+import { LRUCache } from "lru-cache";
+import type { RepoConfig } from "../config/schema.ts";
+import { credentialEnv, type GitCredentials } from "../git/credentials.ts";
+import { Mirror, type Heads } from "../git/mirror.ts";
+import type { GitHub } from "../github/github.ts";
+import type { Source } from "../runs/run.ts";
+import { Refusal } from "../support/errors.ts";
+import { sha256 } from "../support/hash.ts";
+import { discoverRoots, type Layout, type RootDefinition } from "../terraform/discovery/layout.ts";
+
+const FRESH_MS = 5000;
+const NAMED_CONFLICTS = 30;
+
+export class CommitGone extends Refusal {}
+
+/** A fork's branch may have any name, so its runs go by one that no branch can have. */
+export function forkBranch(pull: number): string {
+  return `fork:${pull}`;
+}
+
+/** A worker's mirrors, and the merged code that it has read from them. */
+export class Repositories {
+  readonly #options: { dataDir: string; botEnv: Record<string, string>; github: GitHub | undefined };
+  readonly #mirrors = new Map<string, Mirror>();
+  readonly #layouts = new LRUCache<string, Layout>({ max: 16, ttl: 300_000 });
+  readonly #bases = new LRUCache<string, string>({ max: 100, ttl: FRESH_MS });
+
+  constructor(options: { dataDir: string; botEnv: Record<string, string>; github: GitHub | undefined }) {
+    this.#options = options;
+  }
+
+  mirror(repo: RepoConfig): Mirror {
+    let mirror = this.#mirrors.get(repo.name);
+    if (!mirror) {
+      mirror = new Mirror({
+        dir: join(this.#options.dataDir, "mirrors", `${sha256(repo.name).slice(0, 16)}.git`),
+        url: repo.url,
+        defaultBranch: repo.default_branch,
+        env: this.#options.botEnv,
+        credentials: (access) => this.#credentials(repo, access),
+      });
+      this.#mirrors.set(repo.name, mirror);
+    }
+    return mirror;
+  }
+
+  /** Credentials for `init`, which may fetch modules from other private repositories. */
+  async moduleEnv(
+    repo: RepoConfig,
+    { kind, modules }: RootDefinition,
+  ): Promise<Record<string, string> | undefined> {
+    // Terragrunt runs a branch's hooks during init, so it never gets a token that could not be narrowed to reading.
+    if (kind === "terragrunt" ? !this.#options.github?.hasReadOnlyTokens : modules.length === 0)
+      return undefined;
+    const credentials = await this.#credentials(repo, "read");
+    return credentials && credentialEnv(credentials);
+  }
+
+  /** Both heads of a run, as the remote has them now. */
+  heads(repo: RepoConfig, { branch, defaultBranch, pull }: Source): Promise<Heads> {
+    if (pull?.fork) return this.mirror(repo).fetch({ pull: pull.number });
+    return this.mirror(repo).fetch(branch === defaultBranch ? undefined : { branch });
+  }
+
+  /** Good enough to plan on, and spares the remote a fetch for each root. An apply always asks again. */
+  async recentBase(repo: RepoConfig, source: Source): Promise<string> {
+    if (Date.now() - source.fetchedAt < FRESH_MS) return source.base;
+    const cacheKey = `${repo.name} ${source.fetchedAt}`;
+    const cached = this.#bases.get(cacheKey);
+    if (cached) return cached;
+    const { base } = await this.mirror(repo).fetch();
+    this.#bases.set(cacheKey, base);
+    return base;
+  }
+
+  /** The roots of `head` merged onto `base`. */
+  async layout(repo: RepoConfig, base: string, head = base): Promise<Layout> {
+    const cacheKey = `${repo.name} ${base} ${head}`;
+    const cached = this.#layouts.get(cacheKey);
+    if (cached) return cached;
+
+    const mirror = this.mirror(repo);
+    if (!(await mirror.ensure([base, head])))
+      throw new CommitGone("The remote no longer has the commit that this run is for.");
+    const merged = base === head ? { commit: base } : await mirror.merge(base, head);
+    if ("conflicts" in merged) throw new Refusal(describeConflicts(merged.conflicts));
+    const layout = await discoverRoots(await mirror.tree(merged.commit), repo);
+    this.#layouts.set(cacheKey, layout);
+    return layout;
+  }
+
+  async #credentials(repo: RepoConfig, access: "read" | "write"): Promise<GitCredentials | undefined> {
+    return repo.github ? this.#options.github?.gitCredentials(repo.github, repo.url, access) : undefined;
+  }
+}
+
+function describeConflicts(files: string[]): string {
+  const more = files.length > NAMED_CONFLICTS ? ` and ${files.length - NAMED_CONFLICTS} more` : "";
+  return `The branch conflicts with the default branch in ${files.slice(0, NAMED_CONFLICTS).join(", ")}${more}. Merge or rebase it, resolve the conflict, push, and plan again.`;
+}

@@ -1,0 +1,119 @@
+import type { RepoConfig } from "../config/schema.ts";
+import { hasLanded } from "../git/landed.ts";
+import type { BranchHold } from "../runs/holds.ts";
+import { isWaiting } from "../runs/transitions.ts";
+import { audit } from "../store/audit.ts";
+import { keys } from "../store/keys.ts";
+import { changeRoot, readRoots, unfinishedRuns, wakeRepo } from "../store/runs.ts";
+import { heldStates, saveState } from "../store/states.ts";
+import { repoOf } from "../store/views.ts";
+import { forkBranch } from "./repositories.ts";
+import type { WorkerServices } from "./services.ts";
+
+/** Ends the branch holds of a repository whose branches have merged, and tells waiting plans which they may pass. */
+export async function settleHolds(worker: WorkerServices, { repo: name }: { repo: string }): Promise<void> {
+  const { store } = worker;
+  const repo = repoOf(worker.config, name);
+  const held = (await heldStates(store, name)).filter((state) => state.branchHold?.repo === name);
+  if (held.length === 0) return;
+  const { base } = await worker.repositories.mirror(repo).fetch();
+  const holds = new Map<string, BranchHold | undefined>();
+  for (const state of held) holds.set(state.key, await settleHold(worker, repo, state.key, base));
+
+  for (const run of (await unfinishedRuns(store)).filter((open) => open.repo === name)) {
+    for (const root of (await readRoots(store, run)).filter(isWaiting)) {
+      const hold = holds.get(root.state?.key ?? "");
+      if (!hold || !root.plan || root.contains.includes(hold.head)) continue;
+      const contains = await heldCommitsIn(worker, repo, hold, root.plan.head);
+      if (contains.length > 0) await changeRoot(store, root, (current) => ({ ...current, contains }));
+    }
+  }
+}
+
+/** Returns the state's branch hold, unless its branch has reached `base`. A hold that cannot be checked stays. */
+export async function settleHold(
+  worker: WorkerServices,
+  repo: RepoConfig,
+  stateKey: string,
+  base: string,
+): Promise<BranchHold | undefined> {
+  const { store } = worker;
+  const hold = (await store.read(keys.state(stateKey)))?.branchHold;
+  if (hold?.repo !== repo.name) return hold;
+
+  const seenHead = await latestHead(worker, repo, hold).catch((error: unknown) => {
+    worker.log.warn({ repo: repo.name, err: error }, "could not read a held branch");
+    return hold.seenHead;
+  });
+  const merged = await hasMerged(worker, repo, hold, [hold.head, ...(seenHead ? [seenHead] : [])], base);
+  if (!merged && seenHead === hold.seenHead) return hold;
+
+  const remaining = await store.transact(async (tx) => {
+    const state = await tx.read(keys.state(stateKey));
+    if (state?.branchHold?.id !== hold.id) return state?.branchHold;
+    const branchHold = merged ? undefined : { ...state.branchHold, seenHead };
+    saveState(tx, { ...state, branchHold });
+    for (const root of merged ? state.roots : [])
+      audit(tx, { ...root, event: "hold released", branch: hold.branch, reason: "the branch is merged" });
+    return branchHold;
+  });
+  if (merged) await wakeRepo(store, repo.name);
+  return remaining;
+}
+
+export async function heldCommitsIn(
+  worker: WorkerServices,
+  repo: RepoConfig,
+  hold: BranchHold | undefined,
+  head: string,
+): Promise<string[]> {
+  if (hold?.repo !== repo.name) return [];
+  const mirror = worker.repositories.mirror(repo);
+  return (await mirror.ensure([hold.head, head])) && (await mirror.isAncestor(hold.head, head))
+    ? [hold.head]
+    : [];
+}
+
+async function latestHead(
+  worker: WorkerServices,
+  repo: RepoConfig,
+  hold: BranchHold,
+): Promise<string | undefined> {
+  const mirror = worker.repositories.mirror(repo);
+  const ofFork = hold.pull !== undefined && hold.branch === forkBranch(hold.pull);
+  const { head, base } = await mirror.fetch(
+    ofFork && hold.pull ? { pull: hold.pull } : { branch: hold.branch },
+  );
+  if (!head || head === hold.head || head === hold.seenHead) return hold.seenHead;
+  // A branch that was reset to the default branch has dropped what it applied, not merged it.
+  if (await mirror.isAncestor(head, base)) return hold.seenHead;
+  await mirror.keep(head);
+  return head;
+}
+
+async function hasMerged(
+  worker: WorkerServices,
+  repo: RepoConfig,
+  hold: BranchHold,
+  heads: string[],
+  base: string,
+): Promise<boolean> {
+  const mirror = worker.repositories.mirror(repo);
+  for (const head of heads) {
+    if ((await mirror.ensure([head, base])) && (await hasLanded(mirror, head, base))) return true;
+  }
+  if (!worker.github || !repo.github) return false;
+  const { github } = worker;
+  try {
+    if (hold.pull === undefined)
+      return await github.hasMerged(repo.github, hold.branch, heads, repo.default_branch);
+    const [pull, { defaultBranch }] = await Promise.all([
+      github.pull(repo.github, hold.pull),
+      mirror.fetch(),
+    ]);
+    return pull.state === "merged" && pull.baseBranch === defaultBranch;
+  } catch (error) {
+    worker.log.warn({ repo: repo.name, err: error }, "could not ask GitHub about a held branch");
+    return false;
+  }
+}

@@ -1,0 +1,144 @@
+import pRetry from "p-retry";
+import { rulesFor } from "../config/rules.ts";
+import { person, say, type Phrase } from "../runs/phrase.ts";
+import { progressOf } from "../runs/progress.ts";
+import type { RootId, RunRoot } from "../runs/root.ts";
+import type { Run } from "../runs/run.ts";
+import { keys } from "../store/keys.ts";
+import { loadSecrets } from "../store/plans.ts";
+import { changeRoot } from "../store/runs.ts";
+import type { Redactor } from "../support/redact.ts";
+import type { ApplyOutcome, ResourceProgress, RunningApply } from "../terraform/running-apply.ts";
+import type { Lease } from "./leases.ts";
+import { recordApply, recordUnstarted } from "./record-apply.ts";
+import { MINUTE_MS, type WorkerServices } from "./services.ts";
+
+/** Slack allows about one edit a second across all cards. */
+const PROGRESS_MS = 1500;
+
+interface Supervision {
+  id: string;
+  running: RunningApply;
+  run: Run;
+  root: RunRoot;
+  redactor: Redactor;
+  startedAt?: number;
+}
+
+/** Follows Terraform to its end, whatever happens to Redis meanwhile, and records the result. */
+export async function superviseApply(
+  worker: WorkerServices,
+  lease: Lease,
+  supervision: Supervision,
+): Promise<void> {
+  const { id, running, run, root, redactor, startedAt = Date.now() } = supervision;
+  const log = worker.log.child({ run: run.id, dir: root.dir });
+  const repo = worker.config.repos[run.repo];
+  const minutes = repo ? rulesFor(repo, root.dir).apply_timeout_minutes : 0;
+  const watching = new AbortController();
+
+  let interruptedBecause: Phrase | undefined;
+  const interrupt = (why?: Phrase) => {
+    interruptedBecause ??= why;
+    running.interrupt().catch((error: unknown) => log.error({ err: error }, "could not interrupt Terraform"));
+  };
+  const on = (signal: AbortSignal, why?: Phrase) =>
+    signal.aborted
+      ? interrupt(why)
+      : signal.addEventListener("abort", () => interrupt(why), { signal: watching.signal });
+  on(lease.cancel.signal);
+  on(worker.graceOver, say`The bot was shut down, and the apply outlasted its grace.`);
+  const timeout = setTimeout(
+    () => interrupt(say`It timed out after ${minutes} minutes.`),
+    startedAt + minutes * MINUTE_MS - Date.now(),
+  );
+
+  let unsaved: ResourceProgress[] | undefined;
+  const saving = setInterval(() => {
+    if (!unsaved) return;
+    const steps = unsaved;
+    unsaved = undefined;
+    saveProgress(worker, lease.root, id, redactor, steps).catch(() => (unsaved ??= steps));
+  }, PROGRESS_MS);
+
+  let outcome: ApplyOutcome;
+  try {
+    outcome = await running.follow((steps) => (unsaved = steps));
+  } finally {
+    watching.abort();
+    clearTimeout(timeout);
+    clearInterval(saving);
+  }
+  log.info({ exit: outcome.exit }, "Terraform has ended");
+  redactor.add(outcome.secrets);
+  await persistently(worker, run.id, async () => {
+    const cancelledBy = (await worker.store.read(keys.root(lease.root)))?.cancelledBy;
+    const interruption = cancelledBy ? say`${person(cancelledBy)} cancelled it.` : interruptedBecause;
+    await recordApply(worker, lease.root, { id, outcome, interruption, redactor });
+  });
+  lease.reclaims = false;
+  await running.dismiss();
+}
+
+/** Picks up the applies that this data folder started before a restart. Resolves when all have ended. */
+export async function resumeApplies(worker: WorkerServices): Promise<void> {
+  const resuming = (await worker.workbench.pendingApplies()).map(async (id) => {
+    const [run = "", index] = id.split(".");
+    await persistently(worker, run, () => resumeApply(worker, { run, index: Number(index) }, id));
+  });
+  await Promise.all(resuming);
+}
+
+async function resumeApply(worker: WorkerServices, rootId: RootId, id: string): Promise<void> {
+  const { store } = worker;
+  const running = await worker.workbench.attachApply(id);
+  const [run, root] = await Promise.all([store.read(keys.run(rootId.run)), store.read(keys.root(rootId))]);
+  if (!run || root?.apply?.id !== id || root.apply.recorded) {
+    await running.follow(() => {});
+    return running.dismiss();
+  }
+  worker.log.info({ run: run.id, dir: root.dir }, "found an apply from before the restart");
+  const redactor = worker.redactor.child().add((await loadSecrets(store, root.plan?.id ?? "")) ?? []);
+  const supervision = { id, running, run, root, redactor, startedAt: root.apply.startedAt };
+  await worker.leases.hold(rootId, (lease) => superviseApply(worker, lease, supervision), { seize: true });
+}
+
+/** Takes back a claim whose commit may or may not have reached Redis. Terraform was not started. */
+export function unstarted(worker: WorkerServices, lease: Lease, id: string): Promise<void> {
+  return persistently(worker, lease.root.run, () => recordUnstarted(worker, lease.root, id));
+}
+
+function saveProgress(
+  { store }: WorkerServices,
+  rootId: RootId,
+  id: string,
+  redactor: Redactor,
+  steps: ResourceProgress[],
+): Promise<void> {
+  const progress = redactor.scrubAll(progressOf(steps));
+  return changeRoot(store, rootId, (root) =>
+    root.status === "applying" && root.apply?.id === id
+      ? { ...root, apply: { ...root.apply, progress } }
+      : root,
+  );
+}
+
+/** Until it works or the bot ends. The result is on disk, so the next start would try again. */
+function persistently(
+  { log, graceOver }: WorkerServices,
+  run: string,
+  attempt: () => Promise<void>,
+): Promise<void> {
+  const once = () =>
+    attempt().catch((error: unknown) => {
+      log.warn({ run, err: error }, "could not record an apply yet");
+      // p-retry gives up on a TypeError, and this must not.
+      throw new Error("Not recorded", { cause: error });
+    });
+  return pRetry(once, {
+    forever: true,
+    minTimeout: 250,
+    maxTimeout: 2000,
+    shouldRetry: () => !graceOver.aborted,
+  });
+}
