@@ -6,6 +6,8 @@ export default defineConfig({
     dir: "test",
     include: ["**/*.test.ts"],
     globalSetup: "test/support/build.ts",
+    // Tests mostly wait on child processes, so the default of one worker on two cores would idle one.
+    maxWorkers: 2,
     testTimeout: 120_000,
     hookTimeout: 120_000,
     env: {

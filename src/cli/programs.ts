@@ -47,7 +47,7 @@ export function anyOf(oldest: Record<string, string>): Program["isUsable"] {
 
 export const GIT: Program = {
   packages: ["git"],
-  isUsable: anyOf({ git: "2.38.0" }),
+  isUsable: anyOf({ git: "2.39.0" }),
   system: { brew: "git" },
 };
 

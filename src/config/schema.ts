@@ -119,6 +119,9 @@ export const configSchema = z.strictObject({
   break_glass: oneOrMany(person)
     .default([])
     .describe("Who may apply any root alone in an emergency, with a reason."),
+  slack_teams: oneOrMany(z.string().regex(/^[TE][A-Z0-9]+$/, "must be a Slack workspace ID (T…)"))
+    .default([])
+    .describe("Other workspaces of an Enterprise Grid whose members count as the bot's own."),
   github_users: z
     .record(z.string(), user)
     .default({})

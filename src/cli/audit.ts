@@ -1,0 +1,34 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { pipeline } from "node:stream/promises";
+import { readEnvironment } from "../config/environment.ts";
+import { auditLines } from "../store/audit.ts";
+import { connect, IMPATIENT } from "../store/connection.ts";
+import { refuseOtherFormat } from "../store/store.ts";
+import { Transaction } from "../store/transaction.ts";
+import { Refusal } from "../support/errors.ts";
+import { createLog } from "../support/log.ts";
+import { Redactor } from "../support/redact.ts";
+import { withStoreAddress } from "./data-folder.ts";
+import { ensurePrograms, STORE } from "./programs.ts";
+
+export async function auditCommand(): Promise<void> {
+  const environment = readEnvironment(process.env, "worker");
+  if (!environment.redisUrl) {
+    if (!existsSync(join(environment.dataDir, "store")))
+      throw new Refusal(
+        `${environment.dataDir} holds no store. Set TFCHAT_DATA_DIR or REDIS_URL as the bot has it.`,
+      );
+    await ensurePrograms([STORE]);
+  }
+  const log = createLog(new Redactor(), "silent");
+  await withStoreAddress(environment, log, async (address) => {
+    const redis = await connect(address, IMPATIENT, log);
+    try {
+      await refuseOtherFormat(new Transaction(redis));
+      await pipeline(auditLines(redis), process.stdout, { end: false });
+    } finally {
+      redis.disconnect();
+    }
+  });
+}

@@ -1,0 +1,60 @@
+import { mkdir } from "node:fs/promises";
+import { join } from "node:path";
+import { lock } from "proper-lockfile";
+import type { Environment } from "../config/environment.ts";
+import type { Config } from "../config/schema.ts";
+import { HOUR_MS } from "../jobs/services.ts";
+import { EmbeddedServer } from "../store/embedded.ts";
+import { Store } from "../store/store.ts";
+import { localSecretKey } from "../store/vault.ts";
+import { Refusal } from "../support/errors.ts";
+import type { Log } from "../support/log.ts";
+
+/** A killed bot's lock is free after this long. */
+const STALE_MS = 4000;
+
+/** Two bots on one data folder would share work folders, or start two stores on the same files. */
+export async function lockDataFolder(dataDir: string, log: Log): Promise<() => Promise<void>> {
+  await mkdir(dataDir, { recursive: true, mode: 0o700 });
+  const options = {
+    lockfilePath: join(dataDir, "lock"),
+    stale: STALE_MS,
+    update: 1000,
+    retries: { retries: 25, factor: 1, minTimeout: 250 },
+    onCompromised: (error: Error) => log.error({ err: error }, "the data folder's lock was taken"),
+  };
+  return lock(dataDir, options).catch(() => {
+    throw new Refusal(
+      `Another tfchat is using the data folder ${dataDir}. Stop it, or give this one its own TFCHAT_DATA_DIR.`,
+    );
+  });
+}
+
+export async function openStore(
+  environment: Environment,
+  config: Pick<Config, "limits">,
+  address: string,
+  log: Log,
+): Promise<Store> {
+  const secretKey = environment.secretKey ?? (await localSecretKey(environment.dataDir));
+  return Store.open({ address, secretKey, retentionMs: config.limits.run_days * 24 * HOUR_MS, log });
+}
+
+/** The store's address for a short command: REDIS_URL, the running bot's own server, or one started for the occasion. */
+export async function withStoreAddress<T>(
+  environment: Environment,
+  log: Log,
+  work: (address: string) => Promise<T>,
+): Promise<T> {
+  if (environment.redisUrl) return work(environment.redisUrl);
+  const server = await EmbeddedServer.in(environment.dataDir);
+  if (await server.isRunning()) return work(server.socket);
+  const unlock = await lockDataFolder(environment.dataDir, log);
+  try {
+    await server.start();
+    return await work(server.socket);
+  } finally {
+    await server.stop();
+    await unlock();
+  }
+}

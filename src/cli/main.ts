@@ -1,0 +1,76 @@
+#!/usr/bin/env node
+import { readFileSync } from "node:fs";
+import { Command, Option } from "commander";
+import type { Role } from "../config/environment.ts";
+import { Refusal } from "../support/errors.ts";
+import type { InitOptions } from "./init.ts";
+import { packageFile } from "./package-files.ts";
+
+const { version, description } = JSON.parse(readFileSync(packageFile("package.json"), "utf8")) as {
+  version: string;
+  description: string;
+};
+const configOption = () => new Option("--config <file>", "the configuration file").default("tfchat.yml");
+const roleOption = () =>
+  new Option("--role <role>", "which part of the bot this process plays")
+    .choices(["all", "slack", "worker"])
+    .default("all");
+
+// Each command loads only its own code, so that the small ones start quickly.
+const program = new Command("tfchat").description(description).version(version);
+
+program
+  .command("start")
+  .description("run the bot")
+  .addOption(configOption())
+  .addOption(roleOption())
+  .action(async (options: { config: string; role: Role }) => {
+    (await import("./proxy.ts")).honourProxyVariables();
+    await (await import("./start.ts")).startCommand(options);
+  });
+
+program
+  .command("demo")
+  .description("try tfchat on a sample repository, with no Slack account")
+  .action(async () => {
+    const { DEMO_PROGRAMS, ensurePrograms } = await import("./programs.ts");
+    await ensurePrograms(DEMO_PROGRAMS);
+    await (await import("./demo.ts")).demoCommand();
+  });
+
+program
+  .command("init")
+  .description("write a tfchat.yml and print the link that creates the Slack app")
+  .addOption(configOption())
+  .option("--url <url>", "the repository's git URL or path")
+  .option("--channel <ids>", "the Slack channels in which it may be used")
+  .option("--approvers <ids>", "the Slack users or user groups who approve")
+  .option("--alone", "one person works alone, and approves their own plans")
+  .option("--production <glob>", "roots that are applied only from the default branch")
+  .option("-y, --yes", "ask nothing")
+  .action(async (options: InitOptions) => (await import("./init.ts")).initCommand(options));
+
+program
+  .command("audit")
+  .description("print the audit log as JSON Lines")
+  .addOption(configOption().hideHelp())
+  .action(async () => (await import("./audit.ts")).auditCommand());
+
+program
+  .command("review")
+  .description("explain a plan: what it destroys, why, and the moved blocks that avoid it")
+  .argument("<plan.json>", "the output of terraform show -json PLAN")
+  .option("--json", "print JSON")
+  .action(async (file: string, options: { json?: boolean }) =>
+    (await import("./review.ts")).reviewCommand(file, options),
+  );
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (!(error instanceof Refusal)) throw error;
+  process.stderr.write(`${error.message}\n`);
+  process.exitCode = 1;
+}
+// A connection that will not close must not keep a bot alive that has finished.
+process.stdout.write("", () => process.exit());

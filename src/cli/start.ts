@@ -1,0 +1,160 @@
+import { once } from "node:events";
+import { resolve } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { readEnvironment, type Environment, type Role } from "../config/environment.ts";
+import { loadConfig } from "../config/load.ts";
+import { listen } from "../http/server.ts";
+import { advanceRun } from "../jobs/advance.ts";
+import { Consumers } from "../jobs/consumers.ts";
+import type { Services } from "../jobs/services.ts";
+import { sweep } from "../jobs/sweep.ts";
+import { startWorker } from "../jobs/worker.ts";
+import { startSlack } from "../slack/app.ts";
+import { EmbeddedServer } from "../store/embedded.ts";
+import { createLog } from "../support/log.ts";
+import { Redactor } from "../support/redact.ts";
+import { repeat } from "../support/repeat.ts";
+import { Isolation } from "../terraform/isolation.ts";
+import { lockDataFolder, openStore } from "./data-folder.ts";
+import { ensurePrograms, programsToStart } from "./programs.ts";
+
+const ADVANCE_CONCURRENCY = 8;
+const STORE_WATCH_MS = 1000;
+/** For each step of shutting down that needs Redis or Slack, either of which may be away. */
+const PATIENCE_MS = 5000;
+
+type Ending = () => Promise<unknown> | void;
+
+export async function startCommand({
+  config: configPath,
+  role,
+}: {
+  config: string;
+  role: Role;
+}): Promise<void> {
+  const environment = readEnvironment(process.env, role);
+  const config = await loadConfig(configPath);
+  await ensurePrograms(programsToStart(role, environment.redisUrl));
+  environment.variables.PATH = process.env.PATH ?? "";
+  const redactor = new Redactor().add(environment.secrets);
+  const log = createLog(redactor, environment.logLevel);
+
+  const shutdown = new AbortController();
+  for (const signal of ["SIGTERM", "SIGINT"]) process.on(signal, () => shutdown.abort());
+  // Ending in order keeps running applies safe, which a crash on the spot would leave unwatched.
+  process.on("unhandledRejection", (error) => {
+    log.fatal({ err: error }, "an unexpected error; shutting down");
+    process.exitCode = 1;
+    shutdown.abort();
+  });
+
+  const endings: Ending[] = [];
+  try {
+    if (role !== "slack") endings.push(await lockDataFolder(environment.dataDir, log));
+    const address = environment.redisUrl ?? (await startEmbedded(environment, log, endings));
+    const store = await openStore(environment, config, address, log);
+    endings.push(() => patiently(store.close()));
+    await startRoles(
+      { config, store, redactor, log },
+      { environment, role, configPath, signal: shutdown.signal },
+      endings,
+    );
+    if (!shutdown.signal.aborted) await once(shutdown.signal, "abort");
+    log.info("shutting down");
+  } finally {
+    shutdown.abort();
+    for (const end of endings.toReversed())
+      await end()?.catch((error: unknown) => log.warn({ err: error }, "a step of shutting down failed"));
+  }
+}
+
+async function startEmbedded(
+  { dataDir }: Environment,
+  log: Services["log"],
+  endings: Ending[],
+): Promise<string> {
+  const server = await EmbeddedServer.in(dataDir);
+  await server.start();
+  const watching = new AbortController();
+  const watch = repeat(
+    "restarting the embedded store",
+    STORE_WATCH_MS,
+    { signal: watching.signal, log },
+    () => server.start(),
+  );
+  endings.push(async () => {
+    watching.abort();
+    await patiently(watch.then(() => server.stop()));
+  });
+  return server.socket;
+}
+
+interface Launch {
+  environment: Environment;
+  role: Role;
+  configPath: string;
+  signal: AbortSignal;
+}
+
+/** Each part adds how it ends. They end in reverse: requests first, then applies, then the messages about them. */
+async function startRoles(
+  services: Services,
+  { environment, role, configPath, signal }: Launch,
+  endings: Ending[],
+): Promise<void> {
+  const { config, log } = services;
+  const slack = role === "worker" ? undefined : await startSlack(services, environment);
+  if (slack) endings.push(() => patiently(drained(services).then(slack.close)));
+
+  const consumers = await Consumers.open(services);
+  consumers.serve("advance", ADVANCE_CONCURRENCY, { advance: (job) => advanceRun(services, job) });
+  endings.push(() => patiently(consumers.close()));
+
+  let ready = false;
+  let port: unknown;
+  // Without PORT, only a bot that must be reached takes a port: several may then share a machine.
+  if (
+    environment.port !== undefined ||
+    slack?.requestListener ||
+    (slack && environment.github.webhookSecret)
+  ) {
+    const slackEvents: Parameters<typeof listen>[2]["slackEvents"] =
+      slack?.requestListener &&
+      ((request, response) =>
+        signal.aborted ? response.writeHead(503).end() : slack.requestListener?.(request, response));
+    const server = await listen(services, environment, {
+      slackEvents,
+      isReady: () => ready && !signal.aborted && (slack?.isConnected() ?? true),
+    });
+    port = (server.address() as { port: number }).port;
+    endings.push(() => void server.close());
+  }
+
+  if (role !== "slack") {
+    const isolation = await Isolation.probe(config.isolation, {
+      env: environment.variables,
+      hidden: [environment.dataDir, resolve(configPath)],
+    });
+    if (isolation.fallbackReason)
+      log.warn(
+        `NO ISOLATION: a planned branch can read all that this process can. ${isolation.fallbackReason}`,
+      );
+    endings.push(await startWorker(services, environment, isolation));
+  }
+  void repeat("the sweep", config.sweep_seconds * 1000, { signal, log }, () => sweep(services));
+  if (slack) {
+    await slack.connect();
+    endings.push(() => patiently(slack.disconnect()));
+  }
+  ready = true;
+  log.info({ role, port, repos: Object.keys(config.repos) }, "tfchat is ready");
+}
+
+/** Lets the messages about the last results go out. What is left is sent after the next start. */
+async function drained({ store }: Services): Promise<void> {
+  while ((await store.queues.named("deliver").getJobCountByTypes("waiting", "active")) > 0) await sleep(50);
+}
+
+function patiently(step: Promise<unknown>): Promise<unknown> {
+  return Promise.race([step, sleep(PATIENCE_MS)]);
+}

@@ -1,0 +1,102 @@
+import type { RequestListener } from "node:http";
+import { App, HTTPReceiver, SocketModeReceiver } from "@slack/bolt";
+import pRetry from "p-retry";
+import { getGlobalDispatcher } from "undici";
+import type { Environment } from "../config/environment.ts";
+import { Asker } from "../jobs/ask.ts";
+import { Consumers } from "../jobs/consumers.ts";
+import type { Services } from "../jobs/services.ts";
+import { messageOf, Refusal } from "../support/errors.ts";
+import { slackClient, slackError, slackLogger } from "./client.ts";
+import { deliverRun } from "./delivery/deliver.ts";
+import { Directory } from "./directory.ts";
+import { listenForButtons } from "./listeners/buttons.ts";
+import { listenForCommands } from "./listeners/commands.ts";
+import { listenForForms } from "./listeners/forms.ts";
+import { listenForHome } from "./listeners/home.ts";
+import { listenForPlanForm } from "./listeners/plan-form.ts";
+import type { SlackServices } from "./services.ts";
+
+const DELIVERY_CONCURRENCY = 8;
+
+export interface SlackRole {
+  /** Serves /slack/events in HTTP mode. */
+  requestListener: RequestListener | undefined;
+  isConnected: () => boolean;
+  connect: () => Promise<void>;
+  /** Takes no more requests. Delivery goes on, so that the applies still running are reported. */
+  disconnect: () => Promise<void>;
+  close: () => Promise<void>;
+}
+
+export async function startSlack(services: Services, { slack: settings }: Environment): Promise<SlackRole> {
+  const { store, log } = services;
+  const client = slackClient(settings, log);
+  const identity = await pRetry(() => client.auth.test(), {
+    retries: 4,
+    shouldRetry: (error) => slackError(error) === undefined,
+  }).catch((error: unknown) => {
+    throw new Refusal(
+      `Slack did not accept SLACK_BOT_TOKEN: ${messageOf(error)}. tfchat doctor checks the set-up.`,
+    );
+  });
+  const slack: SlackServices = {
+    ...services,
+    client,
+    workspace: {
+      teamId: identity.team_id ?? "",
+      url: identity.url ?? "https://slack.com/",
+      botName: identity.user ?? "tfchat",
+    },
+    directory: new Directory(client, store, log),
+    asker: new Asker(store),
+  };
+
+  const logger = slackLogger(log);
+  // Socket Mode writes its own retry policy into the options that it is given, so it gets an object of its own.
+  const receiver = settings.appToken
+    ? new SocketModeReceiver({
+        appToken: settings.appToken,
+        logger,
+        dispatcher: getGlobalDispatcher(),
+        installerOptions: { clientOptions: { slackApiUrl: settings.apiUrl } },
+      })
+    : new HTTPReceiver({ signingSecret: settings.signingSecret ?? "", logger });
+  const app = new App({
+    receiver,
+    logger,
+    clientOptions: { slackApiUrl: settings.apiUrl },
+    authorize: () =>
+      Promise.resolve({ botToken: settings.botToken, botId: identity.bot_id, botUserId: identity.user_id }),
+    convoStore: false,
+  });
+  app.error((error) => Promise.resolve(log.error({ err: error }, "a Slack listener failed")));
+  for (const listen of [
+    listenForCommands,
+    listenForButtons,
+    listenForForms,
+    listenForPlanForm,
+    listenForHome,
+  ])
+    listen(app, slack);
+
+  const consumers = await Consumers.open(services);
+  consumers.serve("deliver", DELIVERY_CONCURRENCY, { deliver: (job) => deliverRun(slack, job) });
+
+  const socket = receiver instanceof SocketModeReceiver ? receiver : undefined;
+  return {
+    requestListener: receiver instanceof HTTPReceiver ? receiver.requestListener : undefined,
+    isConnected: () => !socket || socket.client.websocket?.isActive() === true,
+    connect: async () => {
+      await socket?.start().catch((error: unknown) => {
+        throw new Refusal(
+          `Slack did not accept SLACK_APP_TOKEN: ${messageOf(error)}. It needs the scope connections:write.`,
+        );
+      });
+    },
+    disconnect: async () => socket?.stop(),
+    close: async () => {
+      await Promise.all([consumers.close(), slack.asker.close()]);
+    },
+  };
+}

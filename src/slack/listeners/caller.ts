@@ -1,0 +1,67 @@
+import { plainText, say, type Phrase } from "../../runs/phrase.ts";
+import { Refusal } from "../../support/errors.ts";
+import { sentence, type Message } from "../messages/blocks.ts";
+import { respond } from "../respond.ts";
+import type { SlackServices } from "../services.ts";
+
+/** Who typed or pressed, and where. */
+export interface Caller {
+  user: string;
+  team: string | undefined;
+  channel: string;
+  thread?: string;
+  responseUrl?: string;
+  triggerId?: string;
+}
+
+/** A refusal that names people or links to threads. */
+export class Denied extends Refusal {
+  readonly phrase: Phrase;
+
+  constructor(phrase: Phrase) {
+    super(plainText(phrase));
+    this.phrase = phrase;
+  }
+}
+
+export function isOutsider({ workspace, config }: SlackServices, team: string | undefined): boolean {
+  return team !== undefined && team !== workspace.teamId && !config.slack_teams.includes(team);
+}
+
+/** Runs a request after its acknowledgement, and sees to it that the caller gets an answer if it fails. */
+export async function serve(
+  slack: SlackServices,
+  caller: Caller,
+  work: () => Promise<Message | undefined>,
+): Promise<void> {
+  let answer: Message | undefined;
+  try {
+    if (isOutsider(slack, caller.team))
+      throw new Refusal("tfchat takes requests only from members of its own workspace.");
+    if (!(await slack.store.isAnswering()))
+      throw new Refusal("tfchat cannot reach its store (Redis), so nothing was done. Try again in a minute.");
+    answer = await work();
+  } catch (error) {
+    if (error instanceof Refusal) answer = sentence(error instanceof Denied ? error.phrase : [error.message]);
+    else {
+      slack.log.error({ user: caller.user, err: error }, "a request failed");
+      answer = sentence(
+        say`Something went wrong in tfchat, and it is not known whether this went through. Check /tf status before you try again.`,
+      );
+    }
+  }
+  if (answer) await reply(slack, caller, answer);
+}
+
+async function reply(
+  slack: SlackServices,
+  { user, channel, thread, responseUrl }: Caller,
+  message: Message,
+): Promise<void> {
+  if (responseUrl) return respond(slack, responseUrl, message);
+  const { text, blocks, broadcast } = slack.redactor.scrubAll(message);
+  const content = { channel, text, blocks, ...(thread ? { thread_ts: thread } : {}) };
+  await (broadcast
+    ? slack.client.chat.postMessage({ ...content, unfurl_links: false })
+    : slack.client.chat.postEphemeral({ ...content, user }));
+}

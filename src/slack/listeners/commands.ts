@@ -1,0 +1,185 @@
+import type { App } from "@slack/bolt";
+import { findRepo } from "../../config/repos.ts";
+import type { RepoConfig } from "../../config/schema.ts";
+import { lockDirectory, unlockDirectory } from "../../jobs/locks.ts";
+import { HOUR_MS } from "../../jobs/services.ts";
+import { plannersIn, whyNotPlanner } from "../../jobs/start.ts";
+import { rulesFor } from "../../config/rules.ts";
+import { isAmong } from "../../runs/people.ts";
+import { say, thread } from "../../runs/phrase.ts";
+import { keys } from "../../store/keys.ts";
+import { readRun } from "../../store/runs.ts";
+import { recordsOf } from "../../store/states.ts";
+import { adminsOf, repoOf } from "../../store/views.ts";
+import { Refusal } from "../../support/errors.ts";
+import { didYouMean } from "../../support/nearest.ts";
+import { parseCommand } from "../grammar/parse.ts";
+import { habitMessage, helpMessage } from "../messages/answers.ts";
+import { sentence, type Message } from "../messages/blocks.ts";
+import type { SlackServices } from "../services.ts";
+import { serve, type Caller } from "./caller.ts";
+import { cancel } from "./decisions.ts";
+import { openPlanForm } from "./plan-form.ts";
+import {
+  findRun,
+  GIT_WAIT_MS,
+  history,
+  locks,
+  output,
+  reposIn,
+  roots,
+  status,
+  waitingCards,
+  type CommandOf,
+} from "./queries.ts";
+import { denial, repeated, requestRun } from "./requests.ts";
+
+export function listenForCommands(app: App, slack: SlackServices): void {
+  // Any name, since a team may have had to call its command something other than /tf.
+  app.command(/.*/, async ({ command, ack }) => {
+    await ack();
+    const caller = {
+      user: command.user_id,
+      team: command.team_id,
+      channel: command.channel_id,
+      responseUrl: command.response_url,
+      triggerId: command.trigger_id,
+    };
+    await serve(slack, caller, async () =>
+      (await isReplay(slack, command.trigger_id)) ? undefined : runCommand(slack, caller, command.text),
+    );
+  });
+
+  app.event("app_mention", async ({ event, body }) => {
+    if (!event.user || event.bot_id || event.edited) return;
+    const caller = {
+      user: event.user,
+      team: event.user_team ?? event.team,
+      channel: event.channel,
+      thread: event.thread_ts,
+    };
+    await serve(slack, caller, async () =>
+      (await isReplay(slack, body.event_id)) ? undefined : runCommand(slack, caller, event.text),
+    );
+  });
+}
+
+/** Slack repeats events, and a signed request stays valid for five minutes. */
+export async function isReplay({ store }: SlackServices, id: string | undefined): Promise<boolean> {
+  return id !== undefined && !(await store.isFirst(["request", id], HOUR_MS));
+}
+
+async function runCommand(slack: SlackServices, caller: Caller, text: string): Promise<Message | undefined> {
+  const { config } = slack;
+  const command = parseCommand(text, config.limits.command_length);
+  const repoNamed = (name: string) => findRepo(config, name, caller.channel);
+  const help = () => helpMessage(reposIn(slack, caller.channel).map(({ name }) => name));
+  switch (command.verb) {
+    case "plan": {
+      const { verb: _, target, ...request } = command;
+      if (!target) return planAgain(slack, caller);
+      return requestRun(slack, caller, repoNamed(target.repo), "plan", {
+        ...request,
+        branch: target.branch,
+        pull: target.pull,
+      });
+    }
+    case "lint": {
+      const { target, dirs, fix, workspace } = command;
+      return requestRun(slack, caller, repoNamed(target.repo), "lint", {
+        branch: target.branch,
+        pull: target.pull,
+        dirs,
+        fix,
+        workspace,
+      });
+    }
+    case "drift":
+      return requestRun(slack, caller, repoNamed(command.repo), "drift", {
+        dirs: command.dirs,
+        workspace: command.workspace,
+      });
+    case "cancel": {
+      const run = await findRun(slack, command.run, caller);
+      const left = await cancel(slack, { run, subject: { run: run.id }, user: caller.user });
+      return left ?? sentence(say`Cancelling ${thread(run)}. Its card shows when it has stopped.`);
+    }
+    case "lock":
+    case "unlock":
+      return changeLock(slack, caller, repoNamed(command.repo), command);
+    case "status":
+      return status(slack, caller, command);
+    case "locks":
+      return locks(slack, caller, command);
+    case "history":
+      return history(slack, caller, command);
+    case "roots":
+      return roots(slack, caller, command);
+    case "output":
+      return output(slack, caller, command);
+    case "habit":
+      return command.typed === "apply" ? waitingCards(slack, caller) : habitMessage(command);
+    case "form":
+      return (await openPlanForm(slack, caller)) ? undefined : help();
+    case "help":
+      return help();
+  }
+}
+
+/** A bare `plan`: in a run's thread it plans that run again, and elsewhere it opens the form. */
+async function planAgain(slack: SlackServices, caller: Caller): Promise<undefined> {
+  const id = caller.thread && (await slack.store.read(keys.runInThread(caller.channel, caller.thread)));
+  if (!id) {
+    if (await openPlanForm(slack, caller)) return undefined;
+    throw new Refusal("Say what to plan: plan REPO@BRANCH DIR. A bare plan works only in a run's thread.");
+  }
+  const run = await readRun(slack.store.reader(), id);
+  return requestRun(slack, caller, repoOf(slack.config, run.repo), "plan", repeated(run));
+}
+
+async function changeLock(
+  slack: SlackServices,
+  { user }: Caller,
+  repo: RepoConfig,
+  command: CommandOf<"lock" | "unlock">,
+): Promise<Message> {
+  const { dir } = command;
+  const entitled = [...adminsOf(slack.config, repo), ...rulesFor(repo, dir).approvers];
+  const membership = await slack.directory.groupsAmong([...entitled, ...plannersIn(repo)]);
+  const request = { ...command, repo, user, groups: membership.groups };
+  if (command.verb === "lock") {
+    const refused = isAmong(user, entitled, membership.groups)
+      ? undefined
+      : whyNotPlanner(repo, dir, user, membership.groups);
+    if (refused) throw denial(refused, membership);
+    await assertRoot(slack, repo, command);
+  }
+  const answer = await (command.verb === "lock" ? lockDirectory : unlockDirectory)(slack, request);
+  if ("refused" in answer) throw denial(answer.refused, membership);
+  return { ...sentence(answer.done), broadcast: true };
+}
+
+/** A lock on a mistyped name would protect nothing. A root that was planned before needs neither git nor a worker. */
+async function assertRoot(
+  { store, asker }: SlackServices,
+  repo: RepoConfig,
+  { dir, workspace }: CommandOf<"lock">,
+): Promise<void> {
+  const isIt = (root: { dir: string; workspace: string }) =>
+    root.dir === dir && (workspace ?? root.workspace) === root.workspace;
+  const planned = await recordsOf(store, repo.name);
+  if (planned.some(isIt)) return;
+  const known = [...planned, ...(await asker.ask("roots", { repo: repo.name }, { waitMs: GIT_WAIT_MS }))];
+  if (known.some(isIt)) return;
+  const workspaces = known.filter((root) => root.dir === dir).map((root) => root.workspace);
+  if (workspace && workspaces.length > 0)
+    throw new Refusal(
+      `No workspace ${workspace} of ${dir} is known.${didYouMean(workspace, workspaces)} Without -w, all are locked.`,
+    );
+  throw new Refusal(
+    `${repo.name} has no root ${dir}.${didYouMean(
+      dir,
+      known.map((root) => root.dir),
+    )}`,
+  );
+}

@@ -1,0 +1,84 @@
+import { cancelRun } from "../../jobs/cancel.ts";
+import { cancelRoot, PLAN_CHANGED, type Decide } from "../../jobs/decide.ts";
+import { isStarting } from "../../jobs/start.ts";
+import { shownToken } from "../../runs/approvals.ts";
+import { isAmong } from "../../runs/people.ts";
+import { counted, listOf, person, say, type Phrase } from "../../runs/phrase.ts";
+import type { RunRoot } from "../../runs/root.ts";
+import type { Run } from "../../runs/run.ts";
+import { isFinal } from "../../runs/transitions.ts";
+import { adminsOf, peopleIn, readRootView, readRunView, repoOf } from "../../store/views.ts";
+import { lines, sentence, type Message } from "../messages/blocks.ts";
+import type { Subject } from "../messages/controls.ts";
+import { rootName } from "../messages/words.ts";
+import type { SlackServices } from "../services.ts";
+import { Denied } from "./caller.ts";
+import { denial } from "./requests.ts";
+
+export interface Deciding {
+  run: Run;
+  subject: Subject;
+  user: string;
+  reason?: string;
+}
+
+/** Takes a decision on the button's root, or on each root of its run that `concerns` picks. */
+export async function decideOn(
+  slack: SlackServices,
+  { run, subject, user, reason }: Deciding,
+  decide: Decide,
+  concerns: (root: RunRoot) => boolean = () => false,
+): Promise<Message | undefined> {
+  const { store, config, directory } = slack;
+  const { index, shown } = subject;
+  const views =
+    index === undefined
+      ? (await readRunView(store, config, run)).roots
+      : [await readRootView(store.reader(), config, { run: run.id, index })];
+  const roots = views.map(({ root }) => root);
+  const chosen = index === undefined ? roots.filter(concerns) : roots;
+  if (chosen.length === 0) throw new Denied(say`No root of this run is open to that any more.`);
+  if (index === undefined && shown !== undefined && shown !== shownToken(roots))
+    throw new Denied(PLAN_CHANGED);
+
+  const membership = await directory.groupsAmong(views.flatMap(peopleIn));
+  const refusals: [RunRoot, Phrase][] = [];
+  for (const root of chosen) {
+    const bound = index === undefined && shown !== undefined ? shownToken([root]) : shown;
+    const refused = await decide(slack, { root, user, reason, groups: membership.groups, shown: bound });
+    if (refused) refusals.push([root, refused]);
+  }
+  const [first] = refusals;
+  if (!first) return undefined;
+  if (index !== undefined) throw denial(first[1], membership);
+  const reasons = refusals.slice(0, 10).map(([root, why]) => say`${rootName(root)}: ${why}`);
+  return sentence(
+    lines([
+      say`Done for ${chosen.length - refusals.length} of ${counted(chosen.length, "root")}. Left as they are: ${listOf(
+        refusals.map(([root]) => rootName(root)),
+        3,
+      )}.`,
+      ...reasons,
+    ]),
+  );
+}
+
+/** Stopping is about the root, not about the plan that the card showed. */
+export async function cancel(slack: SlackServices, deciding: Deciding): Promise<Message | undefined> {
+  const { run, user, subject } = deciding;
+  if (!isStarting(run))
+    return decideOn(
+      slack,
+      { ...deciding, subject: { ...subject, shown: undefined } },
+      cancelRoot,
+      (root) => !isFinal(root),
+    );
+
+  const repo = repoOf(slack.config, run.repo);
+  const people = [...repo.approvers, ...adminsOf(slack.config, repo)];
+  const membership = await slack.directory.groupsAmong(people);
+  if (user !== run.requester && !isAmong(user, people, membership.groups))
+    throw denial(say`Only the requester, an approver or an admin may cancel this.`, membership);
+  await cancelRun(slack, run.id, say`Cancelled by ${person(user)}.`, user);
+  return undefined;
+}

@@ -1,0 +1,103 @@
+import type { App, ViewOutput, ViewStateValue, ViewSubmitAction } from "@slack/bolt";
+import { breakGlass, explainRejection, openRoot, skipPromotion, type Decide } from "../../jobs/decide.ts";
+import { acknowledgeDrift } from "../../jobs/drift.ts";
+import { rootLabel, type Run } from "../../runs/run.ts";
+import { readRoots, readRun } from "../../store/runs.ts";
+import { adminsOf, repoOf } from "../../store/views.ts";
+import { option, type Message } from "../messages/blocks.ts";
+import { EXPIRY_HOURS } from "../messages/modals.ts";
+import type { SlackServices } from "../services.ts";
+import { acknowledgeable, type Opened } from "./buttons.ts";
+import { isOutsider, serve } from "./caller.ts";
+import { decideOn } from "./decisions.ts";
+import { fieldOf, matching, metadataOf } from "./form-values.ts";
+import { denial } from "./requests.ts";
+
+interface Submission extends Opened {
+  run: Run;
+  user: string;
+  reason: string | undefined;
+  field: (id: string) => ViewStateValue | undefined;
+}
+
+/** The forms that a card's buttons open. Each submission is authorised like a click. */
+export function listenForForms(app: App, slack: SlackServices): void {
+  const onSubmit = (id: string, work: (submission: Submission) => Promise<Message | undefined>) =>
+    app.view<ViewSubmitAction>(id, async ({ ack, body, view }) => {
+      await ack();
+      const form = metadataOf<Opened>(view);
+      const field = (name: string) => fieldOf(view, name);
+      await serve(slack, { ...form, user: body.user.id, team: body.user.team_id }, async () => {
+        const run = await readRun(slack.store.reader(), form.subject.run);
+        return work({
+          ...form,
+          run,
+          field,
+          user: body.user.id,
+          reason: field("reason")?.value?.trim() || undefined,
+        });
+      });
+    });
+  const deciding = (decide: Decide) => (submission: Submission) => decideOn(slack, submission, decide);
+
+  onSubmit("break-glass", deciding(breakGlass));
+  onSubmit("skip-promotion", deciding(skipPromotion));
+  onSubmit("reject", async (submission) => {
+    const subject = { ...submission.subject, shown: undefined };
+    return submission.reason
+      ? decideOn(slack, { ...submission, subject }, explainRejection, (root) => root.status === "rejected")
+      : undefined;
+  });
+  onSubmit("open-root", (submission) => {
+    const index = Number(submission.field("run-root")?.selected_option?.value);
+    return decideOn(slack, { ...submission, subject: { run: submission.run.id, index } }, openRoot);
+  });
+  onSubmit("acknowledge", (submission) => acknowledge(slack, submission));
+
+  const onSearch = (
+    id: string,
+    choices: (run: Run, form: Opened) => Promise<[number, string][]> | [number, string][],
+  ) =>
+    app.options(id, async ({ ack, body }) => {
+      const form = metadataOf<Opened>(body.view as ViewOutput);
+      const all = isOutsider(slack, body.user.team_id)
+        ? []
+        : await choices(await readRun(slack.store.reader(), form.subject.run), form);
+      await ack({
+        options: matching(
+          all.map(([index, label]) => option(label, String(index))),
+          body.value,
+        ),
+      });
+    });
+  onSearch("run-root", async (run) =>
+    (await readRoots(slack.store, run)).map((root) => [root.index, rootLabel(root)]),
+  );
+  onSearch("drifted-roots", (run, { channel }) => acknowledgeable(run, channel));
+}
+
+async function acknowledge(
+  slack: SlackServices,
+  { run, channel, user, reason, field }: Submission,
+): Promise<undefined> {
+  const repo = repoOf(slack.config, run.repo);
+  const chosen = new Set(field("drifted-roots")?.selected_options?.map(({ value }) => Number(value)));
+  const roots = acknowledgeable(run, channel).flatMap(([index, label]) => (chosen.has(index) ? [label] : []));
+  const hours = Object.values(EXPIRY_HOURS).find(
+    (offered) => String(offered) === field("expiry")?.selected_option?.value,
+  );
+  const membership = await slack.directory.groupsAmong([
+    ...adminsOf(slack.config, repo),
+    ...[repo, ...repo.rules].flatMap((layer) => layer.approvers ?? []),
+  ]);
+  if (!reason || !hours) throw denial(["Acknowledging drift needs a reason and an expiry."], membership);
+  const refused = await acknowledgeDrift(slack, {
+    run: run.id,
+    roots,
+    user,
+    groups: membership.groups,
+    reason,
+    hours,
+  });
+  if (refused) throw denial(refused, membership);
+}

@@ -1,0 +1,82 @@
+import type { App } from "@slack/bolt";
+import type { RepoConfig } from "../../config/schema.ts";
+import { plannersIn } from "../../jobs/start.ts";
+import { currentApprovals, whyNotApprover } from "../../runs/approvals.ts";
+import { isApprovable } from "../../runs/blockers.ts";
+import { isAmong, type Groups } from "../../runs/people.ts";
+import type { Run } from "../../runs/run.ts";
+import type { RootView } from "../../runs/standing.ts";
+import { indexes, keys } from "../../store/keys.ts";
+import { readRuns, unfinishedRuns } from "../../store/runs.ts";
+import { recordsOf } from "../../store/states.ts";
+import { adminsOf, readRunView } from "../../store/views.ts";
+import { homeView, type Home } from "../messages/home.ts";
+import type { SlackServices } from "../services.ts";
+import { holdsOf } from "./queries.ts";
+
+const OWN_RUNS_SHOWN = 10;
+
+export function listenForHome(app: App, slack: SlackServices): void {
+  app.event("app_home_opened", async ({ event }) => {
+    if (event.tab !== "home") return;
+    await slack.client.views.publish({
+      user_id: event.user,
+      view: slack.redactor.scrubAll(homeView(await homeOf(slack, event.user))),
+    });
+  });
+}
+
+function namedIn({ config }: SlackServices, repo: RepoConfig): string[] {
+  return [
+    ...adminsOf(config, repo),
+    ...plannersIn(repo),
+    ...[repo, ...repo.rules].flatMap((layer) => layer.approvers ?? []),
+  ];
+}
+
+async function mayUse(
+  slack: SlackServices,
+  repo: RepoConfig,
+  user: string,
+  groups: Groups,
+): Promise<boolean> {
+  if (isAmong(user, namedIn(slack, repo), groups)) return true;
+  return (
+    !repo.planners &&
+    (await Promise.all(repo.channels.map((channel) => slack.directory.isInChannel(user, channel)))).includes(
+      true,
+    )
+  );
+}
+
+async function homeOf(slack: SlackServices, user: string): Promise<Home> {
+  const { store, config, directory } = slack;
+  const all = Object.values(config.repos);
+  const { groups } = await directory.groupsAmong(all.flatMap((repo) => namedIn(slack, repo)));
+  const usable = await Promise.all(all.map((repo) => mayUse(slack, repo, user, groups)));
+  const repos = all.filter((_, index) => usable[index]).map(({ name }) => name);
+
+  const viewsOf = (runs: Run[]) =>
+    Promise.all(runs.filter((run) => repos.includes(run.repo)).map((run) => readRunView(store, config, run)));
+  const needsViewer = (view: RootView) =>
+    isApprovable(view) &&
+    !whyNotApprover(view, user, groups) &&
+    !currentApprovals(view.root).some(({ by }) => by === user);
+  const records = (await Promise.all(repos.map((repo) => recordsOf(store, repo)))).flatMap((ofRepo) =>
+    ofRepo.toSorted((a, b) => a.dir.localeCompare(b.dir)),
+  );
+  const drifted = records.flatMap((record) => (record.drifted ? [{ record, id: record.drifted.run }] : []));
+  return {
+    hasRepos: repos.length > 0,
+    awaitingViewer: (await viewsOf(await unfinishedRuns(store))).filter(({ roots }) =>
+      roots.some(needsViewer),
+    ),
+    ownRuns: await viewsOf(
+      await readRuns(store, await store.redis.lrange(indexes.runsOf(user), 0, OWN_RUNS_SHOWN - 1)),
+    ),
+    holds: (await Promise.all(repos.map((repo) => holdsOf(slack, repo)))).flat(),
+    drifted: await Promise.all(
+      drifted.map(async ({ record, id }) => ({ record, report: (await store.read(keys.run(id))) ?? { id } })),
+    ),
+  };
+}

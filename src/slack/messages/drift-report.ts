@@ -1,0 +1,128 @@
+import prettyMs from "pretty-ms";
+import { isReconcilable, type DriftEntry, type DriftKind } from "../../runs/drift.ts";
+import { describeActor } from "../../runs/holds.ts";
+import { bold, code, counted, listOf, person, say, type Phrase } from "../../runs/phrase.ts";
+import { rootLabel, type Run } from "../../runs/run.ts";
+import type { RunView } from "../../runs/standing.ts";
+import { isFinal } from "../../runs/transitions.ts";
+import { actions, clip, context, joined, lines, message, section, sections, type Message } from "./blocks.ts";
+import { control } from "./controls.ts";
+import { provenance, target } from "./words.ts";
+
+export const DRIFT_WORDS: Record<DriftKind, string> = {
+  outside: "Changed outside Terraform",
+  unapplied: "Merged but never applied",
+  ahead: "Ahead of the default branch",
+  failed: "Could not be checked",
+};
+
+const NEWS_ORDER: DriftEntry["news"][] = [
+  "new",
+  "changed",
+  "reminder",
+  "resolved",
+  "persists",
+  "acknowledged",
+];
+/** A report never lists fewer entries than this and still fits. Longer ones are also sent whole, as a file. */
+export const ENTRIES_ALWAYS_SHOWN = 3;
+
+export function driftProgress({ run, roots }: RunView): Message {
+  const done = roots.filter(({ root }) => isFinal(root)).length;
+  const heading = joined([say`⏳ ${bold("Checking for drift")}`, target(run)]);
+  // In tenths, so that a large sweep does not use up Slack's rate limit on this card.
+  const tenths = Math.floor((done / roots.length) * 10);
+  return message(heading, () => [
+    section(
+      lines([
+        heading,
+        [`${tenths * 10}% of ${counted(roots.length, "root")} done. This card will become the report.`],
+      ]),
+    ),
+    context(provenance(run)),
+    actions([control("Cancel", "cancel", { run: run.id })]),
+  ]);
+}
+
+/** `checked` is how many roots the report speaks for. */
+export function driftReport(run: Run, entries: DriftEntry[], checked: number): Message {
+  const open = entries.filter(({ news }) => news !== "resolved");
+  const failed = open.filter(({ kinds }) => kinds.includes("failed")).length;
+  const totals = [
+    [open.length - failed, "drifted"],
+    [failed, "could not be checked"],
+    [entries.length - open.length, "resolved"],
+    [checked - open.length, "clean"],
+  ].flatMap(([count, words]) => (count ? [`${count} ${words}`] : []));
+  const title =
+    open.length > 0
+      ? say`⚠️ ${bold("Drift report")}`
+      : say`✅ ${bold(checked > 0 ? "No drift" : "Drift check cancelled")}`;
+  const heading = joined([title, target(run), totals.length > 0 && [totals.join(", ")]]);
+  const sorted = entries.toSorted((a, b) => NEWS_ORDER.indexOf(a.news) - NEWS_ORDER.indexOf(b.news));
+  const reconcilable = entries.some(isReconcilable);
+  const unacknowledged = open.some(({ acknowledgement }) => !acknowledgement);
+  const next = lines([
+    reconcilable && say`Reconcile plans the default branch, for approval as usual.`,
+    unacknowledged
+      ? say`Acknowledge silences drift that is meant to stay for now.`
+      : say`There is nothing to do.`,
+  ]);
+
+  return message(heading, (room) => [
+    section(heading),
+    sections(sorted.slice(0, room).map((entry) => entryLines(run, entry, Math.min(room, 10)))),
+    context(
+      lines([
+        sorted.length > room && [
+          `… and ${counted(sorted.length - room, "more root")}, listed in the thread.`,
+        ],
+        provenance(run),
+      ]),
+    ),
+    section(next),
+    actions([
+      reconcilable && control("Reconcile", "reconcile", { run: run.id }, { style: "primary" }),
+      unacknowledged && control("Acknowledge", "acknowledge", { run: run.id }),
+    ]),
+  ]);
+}
+
+export function entryLines(run: Run, entry: DriftEntry, room: number): Phrase {
+  const { news, kinds, outside, unapplied, hold, error, acknowledgement } = entry;
+  const name = code(rootLabel(entry));
+  const age = prettyMs(Math.max(1000, run.createdAt - entry.since), {
+    verbose: true,
+    unitCount: 1,
+    secondsDecimalDigits: 0,
+  });
+  if (news === "resolved")
+    return say`✅ ${bold("Resolved")} ${name}: it matches the default branch again, after ${age}.`;
+  if (acknowledgement) {
+    const until = new Date(acknowledgement.until).toISOString().slice(0, 16).replace("T", " ");
+    return say`🔕 ${bold("Acknowledged")} ${name} by ${person(acknowledgement.by)} until ${until} UTC: ${clip(acknowledgement.reason, 200)}`;
+  }
+
+  const some = (parts: Phrase[], total: number) =>
+    say`${listOf(parts.slice(0, room), room)}${total > Math.min(room, parts.length) ? ` and ${total - Math.min(room, parts.length)} more` : ""}`;
+  const resources = (outside?.resources ?? []).map(
+    ({ address, action, attributes }) =>
+      say`${code(address)} (${action === "delete" ? "deleted" : clip(attributes.join(", "), 120)})`,
+  );
+  const addresses = some(
+    (unapplied?.addresses ?? []).map((address) => [code(address)]),
+    unapplied?.total ?? 0,
+  );
+  const details: Record<DriftKind, Phrase> = {
+    outside: some(resources, outside?.total ?? 0),
+    unapplied: addresses,
+    ahead: hold ? say`held by ${describeActor(hold)}` : addresses,
+    failed: [clip((error ?? "").replaceAll(/\s+/g, " "), room * 50)],
+  };
+  const lead =
+    { new: "New", changed: `Changed, drifting for ${age}` }[news as string] ?? `Still there after ${age}`;
+  return lines([
+    say`${bold(lead)} ${name}`,
+    ...kinds.map((kind) => say`        ${DRIFT_WORDS[kind]}: ${details[kind]}`),
+  ]);
+}

@@ -1,0 +1,127 @@
+import type { InputBlock, ModalView } from "@slack/types";
+import type { Phrase } from "../../runs/phrase.ts";
+import { flatten, option, plain, section, type Blocks } from "./blocks.ts";
+
+const LONGEST_REASON = 500;
+
+export const EXPIRY_HOURS = { "4 hours": 4, "1 day": 24, "1 week": 168, "30 days": 720 };
+
+export function input(
+  id: string,
+  label: string,
+  element: InputBlock["element"],
+  more: Partial<InputBlock> = {},
+): InputBlock {
+  return {
+    type: "input",
+    block_id: id,
+    label: plain(label),
+    element: { ...element, action_id: id },
+    ...more,
+  };
+}
+
+function modal(id: string, title: string, submit: string, metadata: object, blocks: Blocks): ModalView {
+  return {
+    type: "modal",
+    callback_id: id,
+    title: plain(title, 24),
+    submit: plain(submit, 24),
+    private_metadata: JSON.stringify(metadata),
+    blocks: flatten(blocks),
+  };
+}
+
+function reasonInput(optional: boolean): InputBlock {
+  return input("reason", "Reason", { type: "plain_text_input", max_length: LONGEST_REASON }, { optional });
+}
+
+export interface ReasonForm {
+  title: string;
+  submit: string;
+  intro: Phrase;
+  optional?: boolean;
+}
+
+export function reasonModal(
+  id: string,
+  { title, submit, intro, optional = false }: ReasonForm,
+  metadata: object,
+): ModalView {
+  return modal(id, title, submit, metadata, [section(intro), reasonInput(optional)]);
+}
+
+export function openRootModal(metadata: object): ModalView {
+  return modal("open-root", "Open a root", "Open", metadata, [
+    input(
+      "run-root",
+      "Root",
+      { type: "external_select", min_query_length: 0 },
+      { hint: plain("Its card and diff are posted in the thread.") },
+    ),
+  ]);
+}
+
+/** `roots` are the labels on offer, by their place in the report. */
+export function acknowledgeModal(roots: [index: number, label: string][], metadata: object): ModalView {
+  const expiries = Object.entries(EXPIRY_HOURS).map(([label, hours]) => option(label, String(hours)));
+  const chosen = roots.length === 1 ? roots.map(([index, label]) => option(label, String(index))) : undefined;
+  return modal("acknowledge", "Acknowledge drift", "Acknowledge", metadata, [
+    section([
+      "This drift is left out of reports, and converge will not revert it, until the expiry or until it changes.",
+    ]),
+    input("drifted-roots", "Roots", {
+      type: "multi_external_select",
+      min_query_length: 0,
+      initial_options: chosen,
+    }),
+    reasonInput(false),
+    input("expiry", "Expiry", { type: "static_select", options: expiries, initial_option: expiries[1] }),
+  ]);
+}
+
+export interface PlanForm {
+  channel: string;
+  responseUrl?: string;
+  repo: string;
+  branch?: string;
+}
+
+export function planModal(repos: string[], form: PlanForm): ModalView {
+  // Slack keeps a field's value while its block ID stays, so the IDs change with what the choices depend on.
+  const dependent = (block: InputBlock, on: string) => ({
+    ...block,
+    block_id: `${block.block_id}:${on}`.slice(0, 255),
+  });
+  const hint = (text: string) => ({ optional: true, hint: plain(text, 200) });
+  return modal("plan", "Plan", "Plan", form, [
+    input(
+      "repo",
+      "Repository",
+      {
+        type: "static_select",
+        options: repos.slice(0, 100).map((repo) => option(repo)),
+        initial_option: option(form.repo),
+      },
+      { dispatch_action: true },
+    ),
+    dependent(
+      input(
+        "branch",
+        "Branch",
+        { type: "external_select", min_query_length: 0 },
+        { ...hint("Leave empty for the default branch."), dispatch_action: true },
+      ),
+      form.repo,
+    ),
+    dependent(
+      input(
+        "roots",
+        "Roots",
+        { type: "multi_external_select", min_query_length: 0 },
+        hint("Leave empty for every root that the branch affects."),
+      ),
+      form.repo,
+    ),
+  ]);
+}

@@ -1,0 +1,134 @@
+import { code, counted, listOf, person, plainText, say, type Phrase } from "../../runs/phrase.ts";
+import { describeCounts, describeProblems, type PlanDetail } from "../../runs/plan.ts";
+import { stepLine } from "../../runs/progress.ts";
+import type { Note, RunRoot } from "../../runs/root.ts";
+import { rootLabel } from "../../runs/run.ts";
+import type { RootView } from "../../runs/standing.ts";
+import { actions, clip, joined, message, preformatted, section, sentence, type Message } from "./blocks.ts";
+import { control } from "./controls.ts";
+import { inlineOrFile, isDocument, type Content } from "./documents.ts";
+import { rootName } from "./words.ts";
+
+const EXCERPT = 1500;
+
+/** What a note points to, read from the store. */
+export interface Enclosures {
+  detail?: PlanDetail;
+  text?: string;
+}
+
+function fileName(root: RunRoot, ending: string): string {
+  return `${
+    rootLabel(root)
+      .replaceAll(/[^\p{L}\p{N}]+/gu, "-")
+      .replace(/^-+/, "") || "root"
+  }${ending}`;
+}
+
+/** As HCL, so that all of it can be pasted into the root. */
+function findingsText({ findings }: PlanDetail): string {
+  const comment = (text: string) => text.replaceAll(/^/gm, "# ");
+  return findings
+    .map(({ kind, message: words, addresses, fix }) =>
+      [comment(`${kind}: ${words}`), fix?.trimEnd() || comment(addresses.join("\n"))].join("\n"),
+    )
+    .join("\n\n");
+}
+
+export function noteContents(
+  { run, root }: RootView,
+  note: Note,
+  { detail, text = note.detail }: Enclosures,
+): Content[] {
+  const about = (phrase: Phrase) => (run.rootCount > 1 ? say`${rootName(root)}: ${phrase}` : phrase);
+  if (note.plan) {
+    const said = note.text.length > 0 ? [sentence(about(note.text))] : [];
+    if (!detail) return said;
+    const documents = [
+      {
+        comment: say`The diff for ${rootName(root)}. Read it, then decide on the card.`,
+        name: fileName(root, ".diff"),
+        body: detail.diff,
+      },
+      {
+        comment: say`Findings for ${rootName(root)}. Paste any moved blocks into the root, push, and plan again.`,
+        name: fileName(root, "-findings.tf"),
+        body: findingsText(detail),
+      },
+      {
+        comment: say`What the checks found in ${rootName(root)}. Fix it, push, and plan again.`,
+        name: fileName(root, "-checks.txt"),
+        body: describeProblems(detail.checks),
+      },
+    ];
+    return [...said, ...documents.filter(({ body }) => body !== "").map(inlineOrFile)];
+  }
+
+  const greeting =
+    note.isResult && run.rootCount === 1 && run.requester ? say`${person(run.requester)} ` : [];
+  const words = say`${greeting}${about(note.text)}`;
+  const whole = text
+    ? inlineOrFile({ comment: say`All of it:`, name: fileName(root, ".txt"), body: text })
+    : undefined;
+  const long = whole !== undefined && isDocument(whole);
+  const offer =
+    note.offer && control("Plan the default branch", "plan-default", { run: run.id, index: root.index });
+  const said = message(words, (room) => [
+    section(words),
+    preformatted(text && clip(text, long || room < 40 ? EXCERPT : Infinity)),
+    actions([offer]),
+  ]);
+  return [{ ...said, broadcast: note.broadcast }, ...(long ? [whole] : [])];
+}
+
+/** A note as part of one file for many roots. */
+export function noteText({ root }: RootView, note: Note, { detail, text = note.detail }: Enclosures): string {
+  const parts = detail ? [findingsText(detail), describeProblems(detail.checks), detail.diff] : [text];
+  return [`==== ${rootLabel(root)} (${root.reason}) ====`, plainText(note.text), ...parts]
+    .filter(Boolean)
+    .join("\n\n");
+}
+
+export function progressMessage({ root }: RootView): Message {
+  const { steps = [], done = 0, omitted = 0 } = root.apply?.progress ?? {};
+  const ended = root.status !== "applying";
+  const words = ended
+    ? say`Steps in ${rootName(root)}: ${counted(done, "resource")} done. The result follows.`
+    : say`Applying ${rootName(root)}: ${counted(done, "resource")} done so far. This message will update.`;
+  return message(words, (room) => {
+    const left = omitted + Math.max(0, steps.length - room);
+    const shown = steps.slice(0, room).map((step) => clip(stepLine(step, ended), 200));
+    return [section(words), preformatted([...shown, ...(left > 0 ? [`… and ${left} more`] : [])].join("\n"))];
+  });
+}
+
+export function readyMessage(ready: RootView[]): Message {
+  const asker = ready[0]?.run.requester;
+  const approvers = ready.flatMap(({ standing }) =>
+    standing.rules[0].approvers.filter((id) => id !== asker || standing.rules[0].self_approval),
+  );
+  const [only, ...others] = ready;
+  const what =
+    only?.root.plan && others.length === 0
+      ? say`${rootName(only.root)} is ready (${describeCounts(only.root.plan.counts)})`
+      : say`${counted(ready.length, "plan")} are ready`;
+  return sentence(
+    joined(
+      [listOf([...new Set(approvers)].map(person), 50), say`${what}. Approve or reject on the card.`],
+      " ",
+    ),
+  );
+}
+
+export function failureMessage(notify: string[], failed: RunRoot[]): Message {
+  const where = failed.length > 0 ? say` in ${listOf(failed.map((root) => code(rootLabel(root))))}` : [];
+  return sentence(
+    joined(
+      [
+        listOf(notify.map(person), 50),
+        say`Converge failed${where}. The default branch is not fully applied: read the error, fix it, and plan again.`,
+      ],
+      " ",
+    ),
+  );
+}

@@ -1,0 +1,83 @@
+import { bold, code, listOf, person, say, sha, type Phrase } from "../../runs/phrase.ts";
+import type { Plan } from "../../runs/plan.ts";
+import type { RunRoot, Status } from "../../runs/root.ts";
+import { rootLabel, type Run } from "../../runs/run.ts";
+import { joined, lines } from "./blocks.ts";
+
+/** Each status has words beside its sign, so nothing depends on colour. */
+const STATUS: Record<Status, [sign: string, words: string]> = {
+  queued: ["⏳", "Queued"],
+  planning: ["⏳", "Planning"],
+  "no changes": ["✅", "No changes"],
+  "plan failed": ["❌", "Plan failed"],
+  checked: ["🔎", "Checked"],
+  "awaiting approval": ["📋", "Awaiting approval"],
+  approved: ["👍", "Approved"],
+  "waiting for lock": ["⏳", "Waiting for lock"],
+  applying: ["⚙️", "Applying"],
+  applied: ["✅", "Applied"],
+  "apply failed": ["❌", "Apply failed"],
+  interrupted: ["⚠️", "Interrupted"],
+  rejected: ["🚫", "Rejected"],
+  cancelled: ["🚫", "Cancelled"],
+  stale: ["⌛", "Stale"],
+  superseded: ["⌛", "Superseded"],
+  expired: ["⌛", "Expired"],
+  skipped: ["⏭️", "Skipped"],
+};
+
+export function statusWords(status: Status): Phrase {
+  const [sign, words] = STATUS[status];
+  return say`${sign} ${bold(words)}`;
+}
+
+export function target({ repo, request, source }: Run): Phrase {
+  const branch = source?.branch ?? request.branch;
+  if (request.pull !== undefined && (!source || source.pull?.fork)) return [code(`${repo}#${request.pull}`)];
+  return [code(branch ? `${repo}@${branch}` : repo)];
+}
+
+export function rootName(root: RunRoot): Phrase {
+  return [code(rootLabel(root))];
+}
+
+/** The flags that make a plan something other than the whole of its code. */
+export function flagLines({ request }: Run, room: number): Phrase {
+  const addresses = (list: string[]) => listOf(list.map(code), room);
+  return lines([
+    request.destroy &&
+      say`🔥 ${bold("--destroy")}: this plan destroys ${request.targets.length > 0 ? "its targets" : "everything in the root"}`,
+    request.targets.length > 0 &&
+      say`🎯 ${bold("--target")} ${addresses(request.targets)}: the rest of the root is left out`,
+    request.replace.length > 0 && say`♻️ ${bold("--replace")} ${addresses(request.replace)}`,
+  ]);
+}
+
+const ASKED_BY: Record<Run["trigger"], string> = {
+  person: "Requested",
+  "pull request": "Planned for a pull request",
+  schedule: "Scheduled check",
+  merge: "Planned because the default branch moved",
+};
+
+export function provenance(run: Run, plan?: Plan): Phrase {
+  const { source } = run;
+  const commits = plan ?? source;
+  return joined([
+    run.requester ? say`Requested by ${person(run.requester)}` : [ASKED_BY[run.trigger]],
+    commits && say`head ${sha(commits.head)}`,
+    commits && source && say`base ${sha(commits.base)} (${code(source.defaultBranch)})`,
+    plan && [`${plan.engine.name === "opentofu" ? "OpenTofu" : "Terraform"} ${plan.engine.version}`],
+    source?.pull && [{ url: source.pull.url, label: `pull request #${source.pull.number}` }],
+    say`run ${code(run.id)}`,
+  ]);
+}
+
+export function leftBehindLines({ leftBehind }: Run, room: number): Phrase {
+  if (leftBehind.length === 0) return [];
+  const roots = listOf(
+    leftBehind.map(({ dir, state }) => say`${code(dir)} (state: ${code(state)})`),
+    room,
+  );
+  return say`⚠️ ${bold("Left behind")}: ${roots}. The code is deleted, but its resources and state remain. To remove them, plan the root with ${code("--destroy")} on the default branch before you merge.`;
+}

@@ -1,0 +1,12 @@
+import type { WebClient } from "@slack/web-api";
+import type { Asker } from "../jobs/ask.ts";
+import type { Services } from "../jobs/services.ts";
+import type { Directory } from "./directory.ts";
+
+export interface SlackServices extends Services {
+  /** Never retries by itself, since a retried post can appear twice. */
+  client: WebClient;
+  workspace: { teamId: string; url: string; botName: string };
+  directory: Directory;
+  asker: Asker;
+}

@@ -1,0 +1,63 @@
+import { spawn } from "node:child_process";
+import { EventEmitter, once } from "node:events";
+import { createInterface } from "node:readline";
+
+/** The built tfchat, as a real process. */
+export class Bot extends EventEmitter {
+  /** Every line that it has printed. */
+  readonly lines: string[] = [];
+  readonly exited: Promise<number | null>;
+  readonly #child;
+  #ended = false;
+
+  constructor(args: string[], env: Record<string, string>, cwd: string) {
+    super();
+    const bin = process.env.TFCHAT_BIN ?? new URL("../../dist/cli/main.js", import.meta.url).pathname;
+    this.#child = spawn(process.execPath, [bin, ...args], { env, cwd, stdio: ["ignore", "pipe", "pipe"] });
+    for (const input of [this.#child.stdout, this.#child.stderr]) {
+      createInterface({ input }).on("line", (line) => {
+        this.lines.push(line);
+        this.emit("change");
+      });
+    }
+    this.exited = once(this.#child, "close").then(([code]) => {
+      this.#ended = true;
+      this.emit("change");
+      return code;
+    });
+  }
+
+  get pid() {
+    return this.#child.pid!;
+  }
+
+  get output() {
+    return this.lines.join("\n");
+  }
+
+  get isRunning() {
+    return !this.#ended;
+  }
+
+  /** Resolves with the first log entry that has this message. */
+  async logged(message: string) {
+    for (;;) {
+      const line = this.lines.find(
+        (text) => text.startsWith("{") && text.includes(`"msg":${JSON.stringify(message)}`),
+      );
+      if (line) return JSON.parse(line);
+      if (this.#ended) throw new Error(`tfchat ended without logging "${message}":\n${this.output}`);
+      await once(this, "change");
+    }
+  }
+
+  signal(name: NodeJS.Signals) {
+    this.#child.kill(name);
+  }
+
+  async stop(name: NodeJS.Signals = "SIGTERM") {
+    this.signal(name);
+    this.signal("SIGCONT");
+    return this.exited;
+  }
+}
