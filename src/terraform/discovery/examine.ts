@@ -3,7 +3,7 @@ import type { RootRules } from "../../config/rules.ts";
 import { hashOf } from "../../support/hash.ts";
 import { evaluate, settled } from "./expression.ts";
 import type { Folders } from "./folders.ts";
-import { bodiesOf } from "./hcl.ts";
+import { bodiesOf, type Body } from "./hcl.ts";
 import type { RootDefinition } from "./layout.ts";
 import { ModuleTree } from "./module-tree.ts";
 import { loadFiles, mergeFiles, moduleFilesIn } from "./module.ts";
@@ -31,6 +31,8 @@ export interface Candidate {
   /** Module files of other folders that its own are links to. */
   borrows: string[];
   state: StateAddress;
+  /** The backend's settings from code, files and rules together. Any may be unknown. */
+  backendSettings: Body;
   statesRead: StateAddress[];
   workspaceFiles: ReadonlyMap<string, string[]>;
   sensitiveVariables: string[];
@@ -127,6 +129,7 @@ export async function examine(folders: Folders, dir: string, rules: RootRules): 
     wraps: [moduleDir, ...(unit?.parents ?? [])].filter((folder) => folder !== dir),
     borrows: own.map((path) => reader.peek(path).path).filter((path) => posix.dirname(path) !== dir),
     state,
+    backendSettings: config,
     statesRead: tree.statesRead.map((read) => addressOf(dir, read)),
     workspaceFiles: settings.workspaceFiles,
     sensitiveVariables: [...module.variables]
