@@ -132,7 +132,7 @@ async function queueJobs(services: Services, { run, roots }: RunView): Promise<b
       await queues.add("plan", id, { pool, priority });
     if (root.status === "planning" && !(await store.read(keys.lease(id))))
       await queues.add("plan", id, { pool, priority });
-    if (hasLock) await queues.add("apply", id, { pool });
+    if (hasLock) await queues.add("apply", id, { pool, priority });
     if (root.status === "applying") await noticeLostWorker(services, id);
     if (
       root.status === "awaiting approval" &&

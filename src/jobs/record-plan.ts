@@ -138,11 +138,14 @@ async function learnFromPlan(
   const proves = clean && !record.proven.includes(plan.inputs);
   // A branch may point its backend anywhere, so only the default branch corrects a known location.
   const stateKey = onDefault ? state.key : (record.stateKey ?? state.key);
-  if (proves || stateKey !== record.stateKey) {
+  // Its upstream's apply gave it work to do, so what was proven of these inputs no longer holds.
+  const disproves = hasChanges(plan) && isOrdinary(run.request) && root.plannedAfter.length > 0;
+  if (proves || disproves || stateKey !== record.stateKey) {
+    const kept = disproves ? record.proven.filter((inputs) => inputs !== plan.inputs) : record.proven;
     saveRecord(tx, {
       ...record,
       stateKey,
-      proven: proves ? withProof(record.proven, plan.inputs) : record.proven,
+      proven: proves ? withProof(kept, plan.inputs) : kept,
     });
   }
   if (!onDefault) return proves;

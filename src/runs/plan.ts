@@ -14,6 +14,8 @@ export interface Check {
 /** A root that must be proven with these inputs before this one is applied. */
 export interface Gate extends RootName {
   inputs: string;
+  /** Its place in the same run, where it may still have something to apply whatever its credit. */
+  index?: number;
 }
 
 /** What decisions and cards need of a plan. Its lists are cut short; `PlanDetail` has them whole. */

@@ -44,13 +44,21 @@ export async function viewOf(reader: Reader, config: Config, run: Run, root: Run
   if (isFinal(root) || !root.state) return { run, root, standing };
 
   const gates = root.plan?.gates ?? [];
-  const [state, record, gateRecords] = await Promise.all([
+  const [state, record, gateRecords, gateRoots] = await Promise.all([
     reader.read(keys.state(root.state.key)),
     readRecord(reader, run.repo, root),
     Promise.all(gates.map((gate) => readRecord(reader, run.repo, gate))),
+    Promise.all(
+      gates.map(async ({ index }) =>
+        index === undefined ? undefined : reader.read(keys.root({ run: run.id, index })),
+      ),
+    ),
   ]);
   standing.state = state;
-  standing.unprovenGates = gates.filter((gate, index) => !gateRecords[index]?.proven.includes(gate.inputs));
+  standing.unprovenGates = gates.filter((gate, at) => {
+    const sibling = gateRoots[at];
+    return !gateRecords[at]?.proven.includes(gate.inputs) || (sibling !== undefined && !isFinal(sibling));
+  });
   if (record.acknowledgement && record.acknowledgement.until > reader.now)
     standing.acknowledgement = record.acknowledgement;
 

@@ -138,7 +138,7 @@ function batchPosts(outbox: Outbox, order: Order): OneOff[] {
   const urgent = unsent.filter(({ note }) => note.broadcast).map((keyed) => notePost(outbox, keyed));
   const rest = unsent.filter(({ note }) => !note.broadcast);
   const [first] = rest;
-  if (!first || view.roots.some(({ root }) => isBusy(root))) return urgent;
+  if (!first || view.roots.some(({ root }) => isBusy(root) || order.isAboutToMove(root))) return urgent;
   if (rest.length <= MOST_SEPARATE_NOTES) return unsent.map((keyed) => notePost(outbox, keyed));
 
   const contents = async () => {
