@@ -63,6 +63,8 @@ export async function applyRoot(worker: WorkerServices, id: RootId): Promise<voi
         await takeTurn(turn);
       }
     } catch (error) {
+      // Past the claim there is no going back to the card, and the job's log must have the cause.
+      if (lease.reclaims) throw error;
       lease.abandon.signal.throwIfAborted();
       await whileHeld(worker, lease, "waiting for lock", (root, now) =>
         afterRefusal(root, error, redactor, now),
@@ -204,7 +206,11 @@ async function startSavedPlan(turn: Turn): Promise<{ id: string; running: Runnin
       throw error;
     }
     lease.reclaims = true;
-    return { id, running: await folder.startApply(id).catch(() => worker.workbench.attachApply(id)) };
+    const running = await folder.startApply(id).catch((error: unknown) => {
+      worker.log.error({ run: run.id, dir: root.dir, err: error }, "could not start Terraform");
+      return worker.workbench.attachApply(id);
+    });
+    return { id, running };
   });
 }
 

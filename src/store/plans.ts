@@ -4,6 +4,8 @@ import { Refusal } from "../support/errors.ts";
 import { sha256 } from "../support/hash.ts";
 import type { Store } from "./store.ts";
 
+const LONGEST_APPLY_MS = 48 * 3_600_000;
+
 export interface SavedPlan {
   bundle: Buffer;
   /** What planning learnt, so that the worker that applies can scrub it too. */
@@ -19,7 +21,8 @@ export async function saveBundle(
 ): Promise<string> {
   await Promise.all([
     vault.put(`bundle-${id}`, saved.bundle, lifeMs),
-    vault.put(`secrets-${id}`, JSON.stringify(saved.secrets), lifeMs),
+    // An apply can outlast its plan, and its output must still be scrubbed.
+    vault.put(`secrets-${id}`, JSON.stringify(saved.secrets), lifeMs + LONGEST_APPLY_MS),
   ]);
   return sha256(saved.bundle);
 }

@@ -43,6 +43,11 @@ export class Store {
     const redis = await connect(options.address, IMPATIENT, options.log);
     try {
       await refuseEviction(redis);
+      // Managed servers often have no such file, so this only warns.
+      if (!/^aof_enabled:1/m.test(await redis.info("persistence")))
+        options.log.warn(
+          "Redis has no append-only file, so a crash of it can lose locks, holds and audit entries. Set appendonly yes and appendfsync always.",
+        );
       await redis.set(keys.format, FORMAT_VERSION, "NX");
       await refuseOtherFormat(new Transaction(redis));
       return new Store(redis, new Queues(await connect(options.address, IMPATIENT, options.log)), options);

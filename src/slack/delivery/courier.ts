@@ -51,6 +51,8 @@ export class Courier {
       messages[key] = { channel: place.channel, ts: await this.#post(place, message), hash };
       return this.#save(key === CARD);
     }
+    // An update that fails may have arrived all the same, so the old hash no longer says what Slack shows.
+    known.hash = "";
     try {
       await this.#fitted(message, (content) =>
         this.#slack.client.chat.update({ channel: known.channel, ts: known.ts, ...content, parse: "none" }),

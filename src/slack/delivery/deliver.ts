@@ -50,7 +50,8 @@ export async function deliverRun(slack: SlackServices, { run: id }: { run: strin
     }
   }
   await store.transact(async (tx) => {
-    if ((await tx.read(keys.revision(id))) === revision) tx.command("SREM", indexes.undelivered, id);
+    // A job that outlived its lock may just have drawn over a newer card.
+    tx.command((await tx.read(keys.revision(id))) === revision ? "SREM" : "SADD", indexes.undelivered, id);
   });
 }
 
