@@ -2,7 +2,7 @@ import type { App } from "@slack/bolt";
 import { findRepo } from "../../config/repos.ts";
 import type { RepoConfig } from "../../config/schema.ts";
 import { lockDirectory, unlockDirectory } from "../../jobs/locks.ts";
-import { HOUR_MS } from "../../jobs/services.ts";
+
 import { plannersIn, whyNotPlanner } from "../../jobs/start.ts";
 import { rulesFor } from "../../config/rules.ts";
 import { isAmong } from "../../runs/people.ts";
@@ -17,7 +17,7 @@ import { parseCommand } from "../grammar/parse.ts";
 import { habitMessage, helpMessage } from "../messages/answers.ts";
 import { sentence, type Message } from "../messages/blocks.ts";
 import type { SlackServices } from "../services.ts";
-import { serve, type Caller } from "./caller.ts";
+import { isReplay, serve, type Caller } from "./caller.ts";
 import { cancel } from "./decisions.ts";
 import { openPlanForm } from "./plan-form.ts";
 import {
@@ -62,11 +62,6 @@ export function listenForCommands(app: App, slack: SlackServices): void {
       (await isReplay(slack, body.event_id)) ? undefined : runCommand(slack, caller, event.text),
     );
   });
-}
-
-/** Slack repeats events, and a signed request stays valid for five minutes. */
-export async function isReplay({ store }: SlackServices, id: string | undefined): Promise<boolean> {
-  return id !== undefined && !(await store.isFirst(["request", id], HOUR_MS));
 }
 
 async function runCommand(slack: SlackServices, caller: Caller, text: string): Promise<Message | undefined> {

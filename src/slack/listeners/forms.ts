@@ -8,7 +8,7 @@ import { option, type Message } from "../messages/blocks.ts";
 import { EXPIRY_HOURS } from "../messages/modals.ts";
 import type { SlackServices } from "../services.ts";
 import { acknowledgeable, type Opened } from "./buttons.ts";
-import { isOutsider, serve } from "./caller.ts";
+import { isOutsider, isReplay, serve } from "./caller.ts";
 import { decideOn } from "./decisions.ts";
 import { fieldOf, matching, metadataOf } from "./form-values.ts";
 import { denial } from "./requests.ts";
@@ -28,6 +28,7 @@ export function listenForForms(app: App, slack: SlackServices): void {
       const form = metadataOf<Opened>(view);
       const field = (name: string) => fieldOf(view, name);
       await serve(slack, { ...form, user: body.user.id, team: body.user.team_id }, async () => {
+        if (await isReplay(slack, body.trigger_id)) return undefined;
         const run = await readRun(slack.store.reader(), form.subject.run);
         return work({
           ...form,

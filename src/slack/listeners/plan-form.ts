@@ -3,7 +3,7 @@ import { findRepo } from "../../config/repos.ts";
 import { option } from "../messages/blocks.ts";
 import { planModal, type PlanForm } from "../messages/modals.ts";
 import type { SlackServices } from "../services.ts";
-import { serve, type Caller } from "./caller.ts";
+import { isReplay, serve, type Caller } from "./caller.ts";
 import { fieldOf, matching, metadataOf } from "./form-values.ts";
 import { reposIn } from "./queries.ts";
 import { requestRun } from "./requests.ts";
@@ -72,7 +72,8 @@ export function listenForPlanForm(app: App, slack: SlackServices): void {
     const caller = { user: body.user.id, team: body.user.team_id, channel, responseUrl };
     const branch = fieldOf(view, "branch")?.selected_option?.value;
     const dirs = fieldOf(view, "roots")?.selected_options?.map(({ value }) => value) ?? [];
-    await serve(slack, caller, () => {
+    await serve(slack, caller, async () => {
+      if (await isReplay(slack, body.trigger_id)) return undefined;
       const chosen = findRepo(slack.config, fieldOf(view, "repo")?.selected_option?.value ?? repo, channel);
       return requestRun(slack, caller, chosen, "plan", { branch, dirs });
     });
