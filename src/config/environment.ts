@@ -66,16 +66,34 @@ export const environmentSchema = z
   .partial();
 
 export function readEnvironment(given: NodeJS.ProcessEnv, role: Role): Environment {
+  const { environment, mistakes } = examineEnvironment(given, role);
+  if (mistakes.length > 0) throw new Refusal(mistakes.join("\n"));
+  return environment;
+}
+
+/** Each mistake starts with its variable's name. An invalid variable counts as unset in `environment`. */
+export function examineEnvironment(
+  given: NodeJS.ProcessEnv,
+  role: Role,
+): { environment: Environment; mistakes: string[] } {
   const variables = Object.fromEntries(
     Object.entries(given).filter((entry): entry is [string, string] => Boolean(entry[1]?.trim())),
   );
-  const { data: env, error } = environmentSchema.safeParse(variables);
-  const mistakes = [
-    ...(error?.issues.map((issue) => `${String(issue.path[0])} ${issue.message}`) ?? []),
-    ...missing(variables, role),
-  ];
-  if (!env || mistakes.length > 0) throw new Refusal(mistakes.join("\n"));
+  const issues = environmentSchema.safeParse(variables).error?.issues ?? [];
+  const valid = Object.entries(variables).filter(([name]) => !issues.some(({ path }) => path[0] === name));
+  return {
+    environment: environmentOf(environmentSchema.parse(Object.fromEntries(valid)), variables),
+    mistakes: [
+      ...issues.map((issue) => `${String(issue.path[0])} ${issue.message}`),
+      ...missing(variables, role),
+    ],
+  };
+}
 
+function environmentOf(
+  env: z.output<typeof environmentSchema>,
+  variables: Record<string, string>,
+): Environment {
   const { GITHUB_APP_ID: id, GITHUB_APP_PRIVATE_KEY: privateKey } = env;
   const redisPassword = env.REDIS_URL && new URL(env.REDIS_URL).password;
   return {
