@@ -1,0 +1,128 @@
+import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { parsePlan } from "../src/review/plan-json.ts";
+import { reviewPlan } from "../src/review/review.ts";
+import { CHANNEL, DEV_B, SRE_A, type Team } from "../test/support/team.ts";
+import { APPLY, Baseline, CHANGED, PLAN, SHOW } from "./baseline.ts";
+import { ACK_MS, planChange, startTeam } from "./driving.ts";
+import { compared, duration, median, megabytes, timed, type Options, type Row } from "./figures.ts";
+import { memoryOf } from "./processes.ts";
+import { putState } from "./samples.ts";
+
+const ROOT = "large";
+const ASK_EVERY_MS = 250;
+const MOST_MEGABYTES = 400;
+/** For ten times the resources. Quadratic work would take a hundred times as long. */
+const NEAR_LINEAR = 15;
+
+export async function* review({ rounds, sized }: Options): AsyncGenerator<Row> {
+  const size = sized(10_000, 100);
+  const tenth = Math.round(size / 10);
+  await using bare = new Baseline();
+  const stateOf = await stateTemplate(bare);
+  const renamedPlan = async (dir: string, count: number) => {
+    bare.write({ [`${dir}/main.tf`]: block("after", count), [`${dir}/terraform.tfstate`]: stateOf(count) });
+    await bare.terraform(dir, PLAN, CHANGED);
+    await bare.terraform(dir, SHOW);
+    return readFileSync(bare.stdout, "utf8");
+  };
+  const smallJson = await renamedPlan("small", tenth);
+  const largeJson = await renamedPlan(ROOT, size);
+  // Untimed, or compiling the code would be charged to whichever size came first.
+  analyse(largeJson, size);
+
+  await using team = await startTeam({ files: (made) => made.root(ROOT, block("before", size)) });
+  await putState(team, ROOT, stateOf(size));
+  const list = (): number[] => [];
+  const [shows, afterCounts, peaks, acks, small, large] = [list(), list(), list(), list(), list(), list()];
+  let reconnections = 0;
+  for (let round = 0; round < rounds; round++) {
+    shows.push(await timed(() => bare.terraform(ROOT, SHOW)));
+    large.push(await timed(() => analyse(largeJson, size)));
+    small.push(await timed(() => analyse(smallJson, tenth)));
+
+    if (round > 0) await team.startBot();
+    team.repository.commit("rename", { [`${ROOT}/main.tf`]: block("after", size) });
+    const connected = connections(team);
+    const { card, counts, reviewed } = await whileAsking(team, acks, async () => {
+      const planned = await planChange(team, "infra@rename", ROOT);
+      await team.waitFor(() => team.slack.files(planned.card).length > 0);
+      return planned;
+    });
+    afterCounts.push(reviewed - counts);
+    peaks.push(memoryOf(team.bot.pid, "VmHWM"));
+    reconnections += connections(team) - connected;
+
+    // Stopping the bot ends the second plan, which checks the moved blocks and would slow the next round.
+    await team.press(SRE_A, card, "Reject");
+    await team.shows(card, "Rejected");
+    await team.bot.stop();
+  }
+
+  const measure = `Reviewing ${size} renamed resources`;
+  const reviews = afterCounts.map((time) => time - median(shows));
+  yield compared(`${measure}: counts → card, less \`show -json\``, reviews, 1, "bare `show -json`", shows);
+  yield {
+    measure: `${measure}: the bot's peak memory`,
+    figure: megabytes(Math.max(...peaks)),
+    target: `< ${MOST_MEGABYTES} MB`,
+    met: Math.max(...peaks) < MOST_MEGABYTES,
+  };
+  yield {
+    measure: `${measure}: slowest acknowledgement meanwhile`,
+    figure: `${duration(Math.max(...acks))}, ${reconnections} reconnections`,
+    target: "< 3 s, connection kept",
+    met: Math.max(...acks) < ACK_MS && reconnections === 0,
+  };
+  yield compared(`${measure}: growth of the analysis alone`, large, NEAR_LINEAR, `${tenth} resources`, small);
+}
+
+function block(name: string, count: number): string {
+  return `resource "terraform_data" "${name}" {\n  count = ${count}\n  input = "item-\${count.index}"\n}\n`;
+}
+
+/** Applying thousands of resources takes minutes, so one real instance is copied. */
+async function stateTemplate(bare: Baseline): Promise<(count: number) => string> {
+  bare.write({ "template/main.tf": block("before", 1) });
+  await bare.terraform("template", PLAN, CHANGED);
+  await bare.terraform("template", APPLY);
+  const state = JSON.parse(readFileSync(join(bare.dir, "template/terraform.tfstate"), "utf8"));
+  const [resource] = state.resources;
+  const template = JSON.stringify(resource.instances[0]);
+  return (count) => {
+    const instances = Array.from({ length: count }, (_, index) => {
+      const instance = JSON.parse(template.replaceAll("item-0", `item-${index}`));
+      return {
+        ...instance,
+        index_key: index,
+        attributes: { ...instance.attributes, id: crypto.randomUUID() },
+      };
+    });
+    return JSON.stringify({ ...state, resources: [{ ...resource, instances }] });
+  };
+}
+
+function analyse(json: string, count: number): void {
+  const { counts, moves } = reviewPlan(parsePlan(json), {});
+  assert.equal(counts.destroy, count);
+  assert.ok(moves.length > 0, "The review did not see the rename");
+}
+
+/** Pings are answered on the same event loop as commands, so a stall of either shows in these latencies. */
+async function whileAsking<T>(team: Team, latencies: number[], work: () => Promise<T>): Promise<T> {
+  const done = new AbortController();
+  const ask = async () => {
+    while (!done.signal.aborted) {
+      latencies.push((await team.slack.command(DEV_B, CHANNEL, "help")).latencyMs);
+      await sleep(ASK_EVERY_MS);
+    }
+  };
+  const [result] = await Promise.all([work().finally(() => done.abort()), ask()]);
+  return result;
+}
+
+function connections({ slack }: Team): number {
+  return slack.requests.filter(({ method }) => method === "apps.connections.open").length;
+}

@@ -1,0 +1,55 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { DEV_A, resource, type Team } from "../test/support/team.ts";
+import { APPLY, Baseline, CHANGED, INIT, PLAN } from "./baseline.ts";
+import { ends, startTeam, thenQuiet } from "./driving.ts";
+import { alternately, compared, timed, type Options, type Row } from "./figures.ts";
+import { numbered, padding, putState, roots } from "./samples.ts";
+
+const MAIN = resource("network") + resource("cluster") + resource("database");
+
+export async function* sweep({ rounds, sized }: Options): AsyncGenerator<Row> {
+  const few = numbered("live/few/r", sized(20, 2));
+  const all = [...few, ...numbered("live/more/r", few.length * 9)];
+  await using team = await startTeam({
+    files: (made) => ({ ...padding(sized(5000)), ...roots(made, all, MAIN) }),
+  });
+  await using bare = new Baseline();
+  bare.write({ "template/main.tf": MAIN });
+  await bare.terraform("template", PLAN, CHANGED);
+  await bare.terraform("template", APPLY);
+  const state = readFileSync(join(bare.dir, "template/terraform.tfstate"), "utf8");
+  for (const dir of all) await putState(team, dir, state);
+
+  await bare.git(".", "clone", team.repository.url, "clone");
+  const input = all.join("\n");
+  const inEveryRoot = (args: string[]) =>
+    bare.run("clone", "xargs", ["-P2", "-I{}", "terraform", "-chdir={}", ...args], { input });
+  await inEveryRoot(INIT);
+  await check(team, "live/**", all.length);
+
+  const [large, small, plans]: [number[], number[], number[]] = [[], [], []];
+  for (let round = 0; round < rounds; round++) {
+    const checkNewCommit = (glob: string, count: number) => {
+      team.repository.commit("main", { "NOTES.md": `${round} ${glob}\n` });
+      return check(team, glob, count);
+    };
+    await alternately(round, [
+      async () => large.push(await checkNewCommit("live/**", all.length)),
+      async () => plans.push(await timed(() => inEveryRoot(PLAN))),
+      async () => small.push(await checkNewCommit("live/few/**", few.length)),
+    ]);
+  }
+
+  const measure = `Warm drift sweep of ${all.length} roots`;
+  yield compared(measure, large, 2, "bare `plan` under `xargs -P2`", plans);
+  yield compared(`${measure}, growth`, large, 11, `sweep of ${few.length}`, small);
+}
+
+function check(team: Team, glob: string, count: number): Promise<number> {
+  const clean = new RegExp(`No drift.* ${count} clean`);
+  return thenQuiet(
+    team,
+    timed(async () => ends(team, await team.request(DEV_A, `drift infra ${glob}`), clean)),
+  );
+}
