@@ -1,8 +1,9 @@
-import { coversDir } from "../config/rules.ts";
+import { coversDir, rulesFor } from "../config/rules.ts";
 import type { ReviewFacts } from "../review/findings.ts";
 import type { StateRecord } from "../runs/holds.ts";
 import type { Gate } from "../runs/plan.ts";
-import { onDefaultBranch, type Run } from "../runs/run.ts";
+import { onDefaultBranch, rootLabel, type Run } from "../runs/run.ts";
+import { readRoots } from "../store/runs.ts";
 import { creatorsOf } from "../store/states.ts";
 import { Refusal } from "../support/errors.ts";
 import { inputsOf } from "../terraform/discovery/inputs.ts";
@@ -55,7 +56,7 @@ export async function planContext(
       inputsOf(before, was, repo, root.workspace) !==
         inputsOf(open.layout, open.definition, repo, root.workspace);
   }
-  return { facts, knowsBefore, gates: await gatesOf(worker, code, open, before) };
+  return { facts, knowsBefore, gates: await gatesOf(worker, run, code, open, before) };
 }
 
 async function appliedLayout(
@@ -75,6 +76,7 @@ async function appliedLayout(
 /** Without a `before`, every matching root counts as affected. */
 async function gatesOf(
   worker: WorkerServices,
+  run: Run,
   { repo, root }: RootCode,
   { layout, rules }: OpenRoot,
   before: Layout | undefined,
@@ -86,12 +88,22 @@ async function gatesOf(
 
   const affected =
     before && new Set((await affectedBetween(worker, repo, before, layout)).picked.map(({ dir }) => dir));
-  return layout.roots
-    .filter(({ dir }) => dir !== root.dir && coversDir(dir, rules.after) && (affected?.has(dir) ?? true))
-    .flatMap((gate) =>
-      workspacesOf(repo, gate.dir).map((name) => ({
-        ...name,
-        inputs: inputsOf(layout, gate, repo, name.workspace),
-      })),
+  const gates = layout.roots.filter(
+    ({ dir }) => dir !== root.dir && coversDir(dir, rules.after) && (affected?.has(dir) ?? true),
+  );
+  const mutual = gates.find(({ dir }) => coversDir(root.dir, rulesFor(repo, dir).after));
+  if (mutual) {
+    throw new Refusal(
+      `The "after" rules make a cycle: ${root.dir} → ${mutual.dir} → ${root.dir}. Correct them in tfchat.yml.`,
     );
+  }
+
+  const inRun = new Map((await readRoots(worker.store, run)).map((other) => [rootLabel(other), other.index]));
+  return gates.flatMap((gate) =>
+    workspacesOf(repo, gate.dir).map((name) => ({
+      ...name,
+      inputs: inputsOf(layout, gate, repo, name.workspace),
+      index: inRun.get(rootLabel(name)),
+    })),
+  );
 }

@@ -36,11 +36,20 @@ export const ANSWERS = {
     const listed: ListedRoot[] = [];
     for (const { dir, kind, version, error } of (await worker.repositories.layout(repo, base, head)).roots) {
       const { engine } = rulesFor(repo, dir);
-      const installed = await worker.engines.installed(engine, version?.constraint).catch(() => undefined);
+      const installed = await worker.engines
+        .installed(engine, version?.constraint)
+        .catch((cause: unknown) => {
+          if (cause instanceof Refusal) return cause;
+          throw cause;
+        });
       const about = {
         engine: kind === "terragrunt" ? `terragrunt, ${engine}` : engine,
-        version: installed?.version ?? `${version?.constraint ?? "latest"} (not installed yet)`,
-        error,
+        ...(installed instanceof Refusal
+          ? { version: "unknown", error: error ?? installed.message }
+          : {
+              version: installed?.version ?? `${version?.constraint ?? "latest"} (not installed yet)`,
+              error,
+            }),
       };
       listed.push(...workspacesOf(repo, dir).map((name) => ({ ...name, ...about })));
     }

@@ -43,15 +43,15 @@ export async function selectRoots(
   const { request } = run;
   const layout = await worker.repositories.layout(repo, source.base, source.head);
   const named = request.dirs.length > 0 || request.roots !== undefined;
-  const byChange = !named && !request.all && run.kind === "plan" && !onDefaultBranch(source);
+  const wholeBranch = !named && run.kind === "plan" && !onDefaultBranch(source);
   const change =
-    byChange || source.onGitHub
+    wholeBranch || source.onGitHub
       ? await affectedBetween(worker, repo, await worker.repositories.layout(repo, source.base), layout)
       : { picked: [], leftBehind: [] };
 
   let picked: Picked[] = layout.roots.map(({ dir }) => ({ dir, reason: "every root" }));
   if (named) picked = selectNamed(layout, request.roots?.map(({ dir }) => dir) ?? request.dirs);
-  else if (byChange) picked = change.picked;
+  else if (wholeBranch && !request.all) picked = change.picked;
 
   const roots = picked.flatMap(({ dir, reason }) => {
     const names =
@@ -70,18 +70,29 @@ export async function selectRoots(
     );
   }
   return {
-    roots: withUpstream(roots, layout, run),
+    roots: withUpstream(roots, repo, layout, run),
     affected: change.picked.flatMap(({ dir }) => workspacesOf(repo, dir)),
     leftBehind: named ? [] : change.leftBehind,
   };
 }
 
-function withUpstream(roots: (RootName & { reason: string })[], layout: Layout, run: Run): Selected[] {
+function withUpstream(
+  roots: (RootName & { reason: string })[],
+  repo: RepoConfig,
+  layout: Layout,
+  run: Run,
+): Selected[] {
   const applies = run.kind === "plan" || run.kind === "converge";
   const upstream = applies
     ? upstreamOf(layout, [...new Set(roots.map(({ dir }) => dir))])
     : new Map<string, string[]>();
-  const needs = (from: RootName, to: RootName) => upstream.get(from.dir)?.includes(to.dir) === true;
+  const listed = new Map(roots.map(({ dir }) => [dir, rulesFor(repo, dir).workspaces]));
+  const has = (dir: string, workspace: string) => listed.get(dir)?.includes(workspace) === true;
+  // Workspaces that both directories have are environments: dev follows dev, and does not wait for prod.
+  const apart = (a: RootName, b: RootName) =>
+    a.workspace !== b.workspace && has(a.dir, b.workspace) && has(b.dir, a.workspace);
+  const needs = (from: RootName, to: RootName) =>
+    upstream.get(from.dir)?.includes(to.dir) === true && !apart(from, to);
   // What is built last is destroyed first.
   const follows = (root: RootName, other: RootName) =>
     run.request.destroy ? needs(other, root) : needs(root, other);

@@ -7,6 +7,7 @@ import { isFinal, isStoppable } from "./transitions.ts";
 export class Order {
   readonly #roots: RunRoot[];
   readonly #settled = new Map<number, boolean>();
+  readonly #broken = new Map<number, RunRoot | undefined>();
 
   constructor(roots: RunRoot[]) {
     this.#roots = roots;
@@ -38,16 +39,26 @@ export class Order {
     );
   }
 
+  /** Is between two steps, and the next needs nobody's help. */
+  isAboutToMove(root: RunRoot): boolean {
+    const mayApply = root.status === "approved" && this.pendingUpstream(root).length === 0;
+    return mayApply || this.needsReplan(root);
+  }
+
   whySkipped(root: RunRoot): Phrase | undefined {
     const broken = isStoppable(root) ? this.#brokenUpstream(root) : undefined;
     return broken && say`It depends on ${code(rootLabel(broken))}, which ended as "${broken.status}".`;
   }
 
   #brokenUpstream(root: RunRoot): RunRoot | undefined {
-    for (const upstream of this.#upstream(root).filter((candidate) => this.isSettled(candidate))) {
-      if (upstream.status !== "applied" && upstream.status !== "no changes") return upstream;
+    if (!this.#broken.has(root.index)) {
+      const causes = this.#upstream(root)
+        .filter((upstream) => this.isSettled(upstream) && upstream.status !== "applied")
+        // A root without changes passes on what went wrong above it.
+        .map((upstream) => (upstream.status === "no changes" ? this.#brokenUpstream(upstream) : upstream));
+      this.#broken.set(root.index, causes.find(Boolean));
     }
-    return undefined;
+    return this.#broken.get(root.index);
   }
 
   #upstream(root: RunRoot): RunRoot[] {

@@ -5,7 +5,7 @@ import { Order } from "../../runs/order.ts";
 import { bold, code, counted, listOf, person, say, type Phrase } from "../../runs/phrase.ts";
 import { describeCounts, hasChanges } from "../../runs/plan.ts";
 import type { RunRoot } from "../../runs/root.ts";
-import { rootLabel, type Run } from "../../runs/run.ts";
+import { onDefaultBranch, rootLabel, type Run } from "../../runs/run.ts";
 import type { RootView, RunView } from "../../runs/standing.ts";
 import { hasFailed, isFinal, isPlanning, isWaiting } from "../../runs/transitions.ts";
 import { actions, clip, context, joined, lines, message, section, sections, type Message } from "./blocks.ts";
@@ -37,7 +37,9 @@ export function rootlessCard(run: Run): Message {
     : run.source
       ? [
           statusWords("no changes"),
-          say`No root is affected. To plan anyway, name a directory or add ${code("--all")}.`,
+          run.request.all || onDefaultBranch(run.source)
+            ? say`There is no root to plan. An operator can add one under ${code("roots.add")} in tfchat.yml.`
+            : say`No root is affected. To plan anyway, name a directory or add ${code("--all")}.`,
         ]
       : [statusWords("queued"), say`Fetching the code. This card will update.`];
   const heading = joined([title, subject]);
@@ -57,9 +59,11 @@ function destroysOf(root: RunRoot): number {
 }
 
 function urgency({ root }: RootView): number {
-  if (destroysOf(root) > 0) return isFinal(root) ? 1 : 0;
-  if (hasFailed(root)) return 2;
-  return isPlanning(root) ? 5 : isFinal(root) ? 4 : 3;
+  if (isPlanning(root)) return 5;
+  if (destroysOf(root) > 0 && !isFinal(root)) return 0;
+  if (hasFailed(root)) return 1;
+  if (!isFinal(root)) return 2;
+  return destroysOf(root) > 0 ? 3 : 4;
 }
 
 export function tally(roots: RootView[], order: Order): string {
@@ -89,6 +93,23 @@ function overall({ roots }: RunView, order: Order): Phrase {
   return statuses.length > 1 ? say`🏁 ${bold("Ended")}` : statusWords(statuses[0] ?? "no changes");
 }
 
+/** What may yet be applied or, when nothing is left, what was. */
+function totalCounts(views: RootView[]): Phrase | undefined {
+  const roots = views.map(({ root }) => root);
+  const ahead = roots.filter((root) => !isFinal(root) && !isPlanning(root));
+  const summed = ahead.length > 0 ? ahead : roots.filter(({ status }) => status === "applied");
+  if (summed.length === 0) return undefined;
+  const sum = (name: "add" | "change" | "destroy") =>
+    summed.reduce((total, { plan }) => total + (plan?.counts[name] ?? 0), 0);
+  const counts = { add: sum("add"), change: sum("change"), destroy: sum("destroy") };
+  return [bold(describeCounts(counts, ahead.length > 0 ? "future" : "past")), " in all"];
+}
+
+function unlisted(hidden: RootView[], order: Order): Phrase {
+  const destroy = hidden.reduce((total, { root }) => total + (isFinal(root) ? 0 : destroysOf(root)), 0);
+  return say`… and ${counted(hidden.length, "more root")}: ${tally(hidden, order)}${destroy > 0 ? `, with ${destroy} to destroy` : ""}.`;
+}
+
 function manyRootsCard(view: RunView): Message {
   const { run, roots } = view;
   const order = orderOf(view);
@@ -96,16 +117,12 @@ function manyRootsCard(view: RunView): Message {
   const listed = roots
     .filter(({ root }) => root.status !== "no changes" || !order.isSettled(root))
     .toSorted((a, b) => urgency(a) - urgency(b));
-  const planned = roots.flatMap(({ root }) => (root.plan && !isPlanning(root) ? [root.plan.counts] : []));
-  const sum = (name: "add" | "change" | "destroy") =>
-    planned.reduce((total, counts) => total + counts[name], 0);
-  const counts = describeCounts({ add: sum("add"), change: sum("change"), destroy: sum("destroy") });
   const approvers = [
     ...new Set(roots.filter(isApprovable).flatMap(({ standing }) => standing.rules[0].approvers)),
   ];
   const details =
     roots.length > MOST_ROOT_CARDS
-      ? "Open a root to read or approve it alone."
+      ? "The thread gets every root's diff. Open a root to read or approve it alone."
       : "Each root's diff and buttons are in the thread.";
 
   return message(joined([heading, [tally(roots, order)]]), (room) => [
@@ -114,15 +131,13 @@ function manyRootsCard(view: RunView): Message {
         heading,
         flagLines(run, room),
         leftBehindLines(run, room),
-        planned.length > 0 && [bold(counts), ` in all · ${tally(roots, order)}`],
+        joined([totalCounts(roots), [tally(roots, order)]]),
       ]),
     ),
     sections(listed.slice(0, room).map((root) => rootLine(root, order))),
     context(
       lines([
-        listed.length > room && [
-          `… and ${counted(listed.length - room, "more root")} (${tally(listed.slice(room), order)}; ${listed.slice(room).reduce((total, { root }) => total + destroysOf(root), 0)} to destroy), listed in the thread.`,
-        ],
+        listed.length > room && unlisted(listed.slice(room), order),
         listed.length < roots.length && [`${counted(roots.length - listed.length, "root")} unchanged.`],
         provenance(run),
       ]),
@@ -135,13 +150,19 @@ function manyRootsCard(view: RunView): Message {
   ]);
 }
 
+function isPickedByChange({ kind, request, source }: Run): boolean {
+  const chosen = request.dirs.length > 0 || request.roots !== undefined || request.all;
+  return kind === "plan" && !chosen && !onDefaultBranch(source);
+}
+
 export function rootLine(view: RootView, order: Order): Phrase {
   const { run, root } = view;
   const plan = isPlanning(root) ? undefined : root.plan;
   const changed = plan !== undefined && hasChanges(plan);
   const upstream = isFinal(root) && order.isSettled(root) ? [] : order.pendingUpstream(root);
   const notes = joined([
-    run.kind === "plan" && run.request.dirs.length === 0 && !run.request.all && [clip(root.reason, 120)],
+    isPickedByChange(run) && [clip(root.reason, 120)],
+    changed && plan.totals.output !== undefined && plan.changes.length === 0 && ["only outputs change"],
     changed && plan.findingCount > 0 && [`💡 ${plan.findingKinds.join(", ")}`],
     upstream.length > 0 &&
       say`after ${listOf(
@@ -169,7 +190,7 @@ function buttons({ run, roots }: RunView): (Button | false)[] {
   const approvable = roots.filter(isApprovable).map(({ root }) => root);
   const destroy = approvable.reduce((total, root) => total + destroysOf(root), 0);
   const planning = roots.some(({ root }) => isPlanning(root));
-  const text = `It will destroy ${counted(destroy, "resource")}. Of ${counted(approvable.length, "root")}, you approve those that you are entitled to: ${approvable.map(rootLabel).join(", ")}`;
+  const text = `It will destroy ${counted(destroy, "resource")}. You approve each of these that you are entitled to: ${approvable.map(rootLabel).join(", ")}`;
   const live = roots.some(({ root }) => !isFinal(root));
   const settled = roots.every(({ root }) => ["applied", "no changes", "superseded"].includes(root.status));
   return [
