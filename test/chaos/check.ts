@@ -1,0 +1,142 @@
+import {
+  DEFAULT_BRANCH,
+  FINAL,
+  merged,
+  STARTED,
+  type Apply,
+  type Approval,
+  type Code,
+  type Records,
+} from "./records.ts";
+
+/** About half of the requests are meant to end otherwise: rejected, cancelled, stale or killed. */
+const LEAST_APPLIES_PER_REQUEST = 0.25;
+
+export interface Violation {
+  rule: string;
+  detail: string;
+}
+
+export function check(records: Records): Violation[] {
+  const applies = records.applies.toSorted((a, b) => a.start - b.start);
+  return [
+    ...overlaps(applies),
+    ...unaccounted(records, applies),
+    ...unfinished(records),
+    ...leaks(records),
+    ...records.crashes.map((detail) => ({ rule: "crash", detail })),
+    ...tooFew(records),
+  ];
+}
+
+function overlaps(applies: Apply[]): Violation[] {
+  return applies.flatMap((apply, index) =>
+    applies
+      .slice(0, index)
+      .filter((earlier) => earlier.root === apply.root && earlier.end > apply.start)
+      .map((earlier) => ({
+        rule: "overlap",
+        detail: `${nameOf(apply)} began ${earlier.end - apply.start} ms before ${nameOf(earlier)} ended`,
+      })),
+  );
+}
+
+/** Pairs each apply with a run of its own that was approved for that code, and compares the two. */
+function unaccounted(records: Records, applies: Apply[]): Violation[] {
+  const violations: Violation[] = [];
+  const statusOf = (run: string) => records.cards.find((card) => card.run === run)?.status ?? "nothing";
+  const applyOf = new Map<string, Apply>();
+
+  for (const apply of applies) {
+    const report = (rule: string, what: string) =>
+      violations.push({ rule, detail: `${nameOf(apply)} ${what}` });
+    const approvals = records.approvals.filter((approval) => permits(records, approval, apply));
+    const unused = approvals.filter(({ run }) => !applyOf.has(run));
+    const run = (unused.findLast((approval) => STARTED.includes(statusOf(approval.run))) ?? unused.at(-1))
+      ?.run;
+    // Of several presses, the bot may have acted on the first.
+    const approval = unused.find((candidate) => candidate.run === run);
+    if (!approval) {
+      if (approvals.length === 0) report("unapproved", "had no approval for that code");
+      else report("twice", `repeated run ${approvals.at(-1)?.run}`);
+      continue;
+    }
+    applyOf.set(approval.run, apply);
+    if (!wasCurrent(records, approval, apply))
+      report("stale", "was not the remote's code while it had the lock");
+    if (!STARTED.includes(statusOf(approval.run)))
+      report("untrue card", `ran, but run ${approval.run} shows ${statusOf(approval.run)}`);
+  }
+
+  for (const { run, status } of records.cards) {
+    if (status === "Applied" && !applyOf.get(run)?.saved)
+      violations.push({
+        rule: "untrue card",
+        detail: `run ${run} shows Applied, but no state has its result`,
+      });
+  }
+  return violations;
+}
+
+function permits({ approvers }: Records, approval: Approval, apply: Apply): boolean {
+  return (
+    approvers.includes(approval.user) &&
+    approval.user !== approval.requester &&
+    approval.at <= apply.start &&
+    approval.root === apply.root &&
+    isSame(approval.code, apply.code)
+  );
+}
+
+/** The heads are read under the lock, so after both the approval and the end of the root's previous apply. */
+function wasCurrent({ applies, pushes }: Records, approval: Approval, apply: Apply): boolean {
+  const ends = applies
+    .filter(({ root, end }) => root === apply.root && end < apply.start)
+    .map(({ end }) => end);
+  const from = Math.max(approval.at, ...ends);
+  const codeAt = (branch: string, time: number) =>
+    pushes.findLast((push) => push.branch === branch && push.root === apply.root && push.at <= time)?.code ??
+    [];
+  const moments = [from, ...pushes.map(({ at }) => at).filter((at) => at > from && at <= apply.start)];
+  return moments.some((time) =>
+    isSame(apply.code, merged(codeAt(DEFAULT_BRANCH, time), codeAt(approval.branch, time))),
+  );
+}
+
+function unfinished({ requests, cards }: Records): Violation[] {
+  const unanswered = requests.filter((branch) => !cards.some((card) => card.branch === branch));
+  const open = cards.filter(
+    ({ status, buttons }) =>
+      !FINAL.includes(status) || buttons.some((label) => /^(Approve|Reject|Cancel)/.test(label)),
+  );
+  return [
+    ...unanswered.map((branch) => `${branch} never got a card`),
+    ...open.map(({ run, status, buttons }) => `run ${run} shows ${status} [${buttons.join(", ")}]`),
+  ].map((detail) => ({ rule: "unfinished", detail }));
+}
+
+function leaks({ secrets, texts }: Records): Violation[] {
+  return Object.entries(secrets).flatMap(([name, secret]) => {
+    const spellings = [secret, encodeURIComponent(secret), Buffer.from(secret).toString("base64")];
+    return Object.entries(texts)
+      .filter(([, text]) => spellings.some((spelling) => text.includes(spelling)))
+      .map(([where]) => ({ rule: "secret", detail: `${name} is in ${where}` }));
+  });
+}
+
+/** A bot that applies nothing would pass every other rule. */
+function tooFew({ applies, requests }: Records): Violation[] {
+  const saved = applies.filter((apply) => apply.saved).length;
+  const least = Math.max(1, Math.ceil(requests.length * LEAST_APPLIES_PER_REQUEST));
+  return saved >= least
+    ? []
+    : [{ rule: "too few applies", detail: `${saved} reached the state, of ${least} needed` }];
+}
+
+function isSame(one: Code, other: Code): boolean {
+  return one.join() === other.join();
+}
+
+function nameOf({ id, root, code }: Apply): string {
+  return `apply ${id.slice(0, 8)} of ${root} (…${code.slice(-2).join(", ")})`;
+}
