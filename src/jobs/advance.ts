@@ -13,7 +13,7 @@ import {
   isPlanning,
   isWaiting,
   moveTo,
-  sendBack,
+  sendBackBlocked,
   stop,
 } from "../runs/transitions.ts";
 import { indexes, keys } from "../store/keys.ts";
@@ -95,7 +95,7 @@ function stepFor(view: RootView, order: Order, slots: number, now: number): RunR
   }
   if (root.status === "waiting for lock") {
     const interruption = standing.state?.interruption;
-    return interruption && sendBack(root, say`Not applied. ${describeInterruption(interruption)}`, now);
+    return interruption && sendBackBlocked(root, describeInterruption(interruption), now);
   }
   if (run.kind !== "converge") return undefined;
   const holds = blockersOf(view).filter(

@@ -5,7 +5,7 @@ import { code, say, sha, type Phrase } from "../runs/phrase.ts";
 import { progressOf } from "../runs/progress.ts";
 import { planOf, rootKey, withNote, type RootId, type RunRoot } from "../runs/root.ts";
 import { onDefaultBranch, sourceOf, type Run } from "../runs/run.ts";
-import { failPlan, moveTo, sendBack, stop } from "../runs/transitions.ts";
+import { failPlan, moveTo, sendBack, sendBackBlocked, stop } from "../runs/transitions.ts";
 import { loadBundle } from "../store/plans.ts";
 import { actorOf, saveRoot } from "../store/runs.ts";
 import { saveState } from "../store/states.ts";
@@ -33,12 +33,12 @@ const MOST_ROUNDS = 6;
 /** A check said no. The plan goes back to its card, or ends as stale. */
 class NotApplied extends Error {
   readonly why: Phrase;
-  readonly stale: boolean;
+  readonly kind: "refused" | "blocked" | "stale";
 
-  constructor(why: Phrase, { stale = false } = {}) {
+  constructor(why: Phrase, kind: NotApplied["kind"] = "refused") {
     super("Not applied");
     this.why = why;
-    this.stale = stale;
+    this.kind = kind;
   }
 }
 
@@ -117,9 +117,9 @@ async function checkHeads({ worker, run }: Turn): Promise<string> {
     source,
   );
   const stale = staleness(run, head);
-  if (stale) throw new NotApplied(stale, { stale: true });
+  if (stale) throw new NotApplied(stale, "stale");
   if (defaultBranch !== source.defaultBranch)
-    throw new NotApplied(say`The default branch is now ${code(defaultBranch)}.`, { stale: true });
+    throw new NotApplied(say`The default branch is now ${code(defaultBranch)}.`, "stale");
   return base;
 }
 
@@ -146,7 +146,7 @@ async function checkStanding({ config }: WorkerServices, reader: Reader, lease: 
   const { state } = view.standing;
   if (view.root.status !== "waiting for lock" || !state) throw new Abandoned();
   const blockers = blockersOf(view);
-  if (blockers.length > 0) throw new NotApplied(blockerText(blockers));
+  if (blockers.length > 0) throw new NotApplied(blockerText(blockers), "blocked");
   if (!isApproved(view, await knownGroups(reader, peopleIn(view))))
     throw new NotApplied(say`The approvals no longer satisfy the rules.`);
   return { ...view, state };
@@ -177,7 +177,7 @@ async function startSavedPlan(turn: Turn): Promise<{ id: string; running: Runnin
   const { worker, lease, run, root, redactor } = turn;
   const plan = planOf(root);
   const saved = await loadBundle(worker.store, plan);
-  if (!saved) throw new NotApplied(say`The saved plan is gone.`, { stale: true });
+  if (!saved) throw new NotApplied(say`The saved plan is gone.`, "stale");
   redactor.add(saved.secrets);
 
   const rootCode = codeOf(worker, run, root, plan.base);
@@ -190,7 +190,7 @@ async function startSavedPlan(turn: Turn): Promise<{ id: string; running: Runnin
   } as const;
   return withRoot(worker, rootCode, opening, async ({ folder, init }) => {
     if (init.state?.key !== plan.stateKey)
-      throw new NotApplied(say`The root's state is no longer where it was when planned.`, { stale: true });
+      throw new NotApplied(say`The root's state is no longer where it was when planned.`, "stale");
     const unmet = await pullRequirements(worker, await withLatestPull(worker, run, root), root);
     if (unmet.length > 0) throw new NotApplied([unmet.join(" ")]);
     await worker.repositories.mirror(rootCode.repo).keep(plan.head);
@@ -240,11 +240,12 @@ function claimApply({ worker, lease, root: prepared }: Turn, id: string): Promis
 
 function afterRefusal(root: RunRoot, error: unknown, redactor: Redactor, now: number): RunRoot {
   if (error instanceof CommitGone)
-    return afterRefusal(root, new NotApplied([error.message], { stale: true }), redactor, now);
-  if (error instanceof NotApplied && error.stale) {
+    return afterRefusal(root, new NotApplied([error.message], "stale"), redactor, now);
+  if (error instanceof NotApplied && error.kind === "stale") {
     const why = say`Nothing was applied. ${error.why} The approvals are void: plan again.`;
     return withNote(stop(root, "stale", why), { text: why });
   }
+  if (error instanceof NotApplied && error.kind === "blocked") return sendBackBlocked(root, error.why, now);
   if (error instanceof NotApplied) return sendBack(root, say`Nothing was applied. ${error.why}`, now);
   if (!(error instanceof Refusal)) throw error;
   const explained = explain(error, redactor);

@@ -1,4 +1,4 @@
-import type { Phrase } from "./phrase.ts";
+import { say, type Phrase } from "./phrase.ts";
 import { withNote, type RunRoot, type Status } from "./root.ts";
 
 const STOPS = ["rejected", "cancelled", "stale", "superseded", "expired", "skipped"] as const;
@@ -68,6 +68,14 @@ const CONVERGE_RETRY_MS = 60_000;
 export function sendBack(root: RunRoot, why: Phrase, now: number, detail?: string): RunRoot {
   const back = { ...moveTo(root, "awaiting approval", why), retryAt: now + CONVERGE_RETRY_MS };
   return withNote(back, { text: why, detail });
+}
+
+/** The card names a blocker for as long as it stands, so only the thread keeps its words. */
+export function sendBackBlocked(root: RunRoot, blocker: Phrase, now: number): RunRoot {
+  return {
+    ...sendBack(root, say`Nothing was applied. ${blocker}`, now),
+    why: say`Nothing was applied: it was blocked when its turn came.`,
+  };
 }
 
 export function failPlan(root: RunRoot, why: Phrase, error?: string): RunRoot {
