@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
-import { readEnvironment } from "../config/environment.ts";
+import { examineEnvironment } from "../config/environment.ts";
 import { auditLines } from "../store/audit.ts";
 import { connect, IMPATIENT } from "../store/connection.ts";
 import { refuseOtherFormat } from "../store/store.ts";
@@ -13,7 +13,10 @@ import { withStoreAddress } from "./data-folder.ts";
 import { ensurePrograms, STORE } from "./programs.ts";
 
 export async function auditCommand(): Promise<void> {
-  const environment = readEnvironment(process.env, "worker");
+  // An auditor needs only the store's address: no token, and not the key to the plans.
+  const { environment, mistakes } = examineEnvironment(process.env, "all");
+  const badAddress = mistakes.find((mistake) => mistake.startsWith("REDIS_URL"));
+  if (badAddress) throw new Refusal(badAddress);
   if (!environment.redisUrl) {
     if (!existsSync(join(environment.dataDir, "store")))
       throw new Refusal(
@@ -27,6 +30,9 @@ export async function auditCommand(): Promise<void> {
     try {
       await refuseOtherFormat(new Transaction(redis));
       await pipeline(auditLines(redis), process.stdout, { end: false });
+    } catch (error) {
+      // A reader such as head has seen enough.
+      if ((error as NodeJS.ErrnoException).code !== "EPIPE") throw error;
     } finally {
       redis.disconnect();
     }
