@@ -1,20 +1,19 @@
 import { rulesFor } from "../config/rules.ts";
 import type { RepoConfig } from "../config/schema.ts";
 import { isAmong, type Groups } from "../runs/people.ts";
-import { listOf, person, say, thread, type Phrase } from "../runs/phrase.ts";
+import { listOf, person, say, type Phrase } from "../runs/phrase.ts";
 import { queuedRoot, type RunRoot } from "../runs/root.ts";
 import { rootLabel, type Run, type Source } from "../runs/run.ts";
 import { stop } from "../runs/transitions.ts";
 import { keys } from "../store/keys.ts";
-import { readRoot, readRun, saveRoot, saveRun } from "../store/runs.ts";
+import { readRun, saveRoot, saveRun } from "../store/runs.ts";
 import type { Transaction } from "../store/transaction.ts";
 import { knownGroups, repoOf } from "../store/views.ts";
 import { messageOf, Refusal } from "../support/errors.ts";
+import { joinBranch } from "./branch-record.ts";
 import { selectRoots, type Selection } from "./select-roots.ts";
 import { MOST_ATTEMPTS, type Services, type WorkerServices } from "./services.ts";
 import { resolveSource } from "./source.ts";
-
-const RUNS_REMEMBERED_PER_ROOT = 10;
 
 export function isStarting(run: Run): boolean {
   return !run.source && !run.refusal;
@@ -99,7 +98,8 @@ export async function beginRun(
     if (refusal) await saveRoot(tx, stop(root, "skipped", refusal));
     else permitted.push(root);
   }
-  if (run.kind === "plan" || run.kind === "converge") await joinBranch(tx, run, permitted, selection);
+  if (run.kind === "plan" || run.kind === "converge")
+    await joinBranch(tx, run, permitted, selection.affected);
 }
 
 export function rootsFor(
@@ -119,54 +119,3 @@ export function rootsFor(
     }),
   );
 }
-
-/** Notes the roots as their branch's latest. A person's plan supersedes those before it, whichever started first. */
-async function joinBranch(
-  tx: Transaction,
-  run: Run & { source: Source },
-  roots: RunRoot[],
-  { affected }: Selection,
-): Promise<void> {
-  const key = keys.branch(run.repo, run.source.branch);
-  const record = await tx.read(key);
-  const byLabel = { ...record?.roots };
-  for (const root of roots) {
-    const listed = byLabel[rootLabel(root)] ?? [];
-    let overtaken = false;
-    for (const id of listed) {
-      if (!(await tx.read(keys.root(id)))) continue;
-      const other = await readRoot(tx, id);
-      const mine = await readRoot(tx, root);
-      const [older, newer] = other.run.createdAt <= run.createdAt ? [other, mine] : [mine, other];
-      overtaken ||= older === mine;
-      const { plan } = older.root;
-      if (plan)
-        tx.write(keys.root(newer.root), {
-          ...newer.root,
-          previousPlan: { id: plan.id, inputs: plan.inputs },
-        });
-      const outdated =
-        newer.run.trigger === "person" ||
-        (older.run.source?.head !== newer.run.source?.head &&
-          run.kind === "plan" &&
-          newer.run.trigger === "pull request");
-      const superseded = stop(
-        older.root,
-        "superseded",
-        say`A newer plan replaces this one: ${thread(newer.run)}.`,
-      );
-      if (outdated && superseded !== older.root) await saveRoot(tx, superseded, { by: newer.run.requester });
-    }
-    const id = { run: root.run, index: root.index };
-    byLabel[rootLabel(root)] = (overtaken ? [id, ...listed] : [...listed, id]).slice(
-      -RUNS_REMEMBERED_PER_ROOT,
-    );
-  }
-  const latest =
-    record && record.createdAt > run.createdAt
-      ? record
-      : { latestRun: run.id, createdAt: run.createdAt, affected };
-  tx.write(key, { ...latest, roots: byLabel }, BRANCH_LIFE_MS);
-}
-
-const BRANCH_LIFE_MS = 90 * 24 * 3_600_000;
