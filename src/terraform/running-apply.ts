@@ -83,6 +83,11 @@ export class RunningApply {
     await this.#parts.process.interrupt();
   }
 
+  /** By this process or an earlier one. */
+  get wasInterrupted(): boolean {
+    return this.#parts.process.wasInterrupted;
+  }
+
   interruptOn(signal: AbortSignal): void {
     // If this fails, the caller's own interrupt() will say why.
     const interrupt = () => void this.interrupt().catch(() => undefined);
