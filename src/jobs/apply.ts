@@ -249,6 +249,10 @@ function afterRefusal(root: RunRoot, error: unknown, redactor: Redactor, now: nu
   if (error instanceof NotApplied) return sendBack(root, say`Nothing was applied. ${error.why}`, now);
   if (!(error instanceof Refusal)) throw error;
   const explained = explain(error, redactor);
-  const cause = explained.error === undefined ? explained.why : say`The folder could not be made ready.`;
+  const unready =
+    error instanceof RemoteUnreachable
+      ? say`The git remote could not be reached.`
+      : say`The folder could not be made ready.`;
+  const cause = explained.error === undefined ? explained.why : unready;
   return sendBack(root, say`Nothing was applied. ${cause} Press Approve to try again.`, now, explained.error);
 }

@@ -1,3 +1,4 @@
+import { RemoteUnreachable } from "../git/mirror.ts";
 import { upstreamApplies } from "../runs/order.ts";
 import { say, type Phrase } from "../runs/phrase.ts";
 import type { RootId, RunRoot } from "../runs/root.ts";
@@ -62,7 +63,11 @@ export function explain(error: Refusal, redactor: Redactor): { why: Phrase; erro
     text.length > LONGEST_ERROR
       ? `${text.slice(0, half)}\n… ${text.length - LONGEST_ERROR} characters left out …\n${text.slice(-half)}`
       : text;
-  return { why: say`Fix the error, push, and plan again.`, error: cut };
+  const why =
+    error instanceof RemoteUnreachable
+      ? say`The git remote could not be reached. Plan again when it is back.`
+      : say`Fix the error, push, and plan again.`;
+  return { why, error: cut };
 }
 
 function afterFailure(root: RunRoot, cause: unknown, redactor: Redactor): RunRoot {
