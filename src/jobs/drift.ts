@@ -1,4 +1,4 @@
-import { rulesFor } from "../config/rules.ts";
+import { coversDir, rulesFor } from "../config/rules.ts";
 import type { Config, DriftSchedule, RepoConfig } from "../config/schema.ts";
 import { compareDrift, driftOf, isNews, type DriftEntry } from "../runs/drift.ts";
 import { isAmong, type Groups } from "../runs/people.ts";
@@ -6,17 +6,23 @@ import { code, listOf, person, say, type Phrase } from "../runs/phrase.ts";
 import type { RunRoot } from "../runs/root.ts";
 import { rootLabel, type Run } from "../runs/run.ts";
 import { audit } from "../store/audit.ts";
-import { keys } from "../store/keys.ts";
+import { key, keys } from "../store/keys.ts";
 import { queueName } from "../store/queues.ts";
-import { readRun, saveRun, unfinishedRuns } from "../store/runs.ts";
+import { readRun, saveRun } from "../store/runs.ts";
 import { readRecord, saveRecord } from "../store/states.ts";
 import type { Transaction } from "../store/transaction.ts";
 import { adminsOf, repoOf } from "../store/views.ts";
+import { Refusal } from "../support/errors.ts";
 import { hashOf } from "../support/hash.ts";
 import { addRun, newRun } from "./create-run.ts";
-import { HOUR_MS, type Services } from "./services.ts";
+import { selectRoots, workspacesOf } from "./select-roots.ts";
+import { HOUR_MS, type Services, type WorkerServices } from "./services.ts";
+import { resolveSource } from "./source.ts";
+import { beginRun } from "./start.ts";
 
 const DEFAULT_REMIND_HOURS = 168;
+
+const lastSweep = (schedule: string) => key<string>("last-sweep", schedule);
 
 function scheduleId(repo: RepoConfig, schedule: DriftSchedule): string {
   return `drift-${hashOf([repo.name, schedule.cron, schedule.timezone, schedule.channel, schedule.match]).slice(0, 16)}`;
@@ -29,7 +35,7 @@ function scheduleOf(repo: RepoConfig | undefined, id: string | undefined): Drift
 /** Brings the job schedulers in step with the config. One that exists is left alone: upserting drops its catch-up run. */
 export async function syncSchedules({ store, config }: Services): Promise<void> {
   const queue = store.queues.named(queueName("repo"));
-  const stale = new Set((await queue.getJobSchedulers()).map(({ key }) => key));
+  const stale = new Set((await queue.getJobSchedulers()).map((scheduler) => scheduler.key));
   for (const repo of Object.values(config.repos)) {
     for (const schedule of repo.drift) {
       const id = scheduleId(repo, schedule);
@@ -45,34 +51,55 @@ export async function syncSchedules({ store, config }: Services): Promise<void> 
   for (const id of stale) await queue.removeJobScheduler(id);
 }
 
-/** `tick` is the job's ID: BullMQ runs a scheduler's job again after a crash. */
+/**
+ * Starts a schedule's sweep, unless its last is still under way. `tick` is the job's ID: BullMQ runs a
+ * scheduler's job again after a crash.
+ */
 export async function startDriftCheck(
-  { store, config }: Services,
+  worker: WorkerServices,
   job: { repo: string; schedule: string },
   tick: string,
 ): Promise<void> {
-  const schedule = scheduleOf(config.repos[job.repo], job.schedule);
-  if (
-    !schedule ||
-    (await unfinishedRuns(store)).some(
-      (run) => run.schedule === job.schedule && !run.conclusion && !run.refusal,
-    )
-  )
-    return;
-  const request = schedule.match.includes("**") ? { all: true } : { dirs: schedule.match };
-  const run = newRun({
-    kind: "drift",
-    trigger: "schedule",
-    repo: job.repo,
-    channel: schedule.channel,
-    schedule: job.schedule,
-    request,
+  const repo = worker.config.repos[job.repo];
+  const schedule = scheduleOf(repo, job.schedule);
+  if (!repo || !schedule) return;
+  const run = newRun({ ...job, kind: "drift", trigger: "schedule", channel: schedule.channel, request: {} });
+  const found = await scheduledRoots(worker, repo, schedule, run).catch((error: unknown) => {
+    if (error instanceof Refusal) return error;
+    throw error;
   });
-  await store.transact(async (tx) => {
-    if (await tx.read(keys.once("tick", tick))) return;
+  await worker.store.transact(async (tx) => {
+    const lastId = await tx.read(lastSweep(job.schedule));
+    const last = lastId === undefined ? undefined : await tx.read(keys.run(lastId));
+    if ((last && !last.conclusion && !last.refusal) || (await tx.read(keys.once("tick", tick)))) return;
+    if (found instanceof Refusal) {
+      // A remote that stays away is told of like drift that persists: once, then as a reminder.
+      if (last?.refusal && tx.now - last.createdAt < schedule.remind_hours * HOUR_MS) return;
+      addRun(tx, { ...run, refusal: [worker.redactor.scrub(found.message)] });
+    } else {
+      addRun(tx, run);
+      await beginRun(tx, run, { repo, ...found, groups: {} });
+    }
     tx.write(keys.once("tick", tick), 1, 24 * HOUR_MS);
-    addRun(tx, run);
+    tx.write(lastSweep(job.schedule), run.id, worker.store.retentionMs);
   });
+}
+
+/** `match` is read as a rule's is, not as a command's directories: one glob may match nothing today. */
+async function scheduledRoots(worker: WorkerServices, repo: RepoConfig, { match }: DriftSchedule, run: Run) {
+  const source = await resolveSource(worker, repo, {});
+  const layout = await worker.repositories.layout(repo, source.base);
+  const roots = layout.roots
+    .filter(({ dir }) => coversDir(dir, match))
+    .flatMap(({ dir }) => workspacesOf(repo, dir));
+  if (roots.length === 0)
+    throw new Refusal(
+      `The drift schedule's match (${match.join(", ")}) covers no root. Correct it in tfchat.yml.`,
+    );
+  return {
+    source,
+    selection: await selectRoots(worker, repo, { ...run, request: { ...run.request, roots } }, source),
+  };
 }
 
 /** Compares each root with what its channel was last told. */
