@@ -25,14 +25,13 @@ export async function convergeRepo(worker: WorkerServices, { repo: name }: { rep
   const { store } = worker;
   const repo = worker.config.repos[name];
   if (!repo?.converge) return;
-  const source = await resolveSource(worker, repo, {});
+  // Read before the remote is, so that a slow job cannot put its older head over another job's newer one.
   const last = await store.read(keys.converge(name));
-  if (last?.head === source.head) return;
-
   const lastRun = last && (await store.read(keys.run(last.run)));
-  const lastRoots = lastRun ? await readRoots(store, lastRun) : [];
   const later = () => store.queues.add("converge", { repo: name }, { delay: CONVERGE_DELAY_MS });
-  if (lastRoots.some(isBusy)) return later();
+  if (lastRun && (await readRoots(store, lastRun)).some(isBusy)) return later();
+  const source = await resolveSource(worker, repo, {});
+  if (last?.head === source.head) return;
 
   const run = newRun({
     kind: "converge",
@@ -46,7 +45,7 @@ export async function convergeRepo(worker: WorkerServices, { repo: name }: { rep
     throw error;
   });
   const begun = await store.transact(async (tx) => {
-    if ((await tx.read(keys.converge(name)))?.head !== last?.head) return true;
+    if ((await tx.read(keys.converge(name)))?.head !== last?.head) return false;
     const roots = lastRun
       ? await Promise.all(rootIds(lastRun).map(async (id) => (await readRoot(tx, id)).root))
       : [];
@@ -82,6 +81,8 @@ async function moveToHead(
   const fresh = rootsFor(next, repo, selection, new Map(labels.map((label, index) => [label, index])));
   for (const root of fresh) {
     const old = roots[root.index];
+    // A lost worker's result may yet arrive, and needs its root as it was.
+    if (old?.status === "interrupted" && !old.apply?.recorded) continue;
     if (!old) tx.write(keys.root(root), root);
     else
       await saveRoot(tx, {

@@ -1,24 +1,35 @@
 import { planOf } from "./root.ts";
 import type { RootView } from "./standing.ts";
 
-/** The rule under which converge may apply this plan with nobody's approval, if there is one. */
-export function convergeRule({ run, root, standing }: RootView): string | undefined {
+/** Roots that share a state take the strictest of their modes. */
+function modeOf({ run, standing }: RootView): "ask" | "safe" | "always" {
   const modes = standing.rules.map((rules) => rules.converge_apply);
-  if (run.kind !== "converge" || modes.includes("ask") || standing.state?.needsPerson) return undefined;
+  if (run.kind !== "converge" || modes.includes("ask")) return "ask";
+  return modes.includes("safe") ? "safe" : "always";
+}
 
-  const plan = planOf(root);
-  const mayDestroyForeign =
-    plan.findingKinds.includes("foreign-destroy") || (plan.counts.destroy > 0 && !plan.knowsBefore);
-  if (
-    mayDestroyForeign ||
-    plan.findingKinds.includes("unknown-action") ||
-    revertsAcknowledged({ root, standing })
-  ) {
-    return undefined;
-  }
-  if (!modes.includes("safe")) return "converge: always";
-  const safe = plan.counts.destroy === 0 && plan.findingCount === 0 && plan.drift.total === 0;
-  return safe ? "converge: safe" : undefined;
+/** The rule under which converge may apply this plan with nobody's approval, if there is one. */
+export function convergeRule(view: RootView): string | undefined {
+  const mode = modeOf(view);
+  return mode === "ask" || whyConvergeAsks(view) ? undefined : `converge: ${mode}`;
+}
+
+/** Why `safe` or `always` leaves this plan to a person, as the end of a sentence. */
+export function whyConvergeAsks(view: RootView): string | undefined {
+  const mode = modeOf(view);
+  if (mode === "ask") return undefined;
+  const { counts, findingKinds, findingCount, knowsBefore, drift } = planOf(view.root);
+  if (view.standing.state?.needsPerson) return "the root was unlocked, or an apply of it was interrupted";
+  if (findingKinds.includes("foreign-destroy"))
+    return "it destroys something that the default branch did not declare";
+  if (counts.destroy > 0 && !knowsBefore)
+    return "it destroys something, and tfchat cannot tell which code made it";
+  if (findingKinds.includes("unknown-action")) return "it has an action that tfchat does not know";
+  if (revertsAcknowledged(view)) return "the root's drift is acknowledged";
+  if (mode === "always") return undefined;
+  if (counts.destroy > 0) return "it destroys or replaces something";
+  if (drift.total > 0) return "it reverts a change that was made by hand";
+  return findingCount > 0 ? "it has a finding" : undefined;
 }
 
 /** A second hand-made change beside an acknowledged one does not free converge to revert both. */
