@@ -11,6 +11,10 @@ export class GitHubUnavailable extends Refusal {
   }
 }
 
+export function isTransient(error: unknown): boolean {
+  return error instanceof GitHubUnavailable && error.transient;
+}
+
 const LONGEST_DETAIL = 200;
 const REMEDIES = new Map([
   [401, "Check GITHUB_TOKEN, or GITHUB_APP_ID and GITHUB_APP_PRIVATE_KEY."],

@@ -1,5 +1,6 @@
 import type { RepoConfig } from "../config/schema.ts";
 import type { PullRequest } from "../github/github.ts";
+import { isTransient } from "../github/unavailable.ts";
 import type { GitHubEvent } from "../github/webhooks.ts";
 import { code, person, say } from "../runs/phrase.ts";
 import { withNote } from "../runs/root.ts";
@@ -62,12 +63,19 @@ export async function reviewBranch(
   }
 }
 
+/** GitHub does not send a webhook again, so during an outage the job comes back by itself. */
 async function currentPull(
-  { github }: WorkerServices,
+  { github, config, store }: WorkerServices,
+  job: "autoplan" | "pull-closed",
   repo: RepoConfig,
   number: number,
 ): Promise<PullRequest | undefined> {
-  return repo.github ? github?.pull(repo.github, number) : undefined;
+  if (!repo.github) return undefined;
+  return github?.pull(repo.github, number).catch(async (error: unknown) => {
+    if (!isTransient(error)) throw error;
+    await store.queues.add(job, { repo: repo.name, pull: number }, { delay: config.sweep_seconds * 1000 });
+    return undefined;
+  });
 }
 
 export async function autoplan(
@@ -75,7 +83,7 @@ export async function autoplan(
   { repo: name, pull: number }: { repo: string; pull: number },
 ): Promise<void> {
   const repo = repoOf(worker.config, name);
-  const pull = await currentPull(worker, repo, number);
+  const pull = await currentPull(worker, "autoplan", repo, number);
   if (!repo.autoplan || pull?.state !== "open" || pull.draft || (pull.fork && !repo.allow_forks)) return;
   const {
     channel = repo.channels[0] ?? "",
@@ -106,7 +114,7 @@ export async function warnOfClosedPull(
   { repo: name, pull: number }: { repo: string; pull: number },
 ): Promise<void> {
   const { store } = worker;
-  const pull = await currentPull(worker, repoOf(worker.config, name), number);
+  const pull = await currentPull(worker, "pull-closed", repoOf(worker.config, name), number);
   if (pull?.state !== "closed") return;
   for (const { branchHold: hold } of await heldStates(store, name)) {
     if (

@@ -1,13 +1,16 @@
 import { rulesFor } from "../config/rules.ts";
 import type { RepoConfig } from "../config/schema.ts";
 import { pullComment } from "../github/comment.ts";
-import { commitStatuses, isReadyToMerge, type BranchRoot } from "../runs/commit-status.ts";
-import { say } from "../runs/phrase.ts";
+import type { GitHub } from "../github/github.ts";
+import { isTransient } from "../github/unavailable.ts";
+import { commitStatuses, finalApply, type BranchRoot } from "../runs/commit-status.ts";
+import { Order } from "../runs/order.ts";
+import { code, say, type Phrase } from "../runs/phrase.ts";
 import { withNote } from "../runs/root.ts";
 import { isOrdinary, rootLabel, type Run, type Source } from "../runs/run.ts";
 import { indexes, keys, type BranchRecord } from "../store/keys.ts";
 import { loadDetail } from "../store/plans.ts";
-import { changeRoot, readRun } from "../store/runs.ts";
+import { changeRoot, readRoots } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 import { messageOf } from "../support/errors.ts";
 import { hashOf } from "../support/hash.ts";
@@ -22,26 +25,36 @@ export async function reportBranch(
   const repo = config.repos[job.repo];
   const record = await store.read(keys.branch(job.repo, job.branch));
   const run = record && (await store.read(keys.run(record.latestRun)));
+  const member = JSON.stringify({ repo: job.repo, branch: job.branch });
+  // The job before this one may have struck the branch off since it last changed.
+  await store.redis.sadd(indexes.unreported, member);
   if (repo && record && run?.source)
     await report(worker, repo, run, run.source, await rootsAtHead(store, repo, record, run.source.head));
-  await store.redis.srem(indexes.unreported, JSON.stringify({ repo: job.repo, branch: job.branch }));
+  await store.redis.srem(indexes.unreported, member);
 }
 
 async function report(
   worker: WorkerServices,
   repo: RepoConfig,
   run: Run,
-  { branch, head, pull }: Source,
+  source: Source,
   roots: BranchRoot[],
 ): Promise<void> {
-  const { store, github, redactor } = worker;
+  const { store, github, redactor, log } = worker;
+  const { branch, head, pull } = source;
   const slug = repo.github;
   if (!github || !slug) return;
   const sent = (await store.read(keys.reported(repo.name, branch))) ?? {};
   const once = async (name: string, content: unknown, send: () => Promise<void>) => {
     const hash = hashOf([head, content]);
     if (sent[name] === hash) return;
-    await send();
+    try {
+      await send();
+    } catch (error) {
+      if (isTransient(error)) throw error;
+      // A missing permission does not mend with time, and must not keep the rest from being sent.
+      return log.warn({ repo: repo.name, branch, err: error }, "GitHub refused a report");
+    }
     sent[name] = hash;
     await store.transact((tx) => tx.write(keys.reported(repo.name, branch), sent, store.retentionMs));
   };
@@ -51,27 +64,42 @@ async function report(
     await once(status.context, linked, () => github.setStatus(slug, head, linked));
   }
   if (!pull) return;
-  const shown = roots.map(({ label, root }) => [label, root?.status, root?.plan?.id]);
+  const shown = roots.map(({ label, root }) => [label, root?.status, root?.plan?.id, root?.run]);
   await once("comment", [pull.number, run.link, shown], async () => {
     const body = pullComment({
       head,
       threadUrl: run.link,
+      note: roots.length === 0 ? "No root is affected." : undefined,
       roots: await Promise.all(roots.map((root) => commentPart(store, root))),
     });
     await github.upsertComment(slug, pull.number, redactor.scrub(body));
   });
 
-  const applied = roots.find(({ root }) => root?.status === "applied")?.root;
-  if (!repo.merge_after_apply || !applied || !isReadyToMerge(roots)) return;
+  const applied = repo.merge_after_apply ? finalApply(roots) : undefined;
+  if (!applied) return;
   await once("merge", pull.number, async () => {
-    const text = await github.merge(slug, pull.number, head, repo.merge_method).then(
-      () => say`Every affected root is applied, so pull request #${pull.number} was merged.`,
-      (error: unknown) =>
-        say`Pull request #${pull.number} was not merged: ${redactor.scrub(messageOf(error))} Merge it by hand.`,
+    const text = await merge(github, { ...repo, github: slug }, source, pull.number).catch(
+      (error: unknown) => {
+        if (isTransient(error)) throw error;
+        return say`Pull request #${pull.number} was not merged, so merge it by hand. ${redactor.scrub(messageOf(error))}`;
+      },
     );
     await changeRoot(store, applied, (root) => withNote(root, { text }));
     await store.queues.add("settle-holds", { repo: repo.name });
   });
+}
+
+async function merge(
+  github: GitHub,
+  repo: RepoConfig & { github: string },
+  { head, defaultBranch }: Source,
+  number: number,
+): Promise<Phrase> {
+  const { baseBranch } = await github.pull(repo.github, number);
+  if (baseBranch !== defaultBranch)
+    return say`Pull request #${number} was not merged: it goes into ${code(baseBranch)}, not ${code(defaultBranch)}.`;
+  await github.merge(repo.github, number, head, repo.merge_method);
+  return say`Every affected root is applied, so pull request #${number} was merged.`;
 }
 
 /** Each root's latest run at this head. An affected root that nobody has planned is listed without one. */
@@ -81,7 +109,7 @@ async function rootsAtHead(
   record: BranchRecord,
   head: string,
 ): Promise<BranchRoot[]> {
-  const reader = store.reader();
+  const runs = new Map<string, ReturnType<typeof runAtHead>>();
   const affected = new Map(record.affected.map((name) => [rootLabel(name), name]));
   const roots = [...new Set([...affected.keys(), ...Object.keys(record.roots)])].map(
     async (label): Promise<BranchRoot[]> => {
@@ -92,9 +120,11 @@ async function rootsAtHead(
         afterMerge: name !== undefined && rulesFor(repo, name.dir).apply_from === "default_branch",
       };
       for (const id of (record.roots[label] ?? []).toReversed()) {
-        const root = await reader.read(keys.root(id));
-        const run = root && (await readRun(reader, id.run));
-        if (run?.source?.head === head) return [{ ...entry, root, whole: isOrdinary(run.request) }];
+        if (!runs.has(id.run)) runs.set(id.run, runAtHead(store, id.run, head));
+        const found = await runs.get(id.run);
+        const root = found?.roots[id.index];
+        if (found && root)
+          return [{ ...entry, root, whole: found.whole, awaitsUpstream: !found.order.isSettled(root) }];
       }
       return name ? [{ ...entry, whole: false }] : [];
     },
@@ -102,11 +132,19 @@ async function rootsAtHead(
   return (await Promise.all(roots)).flat();
 }
 
-async function commentPart(store: Store, { label, root }: BranchRoot) {
+/** Its roots are read in one step, so that an upstream and what follows it are seen at the same moment. */
+async function runAtHead(store: Store, id: string, head: string) {
+  const run = await store.read(keys.run(id));
+  if (run?.source?.head !== head) return undefined;
+  const roots = await readRoots(store, run);
+  return { roots, order: new Order(roots), whole: isOrdinary(run.request) };
+}
+
+async function commentPart(store: Store, { label, root, whole }: BranchRoot) {
   const detail = root?.plan && (await loadDetail(store, root.plan.id));
   return {
     label,
-    status: root?.status ?? "not planned",
+    status: root ? `${root.status}${whole ? "" : ", with --target, --replace or --destroy"}` : "not planned",
     counts: root?.plan?.counts,
     findings: detail?.findings ?? [],
     diff: detail?.diff || root?.error,

@@ -11,6 +11,8 @@ export interface BranchRoot {
   root?: RunRoot;
   /** Planned whole, with no --target or the like. */
   whole: boolean;
+  /** An upstream root's apply may yet give it something to do. */
+  awaitsUpstream?: boolean;
 }
 
 export interface CommitStatus {
@@ -19,8 +21,8 @@ export interface CommitStatus {
   description: string;
 }
 
-function isDone({ root, whole }: BranchRoot): boolean {
-  return whole && (root?.status === "applied" || root?.status === "no changes");
+function isDone({ root, whole, awaitsUpstream }: BranchRoot): boolean {
+  return whole && !awaitsUpstream && (root?.status === "applied" || root?.status === "no changes");
 }
 
 /** Judged over every root that the branch affects, so that planning only a harmless one turns nothing green. */
@@ -61,6 +63,12 @@ function statusOf(
   return { context, state: "success", description: done };
 }
 
-export function isReadyToMerge(roots: BranchRoot[]): boolean {
-  return roots.filter((entry) => entry.affected).every(isDone);
+/** Once every affected root is done, the one whose apply came last. A branch that applied nothing is left to people. */
+export function finalApply(roots: BranchRoot[]): RunRoot | undefined {
+  const affected = roots.filter((entry) => entry.affected);
+  if (!affected.every(isDone)) return undefined;
+  return affected
+    .flatMap(({ root }) => (root?.status === "applied" ? [root] : []))
+    .toSorted((a, b) => a.since - b.since)
+    .at(-1);
 }
