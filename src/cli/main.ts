@@ -51,6 +51,16 @@ program
   .action(async (options: InitOptions) => (await import("./init.ts")).initCommand(options));
 
 program
+  .command("doctor")
+  .description("check the configuration, Slack, git, engines and Redis, and say how to mend them")
+  .addOption(configOption())
+  .addOption(roleOption())
+  .action(async (options: { config: string; role: Role }) => {
+    (await import("./proxy.ts")).honourProxyVariables();
+    await (await import("./doctor/doctor.ts")).doctorCommand(options);
+  });
+
+program
   .command("audit")
   .description("print the audit log as JSON Lines")
   .addOption(configOption().hideHelp())

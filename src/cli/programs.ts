@@ -16,6 +16,8 @@ export interface Program {
   /** The folder in TOOLS_DIR that takes them, for a second version of a program. */
   prefix?: string;
   isUsable(path: string): Promise<boolean>;
+  /** What will do, in words, where its first package's name does not say it. */
+  wanted?: string;
   optional?: boolean;
   /** Its name in the system package managers whose version is new enough. */
   system?: { brew?: string; "apt-get"?: string; dnf?: string };
@@ -48,18 +50,24 @@ export function anyOf(oldest: Record<string, string>): Program["isUsable"] {
 export const GIT: Program = {
   packages: ["git"],
   isUsable: anyOf({ git: "2.39.0" }),
+  wanted: "git 2.39 or later",
   system: { brew: "git" },
 };
 
+export const OLDEST_REDIS = "6.2.0";
+
 export const STORE: Program = {
   packages: ["valkey-server"],
-  isUsable: anyOf({ "valkey-server": "7.2.0", "redis-server": "6.2.0" }),
+  isUsable: anyOf({ "valkey-server": "7.2.0", "redis-server": OLDEST_REDIS }),
+  wanted: "valkey-server 7.2 or redis-server 6.2, or later",
   system: { brew: "valkey", "apt-get": "redis-server", dnf: "valkey" },
 };
 
+export const OLDEST_ENGINES = { terraform: "1.4.0", tofu: "1.6.0" };
+
 const ENGINE: Program = {
   packages: ["terraform"],
-  isUsable: anyOf({ terraform: "1.4.0", tofu: "1.6.0" }),
+  isUsable: anyOf(OLDEST_ENGINES),
   system: { brew: "hashicorp/tap/terraform" },
 };
 
@@ -82,23 +90,25 @@ export function programsToStart(role: Role, redisUrl: string | undefined): Progr
 
 /** Installs the programs that PATH lacks, and sets process.env.PATH so that all are found. */
 export async function ensurePrograms(programs: Program[]): Promise<void> {
-  if (process.platform === "win32") throw new Refusal("tfchat runs on Linux and macOS. On Windows, use WSL.");
-  const toolsLast = [process.env.PATH, TOOLS_BIN].join(delimiter);
-  const toolsFirst = [TOOLS_BIN, process.env.PATH].join(delimiter);
-
-  const lacking = await unusable(programs, toolsLast);
-  const missing = await unusable(lacking, toolsFirst);
-  if (missing.length > 0) await install(missing);
-
-  const failed = await unusable(missing, toolsFirst);
-  const needed = failed.filter((program) => !program.optional);
+  const usersPath = process.env.PATH;
+  const missing = await findPrograms(programs, usersPath);
+  if (missing.length === 0 || !(await install(missing))) return;
+  const needed = (await findPrograms(programs, usersPath)).filter((program) => !program.optional);
   if (needed.length > 0) {
     throw new Refusal(`${namesOf(needed)} in ${TOOLS_DIR} will not run. Remove that folder and try again.`);
   }
+}
+
+/** Adds what was installed earlier to process.env.PATH, and resolves with the programs that are still missing. */
+export async function findPrograms(programs: Program[], usersPath = process.env.PATH): Promise<Program[]> {
+  if (process.platform === "win32") throw new Refusal("tfchat runs on Linux and macOS. On Windows, use WSL.");
+  const toolsLast = [usersPath, TOOLS_BIN].join(delimiter);
+  const toolsFirst = [TOOLS_BIN, usersPath].join(delimiter);
+  const lacking = await unusable(programs, toolsLast);
+  const missing = await unusable(lacking, toolsFirst);
   // The user's own programs keep their place, unless a broken or old one hides its replacement.
-  const inTools = lacking.filter((program) => !failed.includes(program));
-  const hidden = await unusable(inTools, toolsLast);
-  process.env.PATH = hidden.length > 0 ? toolsFirst : toolsLast;
+  process.env.PATH = missing.length < lacking.length ? toolsFirst : toolsLast;
+  return missing;
 }
 
 async function unusable(programs: Program[], path: string): Promise<Program[]> {
@@ -106,18 +116,19 @@ async function unusable(programs: Program[], path: string): Promise<Program[]> {
   return programs.filter((_, index) => !usable[index]);
 }
 
-async function install(missing: Program[]): Promise<void> {
+/** False if it did not try. */
+async function install(missing: Program[]): Promise<boolean> {
   const needed = missing.filter((program) => !program.optional);
   const wanted = missing.filter((program) => program.optional);
   const conda = await findConda();
   if (!conda) {
-    if (needed.length === 0) return;
+    if (needed.length === 0) return false;
     const remedy = `Run this, then try again in a new terminal:\n\n  ${installLine(needed)}`;
     throw new Refusal(`Missing, broken or too old: ${namesOf(needed)}. ${remedy}`);
   }
 
   // Asking again for an optional program that cannot be had would make every start wait for the network.
-  if (needed.length === 0 && existsSync(TOOLS_DIR)) return;
+  if (needed.length === 0 && existsSync(TOOLS_DIR)) return false;
   await installAll(conda, needed);
   try {
     await mkdir(TOOLS_DIR, { recursive: true });
@@ -125,6 +136,7 @@ async function install(missing: Program[]): Promise<void> {
   } catch (error) {
     process.stderr.write(`${messageOf(error)}\nGoing on without ${namesOf(wanted)}.\n`);
   }
+  return true;
 }
 
 async function installAll(conda: string, programs: Program[]): Promise<void> {
@@ -136,7 +148,7 @@ async function installAll(conda: string, programs: Program[]): Promise<void> {
 }
 
 /** The system's packages where it has them all, or else micromamba, through which the next run gets them. */
-function installLine(programs: Program[]): string {
+export function installLine(programs: Program[]): string {
   const onPath = (name: string) => which.sync(name, { nothrow: true }) !== null;
   const manager = (["brew", "apt-get", "dnf"] as const).find(onPath);
   const names = programs.map((program) => manager && program.system?.[manager]);

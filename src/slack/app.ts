@@ -6,8 +6,8 @@ import type { Environment } from "../config/environment.ts";
 import { Asker } from "../jobs/ask.ts";
 import { Consumers } from "../jobs/consumers.ts";
 import type { Services } from "../jobs/services.ts";
-import { messageOf, Refusal } from "../support/errors.ts";
-import { slackClient, slackError, slackLogger } from "./client.ts";
+import { Refusal } from "../support/errors.ts";
+import { explainTokenFailure, slackClient, slackError, slackLogger } from "./client.ts";
 import { deliverRun } from "./delivery/deliver.ts";
 import { Directory } from "./directory.ts";
 import { listenForButtons } from "./listeners/buttons.ts";
@@ -36,9 +36,7 @@ export async function startSlack(services: Services, { slack: settings }: Enviro
     retries: 4,
     shouldRetry: (error) => slackError(error) === undefined,
   }).catch((error: unknown) => {
-    throw new Refusal(
-      `Slack did not accept SLACK_BOT_TOKEN: ${messageOf(error)}. tfchat doctor checks the set-up.`,
-    );
+    throw new Refusal(explainTokenFailure("SLACK_BOT_TOKEN", error));
   });
   const slack: SlackServices = {
     ...services,
@@ -89,9 +87,7 @@ export async function startSlack(services: Services, { slack: settings }: Enviro
     isConnected: () => !socket || socket.client.websocket?.isActive() === true,
     connect: async () => {
       await socket?.start().catch((error: unknown) => {
-        throw new Refusal(
-          `Slack did not accept SLACK_APP_TOKEN: ${messageOf(error)}. It needs the scope connections:write.`,
-        );
+        throw new Refusal(explainTokenFailure("SLACK_APP_TOKEN", error));
       });
     },
     disconnect: async () => socket?.stop(),

@@ -1,5 +1,6 @@
 import { LogLevel, WebAPIPlatformError, WebClient, type Logger } from "@slack/web-api";
 import type { Environment } from "../config/environment.ts";
+import { messageOf } from "../support/errors.ts";
 import type { Log } from "../support/log.ts";
 
 const TIMEOUT_MS = 30_000;
@@ -35,4 +36,17 @@ export function slackClient({ botToken, apiUrl }: Environment["slack"], log: Log
 /** The `error` of an answer with `ok: false`. */
 export function slackError(error: unknown): string | undefined {
   return error instanceof WebAPIPlatformError ? error.data.error : undefined;
+}
+
+const TOKEN_REMEDIES = {
+  SLACK_BOT_TOKEN: "Copy the xoxb-… token from the app's OAuth & Permissions page.",
+  SLACK_APP_TOKEN: "Under Basic Information, make an app-level token with connections:write.",
+};
+
+/** Tells a token that Slack refused from a Slack that did not answer. */
+export function explainTokenFailure(variable: keyof typeof TOKEN_REMEDIES, error: unknown): string {
+  const code = slackError(error);
+  return code
+    ? `Slack did not accept ${variable} (${code}). ${TOKEN_REMEDIES[variable]}`
+    : `Could not reach Slack to try ${variable}: ${messageOf(error)}. Check the network, HTTPS_PROXY and SLACK_API_URL.`;
 }

@@ -1,0 +1,85 @@
+import { join } from "node:path";
+import semver from "semver";
+import which from "which";
+import type { Environment } from "../../config/environment.ts";
+import { rulesFor } from "../../config/rules.ts";
+import type { Config, RepoConfig } from "../../config/schema.ts";
+import { messageOf, Refusal } from "../../support/errors.ts";
+import type { RootDefinition } from "../../terraform/discovery/layout.ts";
+import { PROGRAMS, ReleaseSite, TITLES, type EngineName } from "../../terraform/engine-releases.ts";
+import { Engines } from "../../terraform/engines.ts";
+import { engineEnv } from "../../terraform/environment.ts";
+import { parseConstraint } from "../../terraform/version-constraint.ts";
+import { foldersBy, someOf, type Report } from "./report.ts";
+
+const SILENCE_MS = 15_000;
+
+interface Worker {
+  repo: RepoConfig;
+  roots: RootDefinition[];
+  config: Config;
+  environment: Environment;
+}
+
+/** What the roots of this worker's pools need of it: engines, other programs and variables. */
+export async function checkNeeds(report: Report, worker: Worker): Promise<void> {
+  const { repo, roots, config, environment } = worker;
+  const { variables: env, dataDir, pools } = environment;
+  const served = new Map(
+    roots
+      .map((root) => [root.dir, { root, rules: rulesFor(repo, root.dir) }] as const)
+      .filter(([, { rules }]) => pools.includes(rules.pool)),
+  );
+  type Served = NonNullable<ReturnType<typeof served.get>>;
+  const needing = <T>(needsOf: (one: Served) => T[]) =>
+    foldersBy([...served.keys()], (dir) => needsOf(served.get(dir) as Served));
+
+  const engines = new Engines({ dir: join(dataDir, "engines"), env, mirrors: config.engine_mirrors });
+  const wanted = needing(({ root, rules }) => [{ name: rules.engine, constraint: root.version?.constraint }]);
+  for (const [{ name, constraint }, dirs] of wanted) {
+    await report.attempt(
+      async () => {
+        const installed = await engines.installed(name, constraint);
+        const version = installed?.version ?? (await releaseFor(name, constraint, worker));
+        report.ok(
+          `${TITLES[name]} ${version} ${installed ? "runs" : "will be downloaded for"} ${someOf(dirs)}.`,
+        );
+      },
+      (error) =>
+        `No installed ${TITLES[name]} matches "${constraint ?? "latest"}", for ${someOf(dirs)}. ${messageOf(error)} Check the version, put a matching ${PROGRAMS[name]} on PATH, or set engine_mirrors.`,
+    );
+  }
+
+  for (const [program, dirs] of needing(({ root, rules }) => [
+    ...(root.kind === "terragrunt" ? ["terragrunt"] : []),
+    ...(rules.checks.tflint === "off" ? [] : ["tflint"]),
+    ...(rules.checks.policies !== "off" && rules.policies.length > 0 ? ["conftest"] : []),
+  ])) {
+    if (await which(program, { path: env.PATH, nothrow: true })) report.ok(`Found ${program}.`);
+    else report.problem(`Did not find ${program}, for ${someOf(dirs)}. Install it on the bot's PATH.`);
+  }
+
+  const unusableVariables = ({ rules }: Served) =>
+    (["plan", "apply"] as const).flatMap((phase) => {
+      try {
+        engineEnv({ botEnv: env, rules, phase });
+        return [];
+      } catch (error) {
+        return [messageOf(error)];
+      }
+    });
+  for (const [why, dirs] of needing(unusableVariables)) report.problem(`For ${someOf(dirs)}: ${why}`);
+}
+
+async function releaseFor(
+  name: EngineName,
+  constraint: string | undefined,
+  { config, environment }: Worker,
+): Promise<string> {
+  const mirror = config.engine_mirrors[name];
+  const site = new ReleaseSite(name, { mirror, env: environment.variables, silenceMs: SILENCE_MS });
+  const { allows } = parseConstraint(constraint ?? "latest");
+  const [version] = semver.rsort((await site.versions()).filter(allows));
+  if (!version) throw new Refusal("No release matches it either.");
+  return version;
+}

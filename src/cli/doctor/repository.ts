@@ -1,0 +1,66 @@
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import type { Environment } from "../../config/environment.ts";
+import { coversDir } from "../../config/rules.ts";
+import type { RepoConfig } from "../../config/schema.ts";
+import { RemoteUnreachable } from "../../git/mirror.ts";
+import type { GitHub } from "../../github/github.ts";
+import { Repositories } from "../../jobs/repositories.ts";
+import { counted } from "../../runs/phrase.ts";
+import { messageOf } from "../../support/errors.ts";
+import { didYouMean } from "../../support/nearest.ts";
+import type { RootDefinition } from "../../terraform/discovery/layout.ts";
+import { foldersBy, someOf, type Report } from "./report.ts";
+
+/** The default branch's roots, through a mirror of its own, so that a running bot's is left alone. */
+export async function readRoots(
+  report: Report,
+  repo: RepoConfig,
+  { variables }: Environment,
+  github: GitHub | undefined,
+): Promise<RootDefinition[] | undefined> {
+  return report.attempt(async () => {
+    const dataDir = await mkdtemp(join(tmpdir(), "tfchat-doctor-"));
+    try {
+      const repositories = new Repositories({ dataDir, botEnv: variables, github });
+      const mirror = repositories.mirror(repo);
+      const { defaultBranch, base } = await mirror.fetch();
+      const { roots } = await repositories.layout(repo, base);
+      report.ok(`Git can read ${mirror.remote.url}. ${defaultBranch} has ${counted(roots.length, "root")}.`);
+      describeFaults(report, roots);
+      return roots;
+    } finally {
+      await rm(dataDir, { recursive: true, force: true });
+    }
+  }, withRemedy);
+}
+
+function withRemedy(error: unknown): string {
+  if (!(error instanceof RemoteUnreachable)) return messageOf(error);
+  return `${error.message}\nCorrect url, or give the bot access: GitHub credentials, an SSH key or a git credential helper.`;
+}
+
+function describeFaults(report: Report, roots: RootDefinition[]): void {
+  if (roots.length === 0)
+    report.warn("There is nothing to plan. Name any root that was missed in roots.add.");
+  const errors = new Map(roots.map(({ dir, error }) => [dir, error ? [error] : []]));
+  for (const [error, dirs] of foldersBy([...errors.keys()], (dir) => errors.get(dir) ?? []))
+    report.warn(`${someOf(dirs)} cannot be planned: ${error}`);
+}
+
+/** A mistyped glob leaves the roots that it was meant for without their rule. */
+export function checkGlobs(report: Report, repo: RepoConfig, roots: RootDefinition[]): void {
+  const dirs = roots.map(({ dir }) => dir);
+  const globsByKey = {
+    "A rule's match": repo.rules.flatMap((rule) => rule.match),
+    after: [repo, ...repo.rules].flatMap((layer) => layer.after ?? []),
+    "A drift schedule's match": repo.drift.flatMap((schedule) => schedule.match),
+  };
+  for (const [key, globs] of Object.entries(globsByKey)) {
+    for (const glob of new Set(globs)) {
+      if (dirs.some((dir) => coversDir(dir, [glob]))) continue;
+      report.problem(`${key}: ${glob} matches no root. Correct or remove it.${didYouMean(glob, dirs)}`);
+    }
+  }
+}
