@@ -26,7 +26,7 @@ oauth_config:
       - files:write # diffs too long for a message
       - usergroups:read # who belongs to a group that may plan or approve
       - app_mentions:read # commands inside threads
-      - channels:read # tfchat doctor: is the bot in each public channel?
+      - channels:read # who is in each public channel, for App Home and tfchat doctor
       - groups:read # and in each private one?
 settings:
   socket_mode_enabled: true

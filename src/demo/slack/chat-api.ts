@@ -37,6 +37,11 @@ export function conversationInfo(workspace: Workspace, args: Args) {
   return { channel: { id, name: channel.name, is_member: channel.botIsMember, is_private: channel.private } };
 }
 
+export function conversationMembers(workspace: Workspace, args: Args) {
+  const { members } = workspace.visibleChannel(requiredText(args, "channel"));
+  return { members: members ?? [...workspace.users.keys()] };
+}
+
 export function groupMembers(workspace: Workspace, args: Args) {
   const users = workspace.groups.get(requiredText(args, "usergroup"));
   if (!users) throw new SlackError("no_such_subteam");

@@ -51,6 +51,10 @@ export class WebApi {
         scope: "channels:read",
         call: (args) => chat.conversationInfo(workspace, args),
       },
+      "conversations.members": {
+        scope: "channels:read",
+        call: (args) => chat.conversationMembers(workspace, args),
+      },
       "usergroups.users.list": {
         scope: "usergroups:read",
         call: (args) => chat.groupMembers(workspace, args),

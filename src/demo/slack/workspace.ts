@@ -14,6 +14,8 @@ export interface Channel {
   name: string;
   botIsMember: boolean;
   private: boolean;
+  /** Default: everybody. */
+  members?: string[];
 }
 
 export interface Content {

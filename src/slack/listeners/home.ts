@@ -8,22 +8,36 @@ import type { Run } from "../../runs/run.ts";
 import type { RootView } from "../../runs/standing.ts";
 import { indexes, keys } from "../../store/keys.ts";
 import { readRuns, unfinishedRuns } from "../../store/runs.ts";
-import { recordsOf } from "../../store/states.ts";
+import { heldStates, recordsOf } from "../../store/states.ts";
 import { adminsOf, readRunView } from "../../store/views.ts";
 import { homeView, type Home } from "../messages/home.ts";
 import type { SlackServices } from "../services.ts";
-import { holdsOf } from "./queries.ts";
+import { GIT_WAIT_MS, holdsOf } from "./queries.ts";
 
 const OWN_RUNS_SHOWN = 10;
 
 export function listenForHome(app: App, slack: SlackServices): void {
   app.event("app_home_opened", async ({ event }) => {
     if (event.tab !== "home") return;
-    await slack.client.views.publish({
-      user_id: event.user,
-      view: slack.redactor.scrubAll(homeView(await homeOf(slack, event.user))),
-    });
+    const { user } = event;
+    const { repos, groups } = await accessOf(slack, user);
+    const publish = async () => {
+      const view = slack.redactor.scrubAll(homeView(await homeOf(slack, user, repos, groups)));
+      await slack.client.views.publish({ user_id: user, view });
+    };
+    await publish();
+    // Asking git takes a while, so a hold whose branch has merged is taken off the page afterwards.
+    if ((await Promise.all(repos.map((repo) => checkHolds(slack, repo)))).includes(true)) await publish();
   });
+}
+
+/** Has a worker end the holds of merged branches. False if there was none to check, or no answer. */
+async function checkHolds({ store, asker }: SlackServices, repo: string): Promise<boolean> {
+  if (!(await heldStates(store, repo)).some((state) => state.branchHold)) return false;
+  return asker.ask("holds", { repo }, { waitMs: GIT_WAIT_MS }).then(
+    () => true,
+    () => false,
+  );
 }
 
 function namedIn({ config }: SlackServices, repo: RepoConfig): string[] {
@@ -49,13 +63,15 @@ async function mayUse(
   );
 }
 
-async function homeOf(slack: SlackServices, user: string): Promise<Home> {
-  const { store, config, directory } = slack;
-  const all = Object.values(config.repos);
-  const { groups } = await directory.groupsAmong(all.flatMap((repo) => namedIn(slack, repo)));
+async function accessOf(slack: SlackServices, user: string): Promise<{ repos: string[]; groups: Groups }> {
+  const all = Object.values(slack.config.repos);
+  const { groups } = await slack.directory.groupsAmong(all.flatMap((repo) => namedIn(slack, repo)));
   const usable = await Promise.all(all.map((repo) => mayUse(slack, repo, user, groups)));
-  const repos = all.filter((_, index) => usable[index]).map(({ name }) => name);
+  return { repos: all.filter((_, index) => usable[index]).map(({ name }) => name), groups };
+}
 
+async function homeOf(slack: SlackServices, user: string, repos: string[], groups: Groups): Promise<Home> {
+  const { store, config } = slack;
   const viewsOf = (runs: Run[]) =>
     Promise.all(runs.filter((run) => repos.includes(run.repo)).map((run) => readRunView(store, config, run)));
   const needsViewer = (view: RootView) =>
