@@ -46,7 +46,8 @@ export async function chaos({ seed, requests, signal, onProgress }: ChaosOptions
       asked.push(...round.map(({ branch }) => branch));
       const stuck = setTimeout(end, ROUND_MS);
       await playRound(world, round, over.signal).finally(() => clearTimeout(stuck));
-      onProgress?.((finished += round.length));
+      finished += round.length;
+      onProgress?.(finished);
     }
   };
   const striking = causeFaults(world, faults, over.signal).catch(fail);
