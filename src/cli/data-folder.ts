@@ -7,7 +7,7 @@ import { HOUR_MS } from "../jobs/services.ts";
 import { EmbeddedServer } from "../store/embedded.ts";
 import { Store } from "../store/store.ts";
 import { localSecretKey } from "../store/vault.ts";
-import { Refusal } from "../support/errors.ts";
+import { messageOf, Refusal } from "../support/errors.ts";
 import type { Log } from "../support/log.ts";
 
 /** A killed bot's lock is free after this long. */
@@ -15,19 +15,27 @@ const STALE_MS = 4000;
 
 /** Two bots on one data folder would share work folders, or start two stores on the same files. */
 export async function lockDataFolder(dataDir: string, log: Log): Promise<() => Promise<void>> {
-  await mkdir(dataDir, { recursive: true, mode: 0o700 });
   const options = {
     lockfilePath: join(dataDir, "lock"),
     stale: STALE_MS,
     update: 1000,
     retries: { retries: 25, factor: 1, minTimeout: 250 },
-    onCompromised: (error: Error) => log.error({ err: error }, "the data folder's lock was taken"),
+    onCompromised: (error: Error) => {
+      log.fatal({ err: error }, "the data folder's lock was taken");
+      // Ending in order would interrupt applies and stop the store, which are now the other bot's.
+      process.exit(1);
+    },
   };
-  return lock(dataDir, options).catch(() => {
+  try {
+    await mkdir(dataDir, { recursive: true, mode: 0o700 });
+    return await lock(dataDir, options);
+  } catch (error) {
     throw new Refusal(
-      `Another tfchat is using the data folder ${dataDir}. Stop it, or give this one its own TFCHAT_DATA_DIR.`,
+      (error as NodeJS.ErrnoException).code === "ELOCKED"
+        ? `Another tfchat is using the data folder ${dataDir}. Stop it, or give this one its own TFCHAT_DATA_DIR.`
+        : `Cannot write to the data folder ${dataDir}: ${messageOf(error)}. Mend that, or set TFCHAT_DATA_DIR.`,
     );
-  });
+  }
 }
 
 export async function openStore(

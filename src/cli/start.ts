@@ -60,7 +60,7 @@ export async function startCommand({
       endings,
     );
     if (!shutdown.signal.aborted) await once(shutdown.signal, "abort");
-    log.info("shutting down");
+    log.info({ graceSeconds: config.shutdown_grace_seconds }, "shutting down");
   } finally {
     shutdown.abort();
     for (const end of endings.toReversed())
@@ -80,7 +80,7 @@ async function startEmbedded(
     "restarting the embedded store",
     STORE_WATCH_MS,
     { signal: watching.signal, log },
-    () => server.start(),
+    async () => (await server.isRunning()) || server.start(),
   );
   endings.push(async () => {
     watching.abort();

@@ -1,8 +1,12 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { Worker, type Job, type WorkerOptions } from "bullmq";
 import type { Redis } from "ioredis";
 import { connect, PATIENT } from "../store/connection.ts";
 import { QUEUE_PREFIX, type Jobs } from "../store/queues.ts";
 import type { Services } from "./services.ts";
+
+/** For BullMQ to note the last jobs as done. It would wait for ever on a Redis that is away. */
+const CLOSING_MS = 2000;
 
 export type Handlers = { [Name in keyof Jobs]?: (data: Jobs[Name], jobId: string) => Promise<unknown> };
 
@@ -11,6 +15,7 @@ export class Consumers {
   readonly #services: Services;
   readonly #connection: Redis;
   readonly #workers: Worker[] = [];
+  readonly #underWay = new Set<Promise<unknown>>();
 
   private constructor(services: Services, connection: Redis) {
     this.#services = services;
@@ -44,12 +49,15 @@ export class Consumers {
       stalledInterval: Math.ceil(leaseMs / 2),
       runRetryDelay: 500,
     };
-    const logged = (job: Job) =>
-      process(job).catch((error: unknown) => {
+    const logged = (job: Job) => {
+      const work = process(job).finally(() => this.#underWay.delete(work));
+      this.#underWay.add(work);
+      return work.catch((error: unknown) => {
         log.error({ job: job.name, ...(job.data as object), err: error }, "a job failed");
         // BullMQ stores the message.
         throw new Error(redactor.scrub(String(error)));
       });
+    };
     const worker = new Worker(queue, logged, options);
     this.#workers.push(
       worker.on("error", (error) => log.debug({ queue, err: error }, "a queue worker had an error")),
@@ -58,7 +66,11 @@ export class Consumers {
 
   /** Takes no new jobs, and resolves when those under way have ended. */
   async close(): Promise<void> {
-    await Promise.allSettled(this.#workers.map((worker) => worker.close()));
+    const closed = Promise.allSettled(this.#workers.map((worker) => worker.close()));
+    do {
+      await Promise.allSettled(this.#underWay);
+      await Promise.race([closed, sleep(CLOSING_MS)]);
+    } while (this.#underWay.size > 0);
     this.#connection.disconnect();
   }
 }

@@ -4,6 +4,8 @@ import { planOf, withNote, type RootId } from "../runs/root.ts";
 import { changeRoot, readRoot } from "../store/runs.ts";
 import { keys } from "../store/keys.ts";
 import { messageOf, Refusal } from "../support/errors.ts";
+import { stateLockIn } from "../terraform/engine-failure.ts";
+import type { RootFolder } from "../terraform/root-folder.ts";
 import { withRoot } from "./open-root.ts";
 import { codeOf } from "./plan.ts";
 import type { WorkerServices } from "./services.ts";
@@ -19,8 +21,14 @@ export async function forceUnlock(worker: WorkerServices, id: RootId): Promise<v
   try {
     if (liveApply(await store.read(keys.state(plan.stateKey))))
       throw new Refusal("An apply of this state is running.");
-    await withRoot(worker, codeOf(worker, run, root, plan.base), { phase: "apply", redactor }, ({ folder }) =>
-      folder.forceUnlock(stateLock.id),
+    await withRoot(
+      worker,
+      codeOf(worker, run, root, plan.base),
+      { phase: "apply", redactor },
+      async ({ folder }) => {
+        await refuseOtherLock(folder, stateLock.id);
+        await folder.forceUnlock(stateLock.id);
+      },
     );
   } catch (error) {
     const note = {
@@ -37,4 +45,12 @@ export async function forceUnlock(worker: WorkerServices, id: RootId): Promise<v
     (current) => withNote({ ...current, forceUnlockBy: undefined, stateLock: undefined }, { text }),
     deed,
   );
+}
+
+/** The http backend clears whatever lock it has, whichever ID is named. A dry run meets the lock and writes nothing. */
+async function refuseOtherLock(folder: RootFolder, id: string): Promise<void> {
+  const probe = ["state", "rm", "-dry-run", "-no-color", "-lock-timeout=0s", "terraform_data.tfchat_probe"];
+  const found = stateLockIn((await folder.run("engine", probe)).stderr);
+  if (found && found.id !== id)
+    throw new Refusal(`The lock ${id} is gone, and the state now has another, ${found.id}. Plan again.`);
 }

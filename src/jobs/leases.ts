@@ -65,6 +65,7 @@ export class Leases {
       await work(lease);
     } catch (error) {
       if (!(error instanceof Abandoned)) throw error;
+      this.#log.info(lease.root, "a job gave up its root");
     } finally {
       clearInterval(heartbeat);
       this.#held.delete(lease);

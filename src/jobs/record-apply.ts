@@ -1,3 +1,4 @@
+import { hostname } from "node:os";
 import prettyMs from "pretty-ms";
 import { unlockCommand } from "../runs/blockers.ts";
 import type { Actor, BranchHold, StateRecord } from "../runs/holds.ts";
@@ -199,14 +200,19 @@ function summary(
     state.branchHold?.id === result.id
       ? say` The root is held for ${code(state.branchHold.branch)} until you merge it.`
       : [];
+  const engine = planOf(root).engine.name === "opentofu" ? "tofu" : "terraform";
   const rescued = outcome.rescuedState
-    ? say` The state could not be written. It is saved on the worker at ${code(outcome.rescuedState)}: push it with ${code(`terraform state push ${outcome.rescuedState}`)} and only then run ${unlockCommand({ run, root })}.`
+    ? say` The state could not be written. It is saved on the worker ${code(hostname())} at ${code(outcome.rescuedState)}. In an initialised checkout of the root, push it with ${code(`${engine} state push ${outcome.rescuedState}`)} and only then run ${unlockCommand({ run, root })}.`
     : [];
   if (ending === "applied")
     return say`Applied in ${took}: ${describeCounts(planOf(root).counts, "past")}.${held}`;
-  const recover = say`The root is held. Compare the state with what exists, then run ${unlockCommand({ run, root })} and plan again.`;
+  // An admin may have unlocked the root before this result came.
+  const recover =
+    state.interruption?.id === result.id
+      ? say`The root is held. Compare the state with what exists, then run ${unlockCommand({ run, root })} and plan again.`
+      : say`Compare the state with what exists, then plan again.`;
   if (outcome.exit === "lost")
-    return say`Interrupted, outcome unknown: Terraform was killed before the apply ended. It will not be run again, and what finished may be missing from the state. ${recover}`;
+    return say`Interrupted, outcome unknown: Terraform was killed before the apply ended. It will not be run again, and what finished may be missing from the state.${rescued} ${recover}`;
   if (ending === "interrupted")
     return say`Interrupted after ${took}. ${result.interruption ?? []}${rescued} ${recover}`;
   const locked = outcome.stateLock

@@ -34,7 +34,9 @@ export async function superviseApply(
   const { id, running, run, root, redactor, startedAt = Date.now() } = supervision;
   const log = worker.log.child({ run: run.id, dir: root.dir });
   const repo = worker.config.repos[run.repo];
-  const minutes = repo ? rulesFor(repo, root.dir).apply_timeout_minutes : 0;
+  // Taking a repository out of tfchat.yml is no reason to interrupt its apply.
+  const minutes = repo ? rulesFor(repo, root.dir).apply_timeout_minutes : Infinity;
+  log.info("watching an apply");
   const watching = new AbortController();
 
   let interruptedBecause: Phrase | undefined;
@@ -47,14 +49,16 @@ export async function superviseApply(
       ? interrupt(why)
       : signal.addEventListener("abort", () => interrupt(why), { signal: watching.signal });
   on(lease.cancel.signal);
-  on(worker.graceOver, say`The bot was shut down, and the apply outlasted its grace.`);
-  const timeout = setTimeout(
-    () => interrupt(say`It timed out after ${minutes} minutes.`),
-    startedAt + minutes * MINUTE_MS - Date.now(),
+  on(
+    worker.graceOver,
+    say`The bot was shut down, and the apply outlasted its grace (shutdown_grace_seconds).`,
   );
+  const deadline = startedAt + minutes * MINUTE_MS;
 
   let unsaved: ResourceProgress[] | undefined;
-  const saving = setInterval(() => {
+  const ticking = setInterval(() => {
+    if (Date.now() >= deadline)
+      interrupt(say`It timed out after ${minutes} minutes (apply_timeout_minutes).`);
     if (!unsaved) return;
     const steps = unsaved;
     unsaved = undefined;
@@ -66,11 +70,11 @@ export async function superviseApply(
     outcome = await running.follow((steps) => (unsaved = steps));
   } finally {
     watching.abort();
-    clearTimeout(timeout);
-    clearInterval(saving);
+    clearInterval(ticking);
   }
   log.info({ exit: outcome.exit }, "Terraform has ended");
   redactor.add(outcome.secrets);
+  if (running.wasInterrupted) interruptedBecause ??= say`The bot stopped it before a restart.`;
   await persistently(worker, run.id, async () => {
     const cancelledBy = (await worker.store.read(keys.root(lease.root)))?.cancelledBy;
     const interruption = cancelledBy ? say`${person(cancelledBy)} cancelled it.` : interruptedBecause;

@@ -29,7 +29,8 @@ export async function sweep(services: Services): Promise<void> {
       await queues.add("settle-holds", { repo });
     for (const state of held) await remindHolder(services, state.key);
   }
-  if (await store.isFirst(["collect-runs"], Math.min(HOUR_MS, store.retentionMs)))
+  // With the limit in its name, a lowered limit takes effect at once.
+  if (await store.isFirst(["collect-runs", String(store.retentionMs)], Math.min(HOUR_MS, store.retentionMs)))
     await collectRuns(services);
 }
 

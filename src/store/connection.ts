@@ -19,7 +19,12 @@ export const PATIENT: RedisOptions = { maxRetriesPerRequest: null };
 
 /** `address` is a redis:// or rediss:// URL, or the path of a socket. */
 export async function connect(address: string, options: RedisOptions, log: Log): Promise<Redis> {
-  const redis = new Redis(address, { ...options, retryStrategy: () => RECONNECT_MS });
+  const redis = new Redis(address, {
+    ...options,
+    retryStrategy: () => RECONNECT_MS,
+    // After a failover, an open connection leads to what is now a replica.
+    reconnectOnError: (error) => error.message.includes("READONLY"),
+  });
   let lastError = "";
   redis.on("ready", () => (lastError = ""));
   redis.on("error", (error) => {

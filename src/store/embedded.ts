@@ -2,6 +2,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { mkdir, readFile, realpath, writeFile } from "node:fs/promises";
+import { connect } from "node:net";
 import { join } from "node:path";
 import { Redis } from "ioredis";
 import pRetry, { AbortError } from "p-retry";
@@ -12,7 +13,8 @@ import { privateTempDir } from "./private-temp-dir.ts";
 const SERVERS = ["valkey-server", "redis-server"];
 /** The longest socket path that both Linux and macOS accept. */
 const LONGEST_SOCKET_PATH = 103;
-const POLL = { retries: 6000, factor: 1, minTimeout: 10 };
+const POLL = { retries: 6000, factor: 1, minTimeout: 10, maxRetryTime: 60_000 };
+const ANSWER_MS = 5000;
 
 /** The Redis or Valkey of a bot that runs alone. Whoever starts it must hold the data folder's lock. */
 export class EmbeddedServer {
@@ -31,8 +33,17 @@ export class EmbeddedServer {
     return new EmbeddedServer(dir, join(fits ? dir : await privateTempDir(dir), "redis.sock"));
   }
 
+  /** A server that is frozen or still loading is running too: only a socket that nobody holds says otherwise. */
   async isRunning(): Promise<boolean> {
-    return (await this.#ask((redis) => redis.info("server"))) !== undefined;
+    const socket = connect(this.socket);
+    try {
+      await once(socket, "connect");
+      return true;
+    } catch (error) {
+      return (error as NodeJS.ErrnoException).code === "EAGAIN";
+    } finally {
+      socket.destroy();
+    }
   }
 
   /** Adopts the server that outlived a killed bot: a second one on the same files would diverge from it. */
@@ -95,6 +106,7 @@ export class EmbeddedServer {
       lazyConnect: true,
       retryStrategy: () => null,
       enableReadyCheck: false,
+      commandTimeout: ANSWER_MS,
     });
     // A server that is not there is an answer, given below.
     redis.on("error", () => {});

@@ -126,6 +126,11 @@ export class Launch {
     });
   }
 
+  /** By this process or an earlier one. */
+  get wasInterrupted(): boolean {
+    return this.#processes.wrapper !== undefined && !existsSync(this.#files.uninterrupted);
+  }
+
   /** The last resort for a plan that ignores the interrupt. An apply would lose state. */
   async kill(): Promise<void> {
     const group = await this.#group();

@@ -17,8 +17,7 @@ import { page, PAGE_ACTION, pagesOf } from "../messages/documents.ts";
 import { acknowledgeModal, openRootModal, reasonModal, type ReasonForm } from "../messages/modals.ts";
 import { respond } from "../respond.ts";
 import type { SlackServices } from "../services.ts";
-import { serve, type Caller } from "./caller.ts";
-import { isReplay } from "./commands.ts";
+import { isReplay, serve, type Caller } from "./caller.ts";
 import { cancel, decideOn } from "./decisions.ts";
 import { repeated, requestRun } from "./requests.ts";
 

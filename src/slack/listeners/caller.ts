@@ -1,3 +1,4 @@
+import { HOUR_MS } from "../../jobs/services.ts";
 import { plainText, say, type Phrase } from "../../runs/phrase.ts";
 import { Refusal } from "../../support/errors.ts";
 import { sentence, type Message } from "../messages/blocks.ts";
@@ -26,6 +27,11 @@ export class Denied extends Refusal {
 
 export function isOutsider({ workspace, config }: SlackServices, team: string | undefined): boolean {
   return team !== undefined && team !== workspace.teamId && !config.slack_teams.includes(team);
+}
+
+/** Slack repeats events, and a signed request stays valid for five minutes. */
+export async function isReplay({ store }: SlackServices, id: string | undefined): Promise<boolean> {
+  return id !== undefined && !(await store.isFirst(["request", id], HOUR_MS));
 }
 
 /** Runs a request after its acknowledgement, and sees to it that the caller gets an answer if it fails. */
