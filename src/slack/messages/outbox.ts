@@ -120,9 +120,11 @@ function rootPosts(outbox: Outbox, view: RootView, order: Order): (Living | OneO
   }));
   const firstResult = notes.findLastIndex(({ note }) => note.isResult);
   const posts: (Living | OneOff)[] = notes.map((keyed) => notePost(outbox, keyed));
-  if (root.apply)
+  // One message for each result, so that an attempt which Terraform called stale leaves none behind.
+  const progressKey = `progress:${root.index}:${root.notes.filter((note) => note.isResult).length - (root.apply?.recorded ? 1 : 0)}`;
+  if (root.apply || outbox.wasSent(progressKey))
     posts.splice(firstResult < 0 ? posts.length : firstResult, 0, {
-      key: `progress:${root.apply.id}`,
+      key: progressKey,
       message: progressMessage(view),
     });
   return hasCard ? [{ key: cardKey, message: rootCard(view, order) }, ...posts] : posts;

@@ -90,7 +90,9 @@ export function noteText({ root }: RootView, note: Note, { detail, text = note.d
 }
 
 export function progressMessage({ root }: RootView): Message {
-  const { steps = [], done = 0, omitted = 0 } = root.apply?.progress ?? {};
+  if (!root.apply)
+    return sentence(say`This attempt to apply ${rootName(root)} is over. The card says what is next.`);
+  const { steps, done, omitted } = root.apply.progress;
   const ended = root.status !== "applying";
   const words = ended
     ? say`Steps in ${rootName(root)}: ${counted(done, "resource")} done. The result follows.`
