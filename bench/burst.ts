@@ -8,8 +8,7 @@ import { alternately, duration, percentile, type Options, type Row } from "./fig
 import { numbered, roots } from "./samples.ts";
 
 const BUSY = ["busy/a", "busy/b"];
-/** Keeps a core at work for longer than a burst lasts. */
-const LONG_PLAN = 'resource "terraform_data" "many" {\n  count = 30000\n}\n';
+const LINKS = 300;
 const SPIN_UP_MS = 1500;
 const DRAIN_MS = 120_000;
 
@@ -21,7 +20,7 @@ export async function* burst({ rounds, sized }: Options): AsyncGenerator<Row> {
     (_, index) => `plan infra ${dirs[index % dirs.length]}`,
   );
   await using team = await startTeam({
-    files: (made) => ({ ...roots(made, dirs), ...roots(made, BUSY, LONG_PLAN) }),
+    files: (made) => ({ ...roots(made, dirs), ...roots(made, BUSY, longPlan()) }),
   });
   await using empty = await startEmptyApp();
   const send = async (slack: SlackStandIn) => {
@@ -58,6 +57,17 @@ export async function* burst({ rounds, sized }: Options): AsyncGenerator<Row> {
     target: "all < 3 s, none lost",
     met: Math.max(...acks) < ACK_MS && lost === 0,
   };
+}
+
+/** Keeps a core at work for minutes. As a chain it can be cancelled at once, which a large count cannot. */
+function longPlan(): string {
+  const link = (index: number) => `resource "terraform_data" "link${index}" {
+  count      = 1
+  input      = length([for a in range(200 + count.index) : [for b in range(1000) : a * b]])
+  depends_on = [${index > 0 ? `terraform_data.link${index - 1}` : ""}]
+}
+`;
+  return Array.from({ length: LINKS }, (_, index) => link(index)).join("");
 }
 
 /** How many commands were planned, or replaced by a later one for the same root. */

@@ -4,26 +4,28 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { parsePlan } from "../src/review/plan-json.ts";
 import { reviewPlan } from "../src/review/review.ts";
-import { CHANNEL, DEV_B, SRE_A, type Team } from "../test/support/team.ts";
+import { CHANNEL, DEV_B, resource, SRE_A, type Team } from "../test/support/team.ts";
 import { APPLY, Baseline, CHANGED, PLAN, SHOW } from "./baseline.ts";
 import { ACK_MS, planChange, startTeam } from "./driving.ts";
 import { compared, duration, median, megabytes, timed, type Options, type Row } from "./figures.ts";
 import { memoryOf } from "./processes.ts";
-import { putState } from "./samples.ts";
+import { numbered, putState } from "./samples.ts";
 
 const ROOT = "large";
+/** Terraform's time to plan grows with the square of a block's instances, and of the number of blocks. */
+const PER_BLOCK = 50;
 const ASK_EVERY_MS = 250;
 const MOST_MEGABYTES = 400;
 /** For ten times the resources. Quadratic work would take a hundred times as long. */
 const NEAR_LINEAR = 15;
 
 export async function* review({ rounds, sized }: Options): AsyncGenerator<Row> {
-  const size = sized(10_000, 100);
-  const tenth = Math.round(size / 10);
+  const tenth = sized(1000 / PER_BLOCK) * PER_BLOCK;
+  const size = tenth * 10;
   await using bare = new Baseline();
   const stateOf = await stateTemplate(bare);
   const renamedPlan = async (dir: string, count: number) => {
-    bare.write({ [`${dir}/main.tf`]: block("after", count), [`${dir}/terraform.tfstate`]: stateOf(count) });
+    bare.write({ [`${dir}/main.tf`]: blocks("after", count), [`${dir}/terraform.tfstate`]: stateOf(count) });
     await bare.terraform(dir, PLAN, CHANGED);
     await bare.terraform(dir, SHOW);
     return readFileSync(bare.stdout, "utf8");
@@ -33,7 +35,7 @@ export async function* review({ rounds, sized }: Options): AsyncGenerator<Row> {
   // Untimed, or compiling the code would be charged to whichever size came first.
   analyse(largeJson, size);
 
-  await using team = await startTeam({ files: (made) => made.root(ROOT, block("before", size)) });
+  await using team = await startTeam({ files: (made) => made.root(ROOT, blocks("before", size)) });
   await putState(team, ROOT, stateOf(size));
   const list = (): number[] => [];
   const [shows, afterCounts, peaks, acks, small, large] = [list(), list(), list(), list(), list(), list()];
@@ -44,7 +46,7 @@ export async function* review({ rounds, sized }: Options): AsyncGenerator<Row> {
     small.push(await timed(() => analyse(smallJson, tenth)));
 
     if (round > 0) await team.startBot();
-    team.repository.commit("rename", { [`${ROOT}/main.tf`]: block("after", size) });
+    team.repository.commit("rename", { [`${ROOT}/main.tf`]: blocks("after", size) });
     const connected = connections(team);
     const { card, counts, reviewed } = await whileAsking(team, acks, async () => {
       const planned = await planChange(team, "infra@rename", ROOT);
@@ -79,28 +81,37 @@ export async function* review({ rounds, sized }: Options): AsyncGenerator<Row> {
   yield compared(`${measure}: growth of the analysis alone`, large, NEAR_LINEAR, `${tenth} resources`, small);
 }
 
-function block(name: string, count: number): string {
-  return `resource "terraform_data" "${name}" {\n  count = ${count}\n  input = "item-\${count.index}"\n}\n`;
+function blocks(prefix: string, count: number): string {
+  const block = (name: string, index: number) => `resource "terraform_data" "${name}" {
+  count = ${PER_BLOCK}
+  input = "item-${index}-\${count.index}"
+}
+`;
+  return numbered(prefix, count / PER_BLOCK)
+    .map(block)
+    .join("\n");
 }
 
 /** Applying thousands of resources takes minutes, so one real instance is copied. */
 async function stateTemplate(bare: Baseline): Promise<(count: number) => string> {
-  bare.write({ "template/main.tf": block("before", 1) });
+  bare.write({ "template/main.tf": resource("template", "PLACEHOLDER") });
   await bare.terraform("template", PLAN, CHANGED);
   await bare.terraform("template", APPLY);
   const state = JSON.parse(readFileSync(join(bare.dir, "template/terraform.tfstate"), "utf8"));
-  const [resource] = state.resources;
-  const template = JSON.stringify(resource.instances[0]);
+  const [real] = state.resources;
+  const instance = (block: number, key: number) => {
+    const copy = JSON.parse(
+      JSON.stringify(real.instances[0]).replaceAll("PLACEHOLDER", `item-${block}-${key}`),
+    );
+    return { ...copy, index_key: key, attributes: { ...copy.attributes, id: crypto.randomUUID() } };
+  };
   return (count) => {
-    const instances = Array.from({ length: count }, (_, index) => {
-      const instance = JSON.parse(template.replaceAll("item-0", `item-${index}`));
-      return {
-        ...instance,
-        index_key: index,
-        attributes: { ...instance.attributes, id: crypto.randomUUID() },
-      };
-    });
-    return JSON.stringify({ ...state, resources: [{ ...resource, instances }] });
+    const resources = numbered("before", count / PER_BLOCK).map((name, block) => ({
+      ...real,
+      name,
+      instances: Array.from({ length: PER_BLOCK }, (_, key) => instance(block, key)),
+    }));
+    return JSON.stringify({ ...state, resources });
   };
 }
 
