@@ -1,7 +1,10 @@
 import { rulesFor } from "../config/rules.ts";
 import type { Plan } from "../runs/plan.ts";
+import { Refusal } from "../support/errors.ts";
+import { expandReferences } from "../terraform/environment.ts";
 import { remoteLocation } from "../terraform/state-location.ts";
 import type { RootCode } from "./open-root.ts";
+import { workspacesOf } from "./select-roots.ts";
 import type { WorkerServices } from "./services.ts";
 
 /**
@@ -13,13 +16,35 @@ export async function sharersOf(
   { repo, base, root }: RootCode,
   stateKey: string,
 ): Promise<Plan["sharedWith"]> {
-  const { roots } = await worker.repositories.layout(repo, base);
-  return roots
-    .filter(({ dir, backend }) => {
-      if (dir === root.dir || !backend) return false;
-      const { backend_config: extra, env } = rulesFor(repo, dir);
-      const config = { ...backend.config, ...(Array.isArray(extra) ? {} : extra) };
-      return remoteLocation({ type: backend.type, config }, root.workspace, env).key === stateKey;
+  const { candidates } = await worker.repositories.layout(repo, base);
+  return [...candidates]
+    .filter(([dir, { definition, backendSettings }]) => {
+      const type = definition.backend?.type;
+      if (dir === root.dir || !type) return false;
+      const { backend_config: given, env } = rulesFor(repo, dir);
+      return workspacesOf(repo, dir).some(({ workspace }) => {
+        const config = {
+          ...backendSettings,
+          ...filledIn(Array.isArray(given) ? {} : given, workspace, worker.botEnv),
+        };
+        return (
+          remoteLocation({ type, config }, workspace, filledIn(env, workspace, worker.botEnv)).key ===
+          stateKey
+        );
+      });
     })
-    .map(({ dir }) => ({ repo: repo.name, dir }));
+    .map(([dir]) => ({ repo: repo.name, dir }));
+}
+
+/** A variable that this worker lacks is no error here: the other root may belong to another pool. */
+function filledIn(settings: Record<string, string>, workspace: string, botEnv: Record<string, string>) {
+  const fill = (name: string, text: string) => {
+    try {
+      return expandReferences(text, botEnv, name).value.replaceAll("{workspace}", workspace);
+    } catch (error) {
+      if (error instanceof Refusal) return text;
+      throw error;
+    }
+  };
+  return Object.fromEntries(Object.entries(settings).map(([name, text]) => [name, fill(name, text)]));
 }
