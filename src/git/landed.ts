@@ -33,6 +33,21 @@ export async function hasLanded(mirror: Mirror, head: string, base: string): Pro
   return false;
 }
 
+/** Whether the default branch itself was once at `commit`, as opposed to having merged it. */
+export async function isOnMainline(mirror: Mirror, commit: string, base: string): Promise<boolean> {
+  if (commit === base) return true;
+  if (!(await mirror.isAncestor(commit, base))) return false;
+  const [oldest] = await mirror.git.list([
+    "log",
+    "--first-parent",
+    "--reverse",
+    "--format=%P",
+    base,
+    `^${commit}`,
+  ]);
+  return oldest?.startsWith(commit) === true;
+}
+
 /**
  * A branch that removes part of the branch it is stacked on merges as a no-op once that one is
  * squashed, although its removal never landed. So from each earlier step of the branch that

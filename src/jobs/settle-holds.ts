@@ -1,12 +1,18 @@
-import type { RepoConfig } from "../config/schema.ts";
-import { hasLanded } from "../git/landed.ts";
+import type { Config, RepoConfig } from "../config/schema.ts";
+import { hasLanded, isOnMainline } from "../git/landed.ts";
+import { opposingHold } from "../runs/blockers.ts";
 import type { BranchHold } from "../runs/holds.ts";
-import { isWaiting } from "../runs/transitions.ts";
+import { code, say } from "../runs/phrase.ts";
+import { withNote, type RootId } from "../runs/root.ts";
+import { sourceOf } from "../runs/run.ts";
+import { isWaiting, moveTo } from "../runs/transitions.ts";
 import { audit } from "../store/audit.ts";
 import { keys } from "../store/keys.ts";
-import { changeRoot, readRoots, unfinishedRuns, wakeRepo } from "../store/runs.ts";
+import { changeRoot, readRoots, saveRoot, saveRun, unfinishedRuns, wakeRepo } from "../store/runs.ts";
 import { heldStates, saveState } from "../store/states.ts";
-import { repoOf } from "../store/views.ts";
+import type { Store } from "../store/store.ts";
+import type { Transaction } from "../store/transaction.ts";
+import { readRootView, repoOf } from "../store/views.ts";
 import { forkBranch } from "./repositories.ts";
 import type { WorkerServices } from "./services.ts";
 
@@ -48,9 +54,11 @@ export async function settleHold(
   const merged = await hasMerged(worker, repo, hold, [hold.head, ...(seenHead ? [seenHead] : [])], base);
   if (!merged && seenHead === hold.seenHead) return hold;
 
+  const planned = merged ? await plansOfState(store, repo.name, stateKey) : [];
   const remaining = await store.transact(async (tx) => {
     const state = await tx.read(keys.state(stateKey));
     if (state?.branchHold?.id !== hold.id) return state?.branchHold;
+    for (const id of planned) await planAfterMerge(tx, worker.config, id, base);
     const branchHold = merged ? undefined : { ...state.branchHold, seenHead };
     saveState(tx, { ...state, branchHold });
     for (const root of merged ? state.roots : [])
@@ -59,6 +67,23 @@ export async function settleHold(
   });
   if (merged) await wakeRepo(store, repo.name);
   return remaining;
+}
+
+async function plansOfState(store: Store, repo: string, stateKey: string): Promise<RootId[]> {
+  const runs = (await unfinishedRuns(store)).filter((run) => run.repo === repo && run.kind === "plan");
+  const roots = await Promise.all(runs.map((run) => readRoots(store, run)));
+  return roots.flat().filter((root) => root.state?.key === stateKey);
+}
+
+/** A plan that the hold blocked would show the merged work as destroyed, so nobody is asked to approve it. */
+async function planAfterMerge(tx: Transaction, config: Config, id: RootId, base: string): Promise<void> {
+  const view = await readRootView(tx, config, id);
+  const { run, root } = view;
+  const hold = opposingHold(view);
+  if (!hold || root.status !== "awaiting approval" || root.plan?.base === base) return;
+  saveRun(tx, { ...run, source: { ...sourceOf(run), base, fetchedAt: tx.now } });
+  const text = say`${code(hold.branch)} is merged and its hold has ended, so this root is planned again.`;
+  await saveRoot(tx, withNote({ ...moveTo(root, "queued", text), approvals: [], attempts: 0 }, { text }));
 }
 
 export async function heldCommitsIn(
@@ -86,7 +111,7 @@ async function latestHead(
   );
   if (!head || head === hold.head || head === hold.seenHead) return hold.seenHead;
   // A branch that was reset to the default branch has dropped what it applied, not merged it.
-  if (await mirror.isAncestor(head, base)) return hold.seenHead;
+  if (await isOnMainline(mirror, head, base)) return hold.seenHead;
   await mirror.keep(head);
   return head;
 }
