@@ -3,6 +3,7 @@ import {
   describeActor,
   describeLock,
   liveApply,
+  lockLabel,
   type DirectoryLock,
   type StateRecord,
 } from "../runs/holds.ts";
@@ -29,7 +30,7 @@ export interface LockRequest {
 export type LockAnswer = { done: Phrase } | { refused: Phrase };
 
 function labelOf({ repo, dir, workspace }: LockRequest): Phrase {
-  return [code(`${repo.name} ${dir}${workspace ? ` -w ${workspace}` : ""}`)];
+  return [code(lockLabel({ repo: repo.name, dir, workspace }))];
 }
 
 function overlaps(request: LockRequest, other: { dir: string; workspace?: string }): boolean {
@@ -51,7 +52,7 @@ export async function lockDirectory({ store }: Services, request: LockRequest): 
       lock,
     ]);
     audit(tx, { event: "locked", by: user, repo: repo.name, dir, workspace, reason });
-    const release = code(`/tf unlock ${repo.name} ${dir}${workspace ? ` -w ${workspace}` : ""}`);
+    const release = code(`/tf unlock ${lockLabel(lock)}`);
     return {
       done: say`${person(user)} locked ${labelOf(request)}${reason ? `: ${reason}` : ""}. Nobody else can apply it until ${release}.`,
     };
@@ -91,7 +92,12 @@ export async function unlockDirectory(
     };
 
     const locks = (await tx.read(keys.locks(repo.name))) ?? [];
-    const remaining = locks.filter((lock) => !(overlaps(request, lock) && ends("the lock", lock.user)));
+    const remaining = locks.filter((lock) => {
+      if (!overlaps(request, lock)) return true;
+      if (lock.workspace || !workspace) return !ends("the lock", lock.user);
+      kept.push(say`A lock covers every workspace of ${code(dir)}, and ends only without -w. `);
+      return true;
+    });
     const states: StateRecord[] = [];
     for (const key of stateKeys) {
       const state = { ...(await readState(tx, { key, label: "" })), needsPerson: true };

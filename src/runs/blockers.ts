@@ -1,4 +1,10 @@
-import { describeBranchHold, describeInterruption, describeLock, type BranchHold } from "./holds.ts";
+import {
+  describeBranchHold,
+  describeInterruption,
+  describeLock,
+  lockLabel,
+  type BranchHold,
+} from "./holds.ts";
 import { code, listOf, say, type Phrase } from "./phrase.ts";
 import { onDefaultBranch, rootLabel, sourceOf } from "./run.ts";
 import type { RootView } from "./standing.ts";
@@ -36,7 +42,12 @@ export function blockersOf(view: RootView): Blocker[] {
       say`${describeInterruption(interruption)} Check the state, then ${unlockCommand(view)}.`,
     );
   }
-  for (const lock of standing.locks) if (lock.user !== run.requester) block("lock", describeLock(lock));
+  for (const lock of standing.locks.filter(({ user }) => user !== run.requester)) {
+    block(
+      "lock",
+      say`${describeLock(lock)}\nIts holder or an admin can run ${code(`/tf unlock ${lockLabel(lock)}`)}.`,
+    );
+  }
 
   if (!onDefaultBranch(run.source) && standing.rules.some((rules) => rules.apply_from === "default_branch")) {
     const { defaultBranch } = sourceOf(run);

@@ -73,6 +73,14 @@ export function describeInterruption(interruption: Actor): Phrase {
   return say`Held after an interrupted apply by ${describeActor(interruption)}.`;
 }
 
+export function lockLabel({
+  repo,
+  dir,
+  workspace,
+}: Pick<DirectoryLock, "repo" | "dir" | "workspace">): string {
+  return `${repo} ${dir}${workspace ? ` -w ${workspace}` : ""}`;
+}
+
 export function describeLock(lock: DirectoryLock): Phrase {
   return say`Locked by ${person(lock.user)} (${since(lock.since)})${lock.reason ? `: ${lock.reason}` : "."}`;
 }
