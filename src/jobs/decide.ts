@@ -1,4 +1,4 @@
-import { approve, shownToken, whyNotApprover, whyNotOpen, type Refused } from "../runs/approvals.ts";
+import { approve, shownToken, whyNotOpen, type Refused } from "../runs/approvals.ts";
 import { blockersOf, opposingHold } from "../runs/blockers.ts";
 import { canCommitFix } from "../runs/fixes.ts";
 import { isAmong, type Groups } from "../runs/people.ts";
@@ -85,7 +85,7 @@ export const rejectRoot = deciding(undefined, (view, decision) => {
   const refused = isWaiting(view.root) ? undefined : whyNotOpen(view);
   if (refused) return { refused };
   if (!mayStop(view, decision))
-    return { refused: whyNotApprover(view, decision.user, decision.groups) ?? [] };
+    return { refused: say`Only the requester, an approver or an admin may reject this.` };
   return stop(
     view.root,
     "rejected",

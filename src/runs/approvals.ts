@@ -67,7 +67,8 @@ export function shownToken(roots: RunRoot[]): string {
 
 export function whyNotOpen({ root }: RootView): Phrase | undefined {
   if (root.status === "awaiting approval") return undefined;
-  return say`This plan is not awaiting approval: it is already ${root.status === "no changes" ? "without changes" : root.status}.`;
+  const ending = ["no changes", "plan failed", "apply failed"].includes(root.status);
+  return say`This plan is not awaiting approval: ${ending ? `it ended as "${root.status}"` : `it is already ${root.status}`}.`;
 }
 
 export function approve(

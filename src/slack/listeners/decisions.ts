@@ -50,7 +50,7 @@ export async function decideOn(
   }
   const [first] = refusals;
   if (!first) return undefined;
-  if (index !== undefined) throw denial(first[1], membership);
+  if (views.length === 1) throw denial(first[1], membership);
   const reasons = refusals.slice(0, 10).map(([root, why]) => say`${rootName(root)}: ${why}`);
   return sentence(
     lines([

@@ -4,10 +4,11 @@ import type { RepoConfig } from "../../config/schema.ts";
 import { whyNotPlanner, plannersIn } from "../../jobs/start.ts";
 import { bold, code, counted, say, type Phrase } from "../../runs/phrase.ts";
 import { DEFAULT_WORKSPACE, rootLabel, type Run } from "../../runs/run.ts";
+import type { RunView } from "../../runs/standing.ts";
 import { readHistory } from "../../store/audit.ts";
 import { keys } from "../../store/keys.ts";
 import { saveText } from "../../store/plans.ts";
-import { unfinishedRuns } from "../../store/runs.ts";
+import { readRoots, unfinishedRuns } from "../../store/runs.ts";
 import { heldStates, readRecord, recordsOf } from "../../store/states.ts";
 import { readRunView } from "../../store/views.ts";
 import { Refusal } from "../../support/errors.ts";
@@ -39,12 +40,10 @@ function isVisible(slack: SlackServices, run: Run, channel: string): boolean {
   );
 }
 
-export async function findRun(slack: SlackServices, typed: string, { channel }: Caller): Promise<Run> {
+export async function findRun(slack: SlackServices, typed: string, caller: Caller): Promise<Run> {
   const run = await slack.store.read(keys.run(typed.toLowerCase()));
-  if (run && isVisible(slack, run, channel)) return run;
-  const open = (await unfinishedRuns(slack.store)).filter((candidate) =>
-    isVisible(slack, candidate, channel),
-  );
+  if (run && isVisible(slack, run, caller.channel)) return run;
+  const open = await openRuns(slack, caller);
   throw new Refusal(
     `There is no run ${typed} in this channel.${didYouMean(
       typed,
@@ -53,11 +52,12 @@ export async function findRun(slack: SlackServices, typed: string, { channel }: 
   );
 }
 
-async function openRuns(slack: SlackServices, { channel }: Caller) {
-  const runs = (await unfinishedRuns(slack.store)).filter((run) => isVisible(slack, run, channel));
-  return Promise.all(
-    runs.slice(0, MOST_RUNS_LISTED).map((run) => readRunView(slack.store, slack.config, run)),
-  );
+async function openRuns(slack: SlackServices, { channel }: Caller): Promise<Run[]> {
+  return (await unfinishedRuns(slack.store)).filter((run) => isVisible(slack, run, channel));
+}
+
+function viewsOf({ store, config }: SlackServices, runs: Run[]): Promise<RunView[]> {
+  return Promise.all(runs.slice(0, MOST_RUNS_LISTED).map((run) => readRunView(store, config, run)));
 }
 
 export async function status(
@@ -66,7 +66,9 @@ export async function status(
   command: CommandOf<"status">,
 ): Promise<Message> {
   if (!command.run) {
-    return listing([bold("Open runs")], (await openRuns(slack, caller)).map(runLine), {
+    const open = await openRuns(slack, caller);
+    return listing([bold("Open runs")], (await viewsOf(slack, open)).map(runLine), {
+      total: open.length,
       empty: say`No run is open. Start one with ${code("/tf plan REPO@BRANCH")}.`,
       next: say`${code("/tf status RUN")} shows one run.`,
     });
@@ -82,11 +84,14 @@ export async function status(
 
 /** `/tf apply`: the cards that wait, since only their buttons apply. */
 export async function waitingCards(slack: SlackServices, caller: Caller): Promise<Message> {
-  const waiting = (await openRuns(slack, caller)).filter(({ roots }) =>
-    roots.some(({ root }) => root.status === "awaiting approval"),
-  );
+  const waiting: Run[] = [];
+  for (const run of await openRuns(slack, caller)) {
+    const ofRun = await readRoots(slack.store, run);
+    if (ofRun.some((root) => root.status === "awaiting approval")) waiting.push(run);
+  }
   const title = say`There is no apply command: a plan is applied when its card is approved.`;
-  return listing(title, waiting.map(runLine), {
+  return listing(title, (await viewsOf(slack, waiting)).map(runLine), {
+    total: waiting.length,
     empty: say`${title} No plan is waiting. Start with ${code("/tf plan REPO@BRANCH DIR")}.`,
     next: say`Open the card, and have an approver press Approve.`,
   });

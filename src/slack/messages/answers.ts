@@ -5,6 +5,8 @@ import {
   describeActor,
   describeHolds,
   describeLock,
+  liveApply,
+  lockLabel,
   type DirectoryLock,
   type StateRecord,
 } from "../../runs/holds.ts";
@@ -31,13 +33,13 @@ import { rootName, target } from "./words.ts";
 export function listing(
   title: Phrase,
   items: Phrase[],
-  { empty, next }: { empty: Phrase; next: Phrase },
+  { empty, next, total = items.length }: { empty: Phrase; next: Phrase; total?: number },
 ): Message {
   if (items.length === 0) return sentence(empty);
   return message(title, (room) => [
     section(title),
     sections(items.slice(0, room)),
-    context(joined([items.length > room && [`… and ${items.length - room} more.`], next], " ")),
+    context(joined([total > room && [`… and ${total - room} more.`], next], " ")),
   ]);
 }
 
@@ -76,19 +78,13 @@ export function holdLines(repo: string, locks: DirectoryLock[], states: StateRec
     const names = listOf(
       state.roots.filter((root) => root.repo === repo).map((root) => code(`${repo} ${rootLabel(root)}`)),
     );
-    const waiting = state.queue.slice(state.applying ? 1 : 0).map(describeActor);
+    const waiting = state.queue.slice(liveApply(state) ? 1 : 0).map(describeActor);
     return [
       ...describeHolds(state),
       ...(waiting.length > 0 ? [say`Waiting for the lock: ${listOf(waiting, 3)}.`] : []),
     ].map((hold) => say`${names}: ${hold}`);
   });
-  return [
-    ...locks.map(
-      (lock) =>
-        say`${code(`${repo} ${lock.dir}${lock.workspace ? ` -w ${lock.workspace}` : ""}`)}: ${describeLock(lock)}`,
-    ),
-    ...ofStates,
-  ];
+  return [...locks.map((lock) => say`${code(lockLabel(lock))}: ${describeLock(lock)}`), ...ofStates];
 }
 
 export function historyLine(entry: AuditEntry): Phrase {
@@ -158,27 +154,16 @@ const THEN_PLAN = say`push it, and run ${code(PLAN)}:`;
 /** Terraform's own commands change state unseen. Each has a reviewed way to do the same. */
 export function habitMessage({ typed, args }: Habit): Message {
   const words = args.filter((arg) => !arg.startsWith("-"));
-  const withBlock = (phrase: Phrase, block: string) => sentence(phrase, preformatted(block));
   switch (typed) {
     case "import": {
       const [address = "ADDRESS", id = "ID"] = words.slice(-2);
-      return withBlock(
+      return sentence(
         say`Imports go through a plan. Add an ${code("import")} block to your branch, ${THEN_PLAN}`,
-        `import {\n  to = ${address}\n  id = ${JSON.stringify(id)}\n}`,
+        preformatted(`import {\n  to = ${address}\n  id = ${JSON.stringify(id)}\n}`),
       );
     }
-    case "state": {
-      const [verb, from = "OLD_ADDRESS", to = "NEW_ADDRESS"] = words;
-      const moved = `moved {\n  from = ${from}\n  to   = ${to}\n}`;
-      const removed = `removed {\n  from = ${from}\n  lifecycle {\n    destroy = false\n  }\n}`;
-      const block =
-        { mv: moved, rm: removed }[verb ?? ""] ??
-        `# state mv\n${moved}\n\n# state rm\n${removed}`.replaceAll(from, "OLD_ADDRESS");
-      return withBlock(
-        say`State changes go through a plan. Add a ${code("moved")} or ${code("removed")} block to your branch, ${THEN_PLAN}`,
-        block,
-      );
-    }
+    case "state":
+      return stateAdvice(words);
     case "taint":
       return sentence(
         say`To have a resource made anew, run ${code(`${PLAN} --replace ${words.at(-1) ?? "ADDRESS"}`)}.`,
@@ -199,4 +184,21 @@ export function habitMessage({ typed, args }: Habit): Message {
     default:
       return sentence(say`Every plan runs ${typed} for you: ${code(PLAN)}.`);
   }
+}
+
+function stateAdvice([verb, ...addresses]: string[]): Message {
+  const moved = (from = "OLD_ADDRESS", to = "NEW_ADDRESS") => `moved {\n  from = ${from}\n  to   = ${to}\n}`;
+  const removed = (from = "ADDRESS") =>
+    `removed {\n  from = ${from}\n  lifecycle {\n    destroy = false\n  }\n}`;
+  const advice = (block: string) =>
+    say`State changes go through a plan. Add a ${code(block)} block to your branch, ${THEN_PLAN}`;
+  if (verb === "mv") return sentence(advice("moved"), preformatted(moved(addresses[0], addresses[1])));
+  if (verb === "rm") {
+    const blocks = addresses.length > 0 ? addresses.map((address) => removed(address)) : [removed()];
+    return sentence(advice("removed"), preformatted(blocks.join("\n\n")));
+  }
+  return sentence(
+    say`tfchat does not show or edit state, which holds secrets. ${code("/tf output REPO DIR")} shows a root's outputs. To move or forget a resource, add one of these to your branch, ${THEN_PLAN}`,
+    preformatted(`${moved()}\n\n${removed()}`),
+  );
 }

@@ -89,7 +89,8 @@ function approvalLine(view: RootView): Phrase {
   const lists = new Map(
     standing.rules.map(({ approvers }) => [approvers.join(), listOf(approvers.map(person))]),
   );
-  const soFar = given.length > 0 ? ` (${given.length} of ${needed} so far)` : "";
+  // A plan that was sent back keeps its approvals, and has not simply been waiting for more.
+  const soFar = given.length > 0 && given.length < needed ? ` (${given.length} of ${needed} so far)` : "";
   return joined(
     [
       say`Needs ${counted(needed, "approval")} from ${joined([...lists.values()], ", who is also among ")}${soFar}.`,

@@ -41,9 +41,12 @@ export function rootName(root: RunRoot): Phrase {
   return [code(rootLabel(root))];
 }
 
+/** Few enough that every flag fits in the heading, however long its addresses are. */
+const MOST_FLAG_ADDRESSES = 5;
+
 /** The flags that make a plan something other than the whole of its code. */
 export function flagLines({ request }: Run, room: number): Phrase {
-  const addresses = (list: string[]) => listOf(list.map(code), room);
+  const addresses = (list: string[]) => listOf(list.map(code), Math.min(room, MOST_FLAG_ADDRESSES));
   return lines([
     request.destroy &&
       say`🔥 ${bold("--destroy")}: this plan destroys ${request.targets.length > 0 ? "its targets" : "everything in the root"}`,
