@@ -256,3 +256,8 @@ function stateName(dir: string) {
 function has(text: string, pattern: RegExp | string) {
   return typeof pattern === "string" ? text.includes(pattern) : pattern.test(text);
 }
+
+/** The ID on a run's card. */
+export function runIdOf(card: Message) {
+  return /\brun ([a-z\d]{8})$/m.exec(textOf(card))![1]!;
+}
