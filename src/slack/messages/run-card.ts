@@ -123,7 +123,7 @@ function manyRootsCard(view: RunView): Message {
   const details =
     roots.length > MOST_ROOT_CARDS
       ? "The thread gets every root's diff. Open a root to read or approve it alone."
-      : "Each root's diff and buttons are in the thread.";
+      : "Each root's details are in the thread.";
 
   return message(joined([heading, [tally(roots, order)]]), (room) => [
     section(
