@@ -25,6 +25,25 @@ export async function lintFixes(
   };
 }
 
+/** Adds to the root's moved.tf. Where that would conflict, be ignored or do damage, the blocks get a new file. */
+export async function withMovedBlocks(
+  branch: Tree,
+  merged: Tree,
+  dir: string,
+  blocks: string,
+): Promise<Record<string, string>> {
+  const path = posix.join(dir, "moved.tf");
+  const entry = branch.entries.get(path);
+  const existing = (await branch.read([path])).get(path)?.trimEnd() ?? "";
+  const usable =
+    entry?.mode !== SYMLINK &&
+    entry?.oid === merged.entries.get(path)?.oid &&
+    !merged.entries.has(posix.join(dir, "moved.tofu")) &&
+    !existing.includes("\uFFFD");
+  if (!usable) return { [posix.join(dir, `moved-${branch.commit.slice(0, 7)}.tf`)]: blocks };
+  return { [path]: existing === "" ? blocks : `${existing}\n\n${blocks}` };
+}
+
 async function refreshedLockFile(job: CheckJob, branch: Tree): Promise<Record<string, string>> {
   const { folder, root, rules } = job;
   const path = posix.join(root.dir, LOCK_FILE);

@@ -7,12 +7,14 @@ import { checkPinning } from "./pinning.ts";
 import { checkPolicies } from "./policies.ts";
 import type { CheckResult, Problem, Report } from "./result.ts";
 import { checkTflint } from "./tflint.ts";
-import { checkValidity } from "./validate.ts";
+import { checkValidity, problemsIn } from "./validate.ts";
 
 export type { CheckJob };
 
 /** Undefined: there is nothing for this check to look at. */
-type Check = (job: CheckJob) => Promise<Report | undefined> | Report | undefined;
+type Check<Job> = (job: Job) => Promise<Report | undefined> | Report | undefined;
+
+type Code = Pick<CheckJob, "mirror" | "layout" | "root" | "rules">;
 
 const MOST_PROBLEMS = 100;
 
@@ -29,11 +31,25 @@ export async function codeChecks(job: CheckJob, o: { validate: boolean }): Promi
   return results.flat();
 }
 
+/** All that can be said of a root that does not parse or initialise. `failure` is the text of that error. */
+export async function unloadedChecks(code: Code, failure: string): Promise<CheckResult[]> {
+  const located = problemsIn(failure, code.root);
+  const problems = bounded(located.length > 0 ? located : [{ message: failure }]);
+  return [
+    { name: "validate", status: located.length > 0 ? "failed" : "error", blocks: true, problems },
+    ...(await run(code, "conflict_markers", checkConflictMarkers)),
+  ];
+}
+
 export function policyChecks(job: CheckJob, planJsonPath: string): Promise<CheckResult[]> {
   return run(job, "policies", () => checkPolicies(job, planJsonPath));
 }
 
-async function run(job: CheckJob, name: CheckResult["name"], check: Check): Promise<CheckResult[]> {
+async function run<Job extends Code>(
+  job: Job,
+  name: CheckResult["name"],
+  check: Check<Job>,
+): Promise<CheckResult[]> {
   const level = job.rules.checks[name];
   if (level === "off") return [];
   try {
@@ -48,7 +64,7 @@ async function run(job: CheckJob, name: CheckResult["name"], check: Check): Prom
   }
 }
 
-async function checkConflictMarkers({ mirror, layout, root }: CheckJob): Promise<Report> {
+async function checkConflictMarkers({ mirror, layout, root }: Code): Promise<Report> {
   const places = await conflictMarkers(mirror, layout.tree.commit, root.files);
   const message = "A merge conflict marker was left here. Resolve the conflict and push again.";
   return { problems: places.map((place) => ({ message, ...place })) };

@@ -1,10 +1,14 @@
 import { rm, writeFile } from "node:fs/promises";
-import { join, posix } from "node:path";
+import { join } from "node:path";
+import { withMovedBlocks } from "../checks/fixes.ts";
 import { pushFiles } from "../git/push.ts";
 import { movedBlocks } from "../review/moved-blocks.ts";
-import { code, person, say, sha } from "../runs/phrase.ts";
+import { hasVerifiedMoves, keepsMovedObjects } from "../runs/fixes.ts";
+import { code, person, say, sha, type Phrase } from "../runs/phrase.ts";
+import type { PlanDetail } from "../runs/plan.ts";
 import { planOf, withNote, type RootId, type RunRoot, type Verification } from "../runs/root.ts";
 import { sourceOf, type Run } from "../runs/run.ts";
+import { UNCHANGED } from "../runs/summary.ts";
 import { loadDetail, loadSecrets } from "../store/plans.ts";
 import { changeRoot, readRoot } from "../store/runs.ts";
 import { repoOf } from "../store/views.ts";
@@ -27,7 +31,7 @@ export async function verifyMoves(worker: WorkerServices, id: RootId): Promise<v
   const subject = { plan: plan.id, blocks: plan.moveCount };
   let verification: Verification;
   try {
-    const blocks = await proposedBlocks(worker, root);
+    const detail = await detailOf(worker, root);
     const opening = { phase: "plan", scratch: true, redactor, signal: worker.stopping } as const;
     verification = await withRoot(
       worker,
@@ -36,11 +40,10 @@ export async function verifyMoves(worker: WorkerServices, id: RootId): Promise<v
       async ({ folder }) => {
         const file = join(folder.rootDir, "tfchat-moved.tf");
         await rm(file, { force: true });
-        await writeFile(file, blocks, { flag: "wx" });
+        await writeFile(file, movedBlocks(detail.moves), { flag: "wx" });
         const { changed } = await folder.plan(run.request);
-        const review = changed ? await reviewOffThread(await folder.showJson()) : undefined;
-        const destroy = review?.counts.destroy ?? 0;
-        return { ...subject, destroy, verified: destroy < plan.counts.destroy && !review?.moves.length };
+        const review = changed ? await reviewOffThread(await folder.showJson()) : UNCHANGED;
+        return { ...subject, destroy: review.counts.destroy, verified: keepsMovedObjects(detail, review) };
       },
     );
   } catch (error) {
@@ -58,9 +61,11 @@ export async function commitFix(worker: WorkerServices, id: RootId): Promise<voi
   const { run, root } = await readRoot(worker.store.reader(), id);
   const { fixBy } = root;
   if (!fixBy) return;
-  let text;
+  let pushed: Phrase | undefined;
+  let text: Phrase;
   try {
     const head = await pushBlocks(worker, run, root);
+    pushed = say`${person(fixBy)} had the moved blocks pushed to ${code(sourceOf(run).branch)} as ${sha(head)}.`;
     const { kind, repo, channel, thread, request } = run;
     // Whoever wrote the change stays its requester, and so still cannot approve it.
     await createRun(worker, {
@@ -72,34 +77,35 @@ export async function commitFix(worker: WorkerServices, id: RootId): Promise<voi
       trigger: "person",
       requester: run.requester ?? fixBy,
     });
-    text = say`${person(fixBy)} had the moved blocks pushed to ${code(sourceOf(run).branch)} as ${sha(head)}. A new plan follows.`;
+    text = say`${pushed} A new plan follows.`;
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
-    text = say`${person(fixBy)}, the fix was not pushed: ${worker.redactor.scrub(error.message)}`;
+    const cause = worker.redactor.scrub(error.message);
+    text = pushed
+      ? say`${pushed} No new plan was started: ${cause}`
+      : say`${person(fixBy)}, Commit fix failed. ${cause}`;
   }
   await changeRoot(worker.store, id, (current) => withNote({ ...current, fixBy: undefined }, { text }));
 }
 
-async function proposedBlocks({ store }: WorkerServices, root: RunRoot): Promise<string> {
+async function detailOf({ store }: WorkerServices, root: RunRoot): Promise<PlanDetail> {
   const detail = await loadDetail(store, planOf(root).id);
   if (!detail) throw new Refusal("The plan is no longer stored.");
-  return movedBlocks(detail.moves);
+  return detail;
 }
 
 async function pushBlocks(worker: WorkerServices, run: Run, root: RunRoot): Promise<string> {
+  if (root.status !== "awaiting approval" || !hasVerifiedMoves(root))
+    throw new Refusal("The plan has moved on since the button was pressed, so nothing was pushed.");
   const { branch, head } = sourceOf(run);
-  const mirror = worker.repositories.mirror(repoOf(worker.config, run.repo));
-  await mirror.ensure([head]);
-  const path = posix.join(root.dir, "moved.tf");
-  const tree = await mirror.tree(head);
-  if (tree.entries.get(path)?.mode === "120000")
-    throw new Refusal(`${path} is a symbolic link. Paste the blocks by hand.`);
-  const existing = (await tree.read([path])).get(path)?.trimEnd();
-  const content = `${existing ? `${existing}\n\n` : ""}${(await proposedBlocks(worker, root)).trimEnd()}\n`;
+  const repo = repoOf(worker.config, run.repo);
+  const mirror = worker.repositories.mirror(repo);
+  const merged = await worker.repositories.layout(repo, planOf(root).base, head);
+  const blocks = movedBlocks((await detailOf(worker, root)).moves);
   return pushFiles(mirror, {
     branch,
     parent: head,
-    files: { [path]: content },
+    files: await withMovedBlocks(await mirror.tree(head), merged.tree, root.dir, blocks),
     message: `Add moved blocks to ${root.dir}`,
   });
 }

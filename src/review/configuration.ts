@@ -1,4 +1,5 @@
 import { addressOf, type Step, stepsOf } from "./address.ts";
+import { isText } from "./names.ts";
 import type { ConfigModule, ConfigResource, ModuleCall, PlanJson } from "./plan-json.ts";
 import { child, keysOf } from "./values.ts";
 
@@ -11,6 +12,7 @@ export interface Reference {
 }
 
 const OWN_KEY = new Set(["count.index", "each.key", "each.value"]);
+const AWS_REGION = /^[a-z]+(-[a-z]+)+-\d+$/;
 const NOT_RESOURCES = /^(local|path|terraform|count|self|data|ephemeral)\./;
 
 /** Look-ups in the plan's `configuration`, which has blocks and references but no expression text or locals. */
@@ -77,6 +79,16 @@ export class Configuration {
       if (!argument) return [call?.module?.variables?.[name]?.default];
       return [child(argument, "constant_value"), ...this.variableValues(module.slice(0, -1), argument)];
     });
+  }
+
+  /** The AWS region that a resource's provider block names, where the plan shows it. */
+  providerRegion(steps: Step[]): string | undefined {
+    const key = this.resource(steps)?.provider_config_key ?? "";
+    const provider = this.#plan.configuration?.provider_config?.[key];
+    const region = provider?.expressions?.region;
+    const module = provider?.module_address ? stepsOf(provider.module_address) : [];
+    const values = [child(region, "constant_value"), ...this.variableValues(module, region)];
+    return values.filter(isText).find((value) => AWS_REGION.test(value));
   }
 
   #index(module: ConfigModule | null | undefined, prefix: string): void {

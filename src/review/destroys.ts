@@ -29,16 +29,18 @@ export function foreignDestroys(resources: ResourceChange[], facts: ReviewFacts)
   const foreign = resources
     .filter((resource) => actionOf(resource) === "destroy" && !resource.deposed)
     .filter((resource) => facts.inputsChanged === false || !blocksOf(resource).some(mayHaveExisted));
+  const creatorOf = (resource: ResourceChange) => facts.createdBy?.[movedFrom(resource) ?? resource.address];
   const byCause = groupBy(foreign, (resource) => {
-    const creator = facts.createdBy?.[movedFrom(resource) ?? resource.address];
+    const creator = creatorOf(resource);
     return creator
-      ? `Created from branch ${shortened(creator.branch)} by ${shortened(creator.user)}: merge that branch first, or ask before approving.`
+      ? `Created from branch ${shortened(creator.branch)} by ${shortened(creator.user)}. Ask before approving: that work may be unmerged, or its removal merged and not yet applied.`
       : "The state has what the code lacks: find out whether an unmerged branch or an unapplied commit is the cause before approving.";
   });
   return Array.from(byCause, ([cause, group]) => {
     const addresses = group.map(({ address }) => address);
     const message = `The destroy of ${listed(addresses)} does not come from this change. ${cause}`;
-    return { kind: "foreign-destroy", addresses, message };
+    const user = creatorOf(group[0]!)?.user;
+    return { kind: "foreign-destroy", addresses, message, ...(user && { user }) };
   });
 }
 

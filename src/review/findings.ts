@@ -17,6 +17,8 @@ export interface Finding {
   message: string;
   /** Ready-to-paste HCL. */
   fix?: string;
+  /** The person whom the message names. */
+  user?: string;
 }
 
 /** What a plan cannot tell. Addresses have no instance keys, as in `module.db.aws_db_instance.main`. */

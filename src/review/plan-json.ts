@@ -32,6 +32,7 @@ const resourceChange = z.object({
 
 const configResource = z.object({
   address: z.string(),
+  provider_config_key: z.string().nullish(),
   expressions: byName(z.unknown()),
   count_expression: anything,
   for_each_expression: anything,
@@ -54,6 +55,8 @@ const moduleCall = z.object({
     return configModule.nullish();
   },
 });
+
+const providerConfig = z.object({ module_address: z.string().nullish(), expressions: byName(z.unknown()) });
 
 const stateModule = z.object({
   resources: z.array(z.object({ values: anything, sensitive_values: anything })).nullish(),
@@ -80,7 +83,9 @@ const planJson = z.object({
     .nullish(),
   planned_values: stateValues.nullish(),
   prior_state: z.object({ values: stateValues.nullish() }).nullish(),
-  configuration: z.object({ root_module: configModule.nullish() }).nullish(),
+  configuration: z
+    .object({ root_module: configModule.nullish(), provider_config: byName(providerConfig) })
+    .nullish(),
 });
 
 export type PlanJson = z.infer<typeof planJson>;

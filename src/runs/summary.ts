@@ -66,11 +66,11 @@ export function summarise(review: Review, detail: PlanDetail, redactor: Redactor
     totals,
     changes,
     outputs: detail.outputs.slice(0, PER_ACTION),
-    findings: findings.map(({ kind, message, addresses, fix = "" }) => ({
-      kind,
-      message,
+    findings: findings.map(({ addresses, fix, ...finding }) => ({
+      ...finding,
       addresses: addresses.slice(0, PER_LIST),
-      fix: fix.length <= LONGEST_FIX ? fix : "",
+      // Empty: there is one, and only the detail has it.
+      ...(fix && { fix: fix.length <= LONGEST_FIX ? fix : "" }),
     })),
     findingCount: detail.findings.length,
     findingKinds,

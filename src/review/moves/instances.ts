@@ -19,6 +19,7 @@ export interface Source extends Instance {
 /** An object that the plan creates, and that may exist already. */
 export interface Target extends Instance {
   awaited: Awaited[];
+  providerRegion: string | undefined;
   source?: Source;
   /** It resembles nothing that is destroyed. */
   isNew?: boolean;
@@ -51,7 +52,11 @@ export function sourcesAndTargets(
   const sources: Source[] = planned("destroy");
   if (sources.length === 0) return { sources, targets: [] };
 
-  const targets: Target[] = planned("create").map((instance) => ({ ...instance, awaited: [] }));
+  const targets: Target[] = planned("create").map((instance) => ({
+    ...instance,
+    awaited: [],
+    providerRegion: configuration.providerRegion(instance.steps),
+  }));
   const byAddress = new Map(targets.map((target) => [target.resource.address, target]));
   for (const target of targets) {
     for (const [attribute, expression] of Object.entries(

@@ -23,6 +23,7 @@ export function likeness(source: Source, target: Target): Likeness | undefined {
   const { type, provider_name, change } = target.resource;
   if (source.resource.type !== type || source.resource.provider_name !== provider_name) return undefined;
   const { before } = source.resource.change;
+  if (changesRegion(before, target)) return undefined;
   const content = contentAttributes(type);
 
   const differing: string[] = [];
@@ -47,7 +48,9 @@ export function likeness(source: Source, target: Target): Likeness | undefined {
   const identifies = (attribute: string) =>
     attribute === "metadata"
       ? !sameMetadata(before, change.after)
-      : names.some(([name]) => name === attribute) || isPlace(attribute, before);
+      : names.some(([name]) => name === attribute) ||
+        isPlace(attribute, before) ||
+        namesake(type) === attribute;
   if (differing.some(identifies)) return labelled(before, change.after, names.length);
 
   const named = content.length === 0 && (sameName || repeatsId(source, target, settled));
@@ -58,6 +61,20 @@ export function likeness(source: Source, target: Target): Likeness | undefined {
   if (open.length > 0) return named ? "edited" : "alike";
   const hasContent = content.some((attribute) => hasText(child(change.after, attribute)));
   return named || hasContent || settled.length > 0 ? "same" : "alike";
+}
+
+/** Before version 6 of the AWS provider, a resource has no region of its own, and only the old ARN tells. */
+function changesRegion(before: unknown, { resource, providerRegion }: Target): boolean {
+  if (!providerRegion || isText(child(resource.change.after, "region"))) return false;
+  const arn = child(before, "arn");
+  const was = (isText(arn) && arn.split(":")[3]) || child(before, "region");
+  return isText(was) && was !== providerRegion;
+}
+
+/** In DNS, one name serves several objects. This is the argument that tells them apart. */
+function namesake(type: string): string | undefined {
+  if (type === "aws_route53_zone") return "vpc";
+  return type.endsWith("_record") ? "type" : undefined;
 }
 
 /** What the old value of an argument that is now unknown says, given where its parents came from. */

@@ -63,9 +63,10 @@ function generationsOf(targets: Target[]): Target[][] {
   return generations;
 }
 
-function appearance({ resource: { type, provider_name, change }, awaited }: Target): string {
+function appearance({ resource, awaited, providerRegion }: Target): string {
+  const { type, provider_name, change } = resource;
   const reads = awaited.map(({ attribute, parents }) => [attribute, parents.map(({ address }) => address)]);
-  return JSON.stringify([type, provider_name, change.after, change.after_unknown, reads]);
+  return JSON.stringify([type, provider_name, providerRegion, change.after, change.after_unknown, reads]);
 }
 
 function compare(targets: Target[], indexes: Map<string, SourceIndex>): Resemblance {

@@ -17,22 +17,29 @@ import { control } from "./controls.ts";
 import { checkLines } from "./plan-blocks.ts";
 import { provenance, rootName, target } from "./words.ts";
 
-function isClean({ lint }: RunRoot): boolean {
-  return lint?.checks.every((check) => check.status === "passed") === true;
+function isClean({ lint, why }: RunRoot): boolean {
+  return !why && lint?.checks.every((check) => check.status === "passed") === true;
+}
+
+/** The title of a run that has ended, and what to do next. */
+function verdictOn(troubled: RunRoot[]): { title: Phrase; next: Phrase } {
+  if (troubled.length === 0)
+    return { title: say`✅ ${bold("Lint passed")}`, next: say`Next, plan the branch.` };
+  if (troubled.some(({ lint }) => lint)) {
+    const next = say`The thread has every problem. Fix them, push, and lint again.`;
+    return { title: say`⚠️ ${bold("Lint found problems")}`, next };
+  }
+  return { title: say`⚠️ ${bold("Lint did not finish")}`, next: say`Lint again to check the rest.` };
 }
 
 export function lintCard({ run, roots: views }: RunView): Message {
   const roots = views.map(({ root }) => root);
   const troubled = roots.filter((root) => isFinal(root) && !isClean(root));
   const clean = roots.filter(isClean);
-  let title: Phrase = say`⏳ ${bold("Linting")}`;
-  if (run.conclusion)
-    title = troubled.length > 0 ? say`⚠️ ${bold("Lint found problems")}` : say`✅ ${bold("Lint passed")}`;
+  const verdict = verdictOn(troubled);
+  const title = run.conclusion ? verdict.title : say`⏳ ${bold("Linting")}`;
   const heading = joined([title, target(run), [`${clean.length} of ${counted(roots.length, "root")} clean`]]);
-  const next =
-    troubled.length > 0
-      ? say`The thread has every problem. Fix them, push, and lint again.`
-      : say`Next, plan the branch.`;
+  const passed = [...new Set(clean.flatMap(({ lint }) => lint?.checks.map(({ name }) => name) ?? []))];
 
   return message(heading, (room) => [
     section(heading),
@@ -42,7 +49,8 @@ export function lintCard({ run, roots: views }: RunView): Message {
         section(
           lines([
             rootName(root),
-            root.lint ? checkLines(root.lint.checks, room) : say`Could not be checked. ${root.why ?? []}`,
+            root.lint ? checkLines(root.lint.checks, room) : say`Not checked.`,
+            root.why,
           ]),
         ),
         preformatted(root.error && clip(root.error, room * 30)),
@@ -50,10 +58,11 @@ export function lintCard({ run, roots: views }: RunView): Message {
     context(
       lines([
         troubled.length > room && [`… and ${counted(troubled.length - room, "more root")}.`],
+        troubled.length === 0 && passed.length > 0 && [`✓ Passed: ${passed.join(", ")}`],
         provenance(run),
       ]),
     ),
-    run.conclusion && section(run.conclusion.text ?? next),
+    run.conclusion && section(run.conclusion.text ?? verdict.next),
     actions([!run.conclusion && control("Cancel", "cancel", { run: run.id })]),
   ]);
 }

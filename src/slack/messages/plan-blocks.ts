@@ -1,9 +1,10 @@
 import type { Action } from "../../review/changes.ts";
+import type { Finding } from "../../review/findings.ts";
 import { describeVerification, verificationOf } from "../../runs/fixes.ts";
-import { bold, code, counted, listOf, say, type Phrase } from "../../runs/phrase.ts";
+import { bold, code, counted, listOf, person, say, type Phrase } from "../../runs/phrase.ts";
 import { describeCounts, describeProblem, type Check, type Plan } from "../../runs/plan.ts";
 import type { RunRoot } from "../../runs/root.ts";
-import { clip, context, joined, lines, preformatted, section, type Blocks } from "./blocks.ts";
+import { clip, context, lines, preformatted, section, type Blocks } from "./blocks.ts";
 
 const SIGNS: Record<Action, string> = {
   destroy: "-",
@@ -64,36 +65,60 @@ export function changeBlocks(plan: Plan, room: number): Blocks {
 
 export function findingBlocks(root: RunRoot, plan: Plan, room: number): Blocks {
   const shown = plan.findings.slice(0, Math.ceil(room / 2));
-  const verification = verificationOf(root);
   const left = plan.findingCount - shown.length;
-  const drifted = plan.drift.resources.map(({ address }) => code(address));
+  const drifted = plan.drift.resources.slice(0, room).map(({ address }) => code(address));
+  const moreDrift = plan.drift.total - drifted.length;
   return [
-    shown.map(({ kind, message, fix }) => [
-      section(say`💡 ${bold(kind)}: ${message}`, 900),
-      room >= ROOM_FOR_FIXES && preformatted(fix),
-    ]),
+    shown.map((finding) => {
+      const inline = room >= ROOM_FOR_FIXES && finding.fix !== "";
+      return [
+        section(say`💡 ${bold(finding.kind)}: ${findingWords(finding)}`, 1200),
+        inline && preformatted(finding.fix),
+        context(
+          lines([
+            !inline && finding.fix !== undefined && ["The moved blocks are in the thread."],
+            // Here and not below all findings, since the blocks of an index-shift are not tried.
+            finding.kind === "missing-move" && verificationLine(root),
+          ]),
+        ),
+      ];
+    }),
     context(
       lines([
         left > 0 && [`${counted(left, "more finding")} in the thread.`],
-        verification && describeVerification(verification),
-        !verification &&
-          plan.moveCount > 0 &&
-          root.status === "awaiting approval" && ["A second plan is checking the moved blocks."],
         drifted.length > 0 &&
-          say`Changed outside Terraform, and reverted by this plan: ${listOf(drifted, room)}.`,
+          say`Changed outside Terraform, and reverted by this plan: ${listOf(drifted, room)}${moreDrift > 0 ? ` and ${moreDrift} more` : ""}.`,
       ]),
     ),
   ];
 }
 
+function findingWords({ message, user }: Finding): Phrase {
+  const at = user ? message.lastIndexOf(user) : -1;
+  return user && at >= 0 ? [message.slice(0, at), person(user), message.slice(at + user.length)] : [message];
+}
+
+function verificationLine(root: RunRoot): Phrase | false {
+  const verification = verificationOf(root);
+  if (verification) return describeVerification(verification);
+  return root.status === "awaiting approval" && ["A second plan is checking the moved blocks."];
+}
+
+/** What blocks comes first, in case the text is cut. */
 export function checkLines(checks: Check[], room: number): Phrase {
   const passed = checks.filter((check) => check.status === "passed").map((check) => check.name);
+  const most = Math.ceil(room / 10);
   const troubled = checks
     .filter((check) => check.status !== "passed")
+    .toSorted((one, other) => Number(other.blocks) - Number(one.blocks))
     .map(({ name, status, blocks, problems }) => {
       const verdict = `${name} ${status === "error" ? "could not run" : blocks ? "blocks" : "warns"}`;
-      const shown = problems.map((problem) => [clip(describeProblem(problem), LONGEST_LINE * 2)]);
-      return say`${blocks ? "⛔" : "⚠️"} ${bold(verdict)}: ${listOf(shown, Math.ceil(room / 10))}`;
+      const shown = problems
+        .slice(0, most)
+        .map((problem) => clip(describeProblem(problem), LONGEST_LINE * 2));
+      // The list was cut when it was stored, so its length is not the count.
+      if (problems.length > most) shown.push("… and more");
+      return say`${blocks ? "⛔" : "⚠️"} ${bold(verdict)}: ${shown.join("\n")}`;
     });
-  return joined([...troubled, passed.length > 0 && [`✓ Passed: ${passed.join(", ")}`]], "\n");
+  return lines([...troubled, passed.length > 0 && [`✓ Passed: ${passed.join(", ")}`]]);
 }
