@@ -112,6 +112,8 @@ describe("a rename with an edit", () => {
     ["aws_route53_record", { id: "Z1_www_A", ...record }, { ...record, zone_id: "Z2" }],
     ["aws_security_group", { id: "sg-1", name: "web", vpc_id: "vpc-1" }, { name: "web", vpc_id: "vpc-2" }],
     ["aws_sqs_queue", { id: "q", name: "q", region: "eu-west-1" }, { name: "q", region: "us-east-1" }],
+    ["cloudflare_record", { id: "f00", ...record }, { ...record, type: "TXT" }],
+    ["aws_route53_zone", { id: "Z1", name: "a.com", vpc: [] }, { name: "a.com", vpc: [{ vpc_id: "vpc-1" }] }],
     ["aws_s3_object", { id: "k", key: "k", bucket: "one" }, { key: "k", bucket: "two" }],
     [
       "azurerm_subnet",
@@ -129,6 +131,25 @@ describe("a rename with an edit", () => {
   ])("is no move for %s in another place or without its name (%#)", (type, before, after) => {
     expect(moves(type, before, after)).toEqual([]);
   });
+});
+
+test.each([
+  [{ constant_value: "us-east-1" }, 1],
+  [{ constant_value: "eu-west-1" }, 0],
+  [{ references: ["var.region"] }, 0],
+  [{ references: ["local.region"] }, 1],
+])("a queue is not moved to a provider in another region (%j)", (region, moves) => {
+  const before = { name: "jobs", arn: "arn:aws:sqs:us-east-1:123456789012:jobs" };
+  const entries = [
+    destroyed("aws_sqs_queue.a", before),
+    created("aws_sqs_queue.b", { name: "jobs" }, { arn: true }),
+  ];
+  const configuration = {
+    provider_config: { "aws.other": { expressions: { region } } },
+    root_module: { resources: [{ address: "aws_sqs_queue.b", provider_config_key: "aws.other" }] },
+  };
+  const variables = { region: { value: "eu-west-1" } };
+  expect(reviewOf(entries, {}, { configuration, variables }).moves).toHaveLength(moves);
 });
 
 test("an action from the future is reported and listed", () => {
