@@ -25,7 +25,7 @@ function expectNoRepeats(card: Parameters<Team["said"]>[0]) {
 describe("Redis", () => {
   test.each([
     { name: "down", fail: () => redis.kill(), mend: () => redis.restart() },
-    { name: "frozen", fail: () => redis.freeze(), mend: () => redis.thaw() },
+    { name: "frozen", fail: async () => redis.freeze(), mend: async () => redis.thaw() },
   ])(
     "$name: commands are refused, and an apply goes on and is recorded later",
     async ({ name, fail, mend }) => {
@@ -89,6 +89,7 @@ describe("Slack", () => {
     await team.shows(again, /^✅ Applied/);
     await team.said(again, /\+ input\s+= "first"/);
     await team.said(again, "Applied in");
+    expect(team.inState("deleted")).toEqual(ALL_STEPS);
   });
 
   test("without uploads, a long diff is read page by page", async () => {
