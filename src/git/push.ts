@@ -26,7 +26,7 @@ export async function pushFiles(mirror: Mirror, o: Edit & { branch: string }): P
     throw new Refusal(`tfchat never pushes to the default branch, ${defaultBranch}. Use another branch.`);
   }
   if (branch.commit !== o.parent || !available) {
-    throw new Refusal(`The branch ${o.branch} has moved, so nothing was pushed. Run the command again.`);
+    throw new Refusal(`The branch ${o.branch} has moved, so nothing was pushed. Plan or lint it again.`);
   }
   const commit = await commitFiles(mirror, o);
   if (commit !== o.parent) await mirror.remote.push(commit, branch.name);

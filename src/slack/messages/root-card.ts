@@ -1,7 +1,7 @@
 import type { Button } from "@slack/types";
 import { approvalsNeeded, currentApprovals, shownToken } from "../../runs/approvals.ts";
 import { blockersOf, type Blocker } from "../../runs/blockers.ts";
-import { revertsAcknowledged } from "../../runs/converge.ts";
+import { revertsAcknowledged, whyConvergeAsks } from "../../runs/converge.ts";
 import { canCommitFix } from "../../runs/fixes.ts";
 import { describeActor, liveApply } from "../../runs/holds.ts";
 import type { Order } from "../../runs/order.ts";
@@ -69,7 +69,12 @@ export function headline(view: RootView, order: Order): Phrase {
 }
 
 function whereabouts({ run, root }: RootView): Phrase {
-  const picked = run.request.dirs.length === 0 && run.kind === "plan" && !run.request.roots;
+  const picked =
+    run.request.dirs.length === 0 &&
+    run.kind === "plan" &&
+    !run.request.roots &&
+    !run.request.all &&
+    !onDefaultBranch(run.source);
   const shared = (root.plan?.sharedWith ?? []).map(({ dir }) => code(dir));
   return joined([
     picked && [`Picked: ${root.reason}`],
@@ -105,10 +110,12 @@ function standingLines(view: RootView, order: Order, blockers: Blocker[]): (Phra
   const { root, standing } = view;
   const upstream = order.pendingUpstream(root).map((pending) => code(rootLabel(pending)));
   const acknowledged = isWaiting(root) && revertsAcknowledged(view) && standing.acknowledgement;
+  const asks = root.status === "awaiting approval" && whyConvergeAsks(view);
   const unsettled = isFinal(root) && !order.isSettled(root);
   return [
     !unsettled && root.why,
     ...blockers.map(({ text }) => say`⛔ ${text}`),
+    asks ? [`Converge asks because ${asks}.`] : undefined,
     acknowledged &&
       say`⚠️ This reverts drift that ${person(acknowledged.by)} acknowledged: ${acknowledged.reason}`,
     root.status === "awaiting approval" &&
