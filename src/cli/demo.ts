@@ -3,13 +3,13 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import which from "which";
 import { startBot } from "../demo/bot-process.ts";
 import { DEMO_WORKSPACE } from "../demo/cast.ts";
 import { narrate, playPlainChange, seed } from "../demo/play.ts";
 import { SampleRepository } from "../demo/sample-repository.ts";
 import { SlackStandIn } from "../demo/slack/stand-in.ts";
 import { Refusal } from "../support/errors.ts";
+import { anyOf, OLDEST_ENGINES } from "./programs.ts";
 
 export async function demoCommand(): Promise<void> {
   const interrupted = new AbortController();
@@ -54,10 +54,10 @@ export async function demoCommand(): Promise<void> {
   }
 }
 
+/** One of the two has been seen to run. The terraform on PATH may still be old, or a version manager's empty shim. */
 async function installedEngine(): Promise<"terraform" | "opentofu"> {
-  if (await which("terraform", { nothrow: true })) return "terraform";
-  if (await which("tofu", { nothrow: true })) return "opentofu";
-  throw new Refusal("The demo needs terraform or tofu on PATH. Install either and run it again.");
+  const hasTerraform = await anyOf({ terraform: OLDEST_ENGINES.terraform })(process.env.PATH ?? "");
+  return hasTerraform ? "terraform" : "opentofu";
 }
 
 async function aborted(signal: AbortSignal): Promise<void> {

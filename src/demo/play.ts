@@ -28,13 +28,14 @@ export async function playPlainChange(stage: Stage): Promise<void> {
   const { command, branch } = STORIES.plain;
   narrate(`Alice types: /tf ${command}`);
   const card = await plan(stage, INFRA, command);
-  await until(stage, card, () => slack.thread(card).length > 0);
+  await until(stage, card, () => hasReply(slack, card, "Approve or reject"));
   const printed = slack.thread(card);
   print(slack, [card, ...printed]);
 
   narrate("Bob presses Approve and confirms.");
   const seen = new Map(printed.map((reply) => [reply, textOf(reply)]));
   await approve(stage, card);
+  await until(stage, card, () => hasReply(slack, card, "Applied in"));
   print(slack, [card, ...slack.thread(card).filter((reply) => seen.get(reply) !== textOf(reply))]);
 
   await sample.merge(branch);
@@ -54,17 +55,18 @@ async function plan(stage: Stage, channel: string, command: string): Promise<Mes
 }
 
 async function approve(stage: Stage, card: Message): Promise<void> {
-  const { slack } = stage;
-  const earlier = slack.thread(card).length;
-  await slack.click(BOB, card, "Approve");
-  const isApplied = () => textOf(card).includes("Applied") && !offers(card, "Cancel");
-  await until(stage, card, () => isApplied() && slack.thread(card).length > earlier);
+  await stage.slack.click(BOB, card, "Approve");
+  await until(stage, card, () => textOf(card).includes("Applied") && !offers(card, "Cancel"));
 }
 
 async function until({ slack, signal }: Stage, card: Message, isDone: () => boolean): Promise<void> {
   const hasFailed = () => /failed/i.test(card.text);
   await slack.waitFor(() => hasFailed() || isDone(), { signal, timeoutMs: STEP_TIMEOUT_MS });
   if (hasFailed()) throw new Refusal(`The demo's run failed:\n\n${named(slack, slack.transcript())}`);
+}
+
+function hasReply(slack: SlackStandIn, card: Message, text: string): boolean {
+  return slack.thread(card).some((reply) => textOf(reply).includes(text));
 }
 
 function offers(card: Message, button: string): boolean {

@@ -297,6 +297,7 @@ export const PAGE_CSS = css`
   }
   body #slack_blocks_to_jsx pre {
     margin-left: 0 !important;
+    word-break: normal !important;
   }
   body #slack_blocks_to_jsx > div,
   body #slack_blocks_to_jsx pre {
