@@ -1,4 +1,4 @@
-import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
+import { afterAll, afterEach, assert, beforeAll, expect, test } from "vitest";
 import { applyAll, cardOf, linesOf, publisher, reader } from "../support/many-roots.ts";
 import { DEV_A, labelsOf, resource, SRE_A, SRE_B, Team, textOf } from "../support/team.ts";
 
@@ -28,7 +28,7 @@ beforeAll(async () => {
     },
   });
 });
-afterEach(() => expect(team.slack.api.rejections).toEqual([]));
+afterEach(() => assert.deepEqual(team.slack.api.rejections, []));
 afterAll(() => team.stop());
 
 test("a change to a shared module plans exactly its users, and each approver applies what they may", async () => {

@@ -1,4 +1,4 @@
-import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
+import { afterAll, afterEach, assert, beforeAll, expect, test } from "vitest";
 import { applyAll, cardOf, inputOf, linesOf, publisher, reader } from "../support/many-roots.ts";
 import { DEV_A, labelsOf, resource, SRE_A, Team, textOf } from "../support/team.ts";
 
@@ -22,7 +22,7 @@ beforeAll(async () => {
     },
   });
 });
-afterEach(() => expect(team.slack.api.rejections).toEqual([]));
+afterEach(() => assert.deepEqual(team.slack.api.rejections, []));
 afterAll(() => team.stop());
 
 test("a new function waits for a new network, and gets its real output", async () => {

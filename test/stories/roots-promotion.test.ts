@@ -1,4 +1,4 @@
-import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
+import { afterAll, afterEach, assert, beforeAll, expect, test } from "vitest";
 import { cardOf, inputOf, linesOf, publisher, reader } from "../support/many-roots.ts";
 import { ADMIN, DEV_A, labelsOf, resource, SRE_A, Team, textOf } from "../support/team.ts";
 
@@ -18,7 +18,7 @@ beforeAll(async () => {
     },
   });
 });
-afterEach(() => expect(team.slack.api.rejections).toEqual([]));
+afterEach(() => assert.deepEqual(team.slack.api.rejections, []));
 afterAll(() => team.stop());
 
 /** Pushes a branch that adds the same root to dev and to production. */

@@ -38,7 +38,8 @@ async function gitHost() {
     await serveGit(team.repository, github.token),
     await serveGit(library, github.token),
   ];
-  team.atEnd(() => Promise.all([github.stop(), infra.close(), modules.close(), library.remove()]));
+  team.atEnd(() => library.remove());
+  team.atEnd(() => Promise.all([github.stop(), infra.close(), modules.close()]));
   const origin = await serve((incoming, response) => {
     const { method, headers } = incoming;
     const url = incoming
