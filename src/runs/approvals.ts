@@ -25,6 +25,12 @@ export function currentApprovals(root: RunRoot): Approval[] {
   return root.approvals.filter((approval) => approval.change === token);
 }
 
+/** Each set of rules' approvers, less those who may not approve their own change. */
+export function eligibleApprovers({ run, standing }: RootView): string[][] {
+  const barred = standing.rules.every((rules) => rules.self_approval) ? [] : [run.requester, standing.author];
+  return standing.rules.map(({ approvers }) => approvers.filter((id) => !barred.includes(id)));
+}
+
 export function whyNotApprover(
   { run, standing }: RootView,
   user: string,

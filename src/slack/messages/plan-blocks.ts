@@ -44,16 +44,17 @@ function outputLines({ outputs, totals }: Plan, room: number): string[] {
 }
 
 /** What a plan does, the most dangerous first. */
-export function changeBlocks(plan: Plan, room: number): Blocks {
+export function changeBlocks(plan: Plan, room: number, tense: "future" | "past"): Blocks {
   const { destroy = 0, replace = 0, output = 0 } = plan.totals;
-  const danger = [destroy > 0 && `destroys ${destroy}`, replace > 0 && `replaces ${replace}`]
+  const [destroys, replaces] = tense === "past" ? ["destroyed", "replaced"] : ["destroys", "replaces"];
+  const danger = [destroy > 0 && `${destroys} ${destroy}`, replace > 0 && `${replaces} ${replace}`]
     .filter(Boolean)
     .join(" and ");
   return [
     danger !== "" && section(say`⚠️ ${bold(`This plan ${danger}`)}`),
     preformatted(DESTRUCTIVE.flatMap((action) => addressLines(plan, action, room)).join("\n")),
     section(
-      say`${bold(describeCounts(plan.counts))}${output > 0 ? `, ${counted(output, "output change")}` : ""}`,
+      say`${bold(describeCounts(plan.counts, tense))}${output > 0 ? `, ${counted(output, "output change")}` : ""}`,
     ),
     preformatted(
       [...OTHERS.flatMap((action) => addressLines(plan, action, room)), ...outputLines(plan, room)].join(

@@ -1,3 +1,4 @@
+import { eligibleApprovers } from "../../runs/approvals.ts";
 import { code, counted, listOf, person, plainText, say, type Phrase } from "../../runs/phrase.ts";
 import { describeCounts, describeProblems, type PlanDetail } from "../../runs/plan.ts";
 import { stepLine } from "../../runs/progress.ts";
@@ -105,10 +106,7 @@ export function progressMessage({ root }: RootView): Message {
 }
 
 export function readyMessage(ready: RootView[]): Message {
-  const asker = ready[0]?.run.requester;
-  const approvers = ready.flatMap(({ standing }) =>
-    standing.rules[0].approvers.filter((id) => id !== asker || standing.rules[0].self_approval),
-  );
+  const approvers = ready.flatMap((view) => eligibleApprovers(view)[0] ?? []);
   const [only, ...others] = ready;
   const what =
     only?.root.plan && others.length === 0

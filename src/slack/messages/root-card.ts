@@ -1,5 +1,5 @@
 import type { Button } from "@slack/types";
-import { approvalsNeeded, currentApprovals, shownToken } from "../../runs/approvals.ts";
+import { approvalsNeeded, currentApprovals, eligibleApprovers, shownToken } from "../../runs/approvals.ts";
 import { blockersOf, type Blocker } from "../../runs/blockers.ts";
 import { revertsAcknowledged, whyConvergeAsks } from "../../runs/converge.ts";
 import { canCommitFix } from "../../runs/fixes.ts";
@@ -32,16 +32,14 @@ export function rootCard(view: RootView, order: Order): Message {
   const plan = isPlanning(root) ? undefined : root.plan;
   const counts = plan && hasChanges(plan) ? plan.counts : root.earlyCounts;
   const blockers = isWaiting(root) ? blockersOf(view) : [];
+  const tense = root.status === "applied" ? "past" : "future";
   const heading = joined([headline(view, order), say`${target(run)} ${rootName(root)}`]);
-  const notification = joined([
-    heading,
-    counts && [describeCounts(counts, root.status === "applied" ? "past" : "future")],
-  ]);
+  const notification = joined([heading, counts && [describeCounts(counts, tense)]]);
 
   return message(notification, (room) => [
     section(lines([heading, flagLines(run, room), run.rootCount === 1 && leftBehindLines(run, room)])),
     plan && hasChanges(plan)
-      ? [changeBlocks(plan, room), findingBlocks(root, plan, room)]
+      ? [changeBlocks(plan, room, tense), findingBlocks(root, plan, room)]
       : counts && section([bold(describeCounts(counts))]),
     preformatted(root.error && clip(root.error, room * 70)),
     context(
@@ -91,9 +89,10 @@ function approvalLine(view: RootView): Phrase {
   const approvedBy = given.length > 0 && say`Approved by ${listOf(given)}.`;
   if (root.status !== "awaiting approval") return approvedBy || [];
   const needed = approvalsNeeded(view);
-  const lists = new Map(
-    standing.rules.map(({ approvers }) => [approvers.join(), listOf(approvers.map(person))]),
-  );
+  const eligible = eligibleApprovers(view);
+  if (eligible.some((approvers) => approvers.length === 0))
+    return say`Nobody else may approve this. An operator can add approvers, or set ${code("self_approval")}.`;
+  const lists = new Map(eligible.map((approvers) => [approvers.join(), listOf(approvers.map(person))]));
   // A plan that was sent back keeps its approvals, and has not simply been waiting for more.
   const soFar = given.length > 0 && given.length < needed ? ` (${given.length} of ${needed} so far)` : "";
   return joined(
