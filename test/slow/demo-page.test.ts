@@ -2,13 +2,12 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { App, LogLevel } from "@slack/bolt";
-import { chromium } from "playwright-core";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
-import which from "which";
 import { ALICE, BOB, DEMO_WORKSPACE, INFRA } from "../../src/demo/cast.ts";
 import { servePage } from "../../src/demo/page/server.ts";
 import { SampleRepository } from "../../src/demo/sample-repository.ts";
 import { SlackStandIn } from "../../src/demo/slack/stand-in.ts";
+import { launchBrowser } from "../support/browser.ts";
 
 const plain = (text) => ({ type: "plain_text", text });
 const option = (value) => ({ text: plain(value), value });
@@ -48,8 +47,7 @@ const actions = {
 
 let browser;
 beforeAll(async () => {
-  const args = ["--disable-background-networking", "--disable-component-update", "--disable-quic"];
-  browser = await chromium.launch({ executablePath: await which("chromium"), args });
+  browser = await launchBrowser();
 });
 afterAll(() => browser.close());
 

@@ -1,15 +1,15 @@
 import { existsSync } from "node:fs";
 import { cp, mkdir, mkdtemp, rm, symlink, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
-import { join, resolve } from "node:path";
+import { delimiter, join, resolve } from "node:path";
 import { execa } from "execa";
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
+import { DEV_A, resource, Team } from "../support/team.ts";
 
 const TIMEOUT = 600_000;
 let dir, source;
 
-const run = (cwd, file, ...args) =>
-  execa(file, args, { cwd, stdin: "ignore", env: { XDG_CACHE_HOME: join(dir, "cache") } });
+const run = (cwd, file, ...args) => execa(file, args, { cwd, stdin: "ignore" });
 const npm = (cwd, ...args) => run(cwd, "npm", ...args, "--prefer-offline", "--no-audit", "--no-fund");
 
 // A repository of the work tree as it is now, so that uncommitted changes are tested and dist/ is not reused.
@@ -49,17 +49,35 @@ async function fromGit() {
   return join(project, "node_modules/.bin/tfchat");
 }
 
+/** A machine whose Redis and Valkey do not run, so that tfchat has to get one for itself. */
+async function withoutStore(home) {
+  const bin = join(home, "bin");
+  await mkdir(bin);
+  for (const name of ["valkey-server", "redis-server"])
+    await writeFile(join(bin, name), "#!/bin/sh\nexit 1\n", { mode: 0o755 });
+  return { PATH: [bin, process.env.PATH].join(delimiter), XDG_CACHE_HOME: join(home, "cache") };
+}
+
 test.for([
   ["npm pack", fromTarball],
   ["a git URL", fromGit],
-])(
-  "installed from %s, the demo applies and init finds its files",
-  { timeout: TIMEOUT },
-  async ([, install]) => {
-    const tfchat = await install();
-    const elsewhere = await mkdtemp(join(dir, "elsewhere-"));
+])("installed from %s, demo and start run the main job", { timeout: TIMEOUT }, async ([, install]) => {
+  const tfchat = await install();
+  const elsewhere = await mkdtemp(join(dir, "elsewhere-"));
+  const env = await withoutStore(elsewhere);
+  const installed = execa({ cwd: elsewhere, stdin: "ignore", env });
 
-    expect((await run(elsewhere, tfchat, "demo")).stdout).toMatch(/\bApplied\b/);
-    expect((await run(elsewhere, tfchat, "init")).stdout).toContain("manifest_json=");
-  },
-);
+  expect((await installed(tfchat, ["demo"])).stdout).toMatch(/@Alice.*Applied in .*1 added/);
+  expect(existsSync(join(env.XDG_CACHE_HOME, "tfchat/tools/env/bin/valkey-server"))).toBe(true);
+  expect((await installed(tfchat, ["init"])).stdout).toContain("manifest_json=");
+
+  vi.stubEnv("TFCHAT_BIN", tfchat);
+  onTestFinished(() => vi.unstubAllEnvs());
+  await using team = await Team.start({ env });
+  team.repository.commit("add-bucket", { "aws/dev/main.tf": resource("bucket") });
+  await team.apply(await team.plan(DEV_A, "infra@add-bucket aws/dev"));
+  expect(team.inState("aws/dev")).toEqual(["terraform_data.bucket"]);
+
+  const doctor = team.spawn(["doctor"]);
+  expect(await doctor.exited).toBe(0);
+});

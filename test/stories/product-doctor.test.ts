@@ -23,7 +23,7 @@ test("a sound set-up passes and is left as it was, before the bot starts and bes
   const temp = join(team.dir, "temp");
   mkdirSync(temp);
   const before = await doctor(team, { TMPDIR: temp });
-  expect(before, before.output).toMatchObject({ code: 0, problems: [] });
+  expect(before).toMatchObject({ code: 0, problems: [] });
   for (const found of [
     /git 2\.39/,
     /bot is in #c0infra/,
@@ -38,7 +38,7 @@ test("a sound set-up passes and is left as it was, before the bot starts and bes
 
   await team.startBot();
   const beside = await doctor(team);
-  expect(beside.code, beside.output).toBe(0);
+  expect(beside).toMatchObject({ code: 0, problems: [] });
   expect(beside.output).toContain("The embedded store is running.");
   expect(await team.ask(DEV_A, "locks")).toContain("No root is locked or held.");
 });
@@ -84,7 +84,7 @@ test("every fault is found in one go, each with its fix, and no secret is shown"
   const env = { ...redis.env, ...hub.env(), SLACK_APP_TOKEN: "xapp-1-revoked-token" };
   const { code, problems, warnings, output } = await doctor(team, env);
   expect(code).toBe(1);
-  expect(problems, output).toEqual(
+  expect(problems).toEqual(
     matching(
       /may evict keys.*Set maxmemory-policy to noeviction/,
       /lacks files:write.*reinstall/,
@@ -133,7 +133,7 @@ test("a bad config, a revoked token, an old git and a Redis that is down do not 
   const env = { ...redis.env, PATH: bin, SLACK_BOT_TOKEN: "xoxb-1-revoked", PORT: "eighty" };
   const { code, problems, warnings, output } = await doctor(team, env);
   expect(code).toBe(1);
-  expect(problems, output).toEqual(
+  expect(problems).toEqual(
     matching(
       /aprovals/,
       /PORT must be a number/,
@@ -160,7 +160,7 @@ test("each role is asked only for what it needs", async () => {
     doctor(team, { PATH: bin, SLACK_BOT_TOKEN: "", SLACK_APP_TOKEN: "" }, ["--role", "worker"]),
     doctor(team, { PATH: bin }, ["--role", "slack", "--config", team.configPath]),
   ]);
-  expect(worker.problems, worker.output).toEqual(matching(/Did not find tflint, for aws\/dev/));
-  expect(slack.problems, slack.output).toEqual(matching(/approvals is 3, with 2 approvers/));
+  expect(worker.problems).toEqual(matching(/Did not find tflint, for aws\/dev/));
+  expect(slack.problems).toEqual(matching(/approvals is 3, with 2 approvers/));
   expect(slack.output).toContain("A worker serves the pool default.");
 });

@@ -38,7 +38,7 @@ test("NO_PROXY goes around the proxy, and a proxy that is no URL is named withou
     env: { http_proxy: `http://${unused.address}`, NO_PROXY: "127.0.0.1" },
   });
   const mistyped = team.spawn(["start"], { env: { HTTPS_PROXY: "http://me:hunter22@127.0.0.1:port" } });
-  expect(await direct.exited, direct.output).toBe(0);
+  expect(await direct.exited).toBe(0);
   expect(direct.output).toContain("SLACK_BOT_TOKEN signs in");
   expect(unused.sent).toBe("");
   expect(await mistyped.exited).toBe(1);

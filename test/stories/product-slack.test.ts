@@ -1,4 +1,4 @@
-import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
+import { afterAll, beforeAll, expect, test } from "vitest";
 import {
   ADMIN,
   CHANNEL,
@@ -33,10 +33,6 @@ beforeAll(async () => {
   };
   team.configure({ config: { repos } });
   await team.startBot();
-});
-afterEach(() => {
-  expect(team.slack.api.rejections).toEqual([]);
-  for (const message of team.slack.workspace.messages) expect(message.text, textOf(message)).toMatch(/\w{2}/);
 });
 afterAll(() => team.stop());
 
@@ -190,6 +186,12 @@ test("App Home shows only the repositories that the viewer may use", async () =>
   expect(textOf(await homeOf(ADMIN))).toContain("quarter end");
   expect(textOf(await homeOf(DEV_A))).not.toContain("payments");
   expect(textOf(await homeOf(STRANGER))).toMatch(/^You have no repository here yet\.[^\n]*$/);
+});
+
+test("Slack took every message above, and each has text for its notification", () => {
+  const { api, workspace } = team.slack;
+  expect(api.rejections).toEqual([]);
+  expect(workspace.messages.filter(({ text }) => !/\w{2}/.test(text))).toEqual([]);
 });
 
 test("a hold that lingers reminds its holder to merge", async () => {
