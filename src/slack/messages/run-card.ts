@@ -1,5 +1,5 @@
 import type { Button } from "@slack/types";
-import { approvalsNeeded, currentApprovals, shownToken } from "../../runs/approvals.ts";
+import { approvalsNeeded, currentApprovals, eligibleApprovers, shownToken } from "../../runs/approvals.ts";
 import { blockersOf, isApprovable } from "../../runs/blockers.ts";
 import { Order } from "../../runs/order.ts";
 import { bold, code, counted, listOf, person, say, type Phrase } from "../../runs/phrase.ts";
@@ -118,8 +118,12 @@ function manyRootsCard(view: RunView): Message {
     .filter(({ root }) => root.status !== "no changes" || !order.isSettled(root))
     .toSorted((a, b) => urgency(a) - urgency(b));
   const approvers = [
-    ...new Set(roots.filter(isApprovable).flatMap(({ standing }) => standing.rules[0].approvers)),
+    ...new Set(roots.filter(isApprovable).flatMap((root) => eligibleApprovers(root)[0] ?? [])),
   ];
+  const held =
+    !onDefaultBranch(run.source) &&
+    roots.every(({ root }) => isFinal(root)) &&
+    roots.some(({ root }) => root.status === "applied");
   const details =
     roots.length > MOST_ROOT_CARDS
       ? "The thread gets every root's diff. Open a root to read or approve it alone."
@@ -144,7 +148,14 @@ function manyRootsCard(view: RunView): Message {
     ),
     listed.length > 0 &&
       section(
-        approvers.length > 0 ? say`${listOf(approvers.map(person))} may approve. ${details}` : [details],
+        joined(
+          [
+            approvers.length > 0 && say`${listOf(approvers.map(person))} may approve.`,
+            [details],
+            held && say`Merge the branch to release the applied roots.`,
+          ],
+          " ",
+        ),
       ),
     actions(buttons(view)),
   ]);
