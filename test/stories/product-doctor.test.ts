@@ -131,7 +131,7 @@ test("a bad config, a revoked token, an old git and a Redis that is down do not 
   mkdirSync(bin);
   writeFileSync(join(bin, "git"), "#!/bin/sh\necho git version 2.38.5\n", { mode: 0o755 });
   const env = { ...redis.env, PATH: bin, SLACK_BOT_TOKEN: "xoxb-1-revoked", PORT: "eighty" };
-  const { code, problems, warnings, output } = await doctor(team, env);
+  const { code, problems, warnings } = await doctor(team, env);
   expect(code).toBe(1);
   expect(problems).toEqual(
     matching(

@@ -9,6 +9,8 @@ const HTMX_CONFIG = JSON.stringify({
   allowEval: false,
   allowScriptTags: false,
   includeIndicatorStyles: false,
+  // Until new content has settled, what is typed into it is not heard.
+  defaultSettleDelay: 0,
 });
 
 const anyChange = ({ workspace }: Place) => String(workspace.revision);
