@@ -29,8 +29,18 @@ export function coversDir(dir: string, globs: readonly string[]): boolean {
   return matchesDir(dir, globs) || globs.some((glob) => dir.startsWith(`${glob}/`));
 }
 
-/** The repository's keys, then each matching rule's. Variables and checks merge by name; the rest replace. */
+const known = new WeakMap<RepoConfig, Map<string, RootRules>>();
+
+/** Remembered, because every change in a run asks again for each of its roots. */
 export function rulesFor(repo: RepoConfig, dir: string): RootRules {
+  const byDir = known.get(repo) ?? new Map<string, RootRules>();
+  const rules = byDir.get(dir) ?? layered(repo, dir);
+  known.set(repo, byDir.set(dir, rules));
+  return rules;
+}
+
+/** The repository's keys, then each matching rule's. Variables and checks merge by name; the rest replace. */
+function layered(repo: RepoConfig, dir: string): RootRules {
   const layers: RootKeys[] = [repo, ...repo.rules.filter((rule) => coversDir(dir, rule.match))];
   const last = <K extends keyof RootKeys>(key: K): RootKeys[K] =>
     layers.findLast((layer) => layer[key] !== undefined)?.[key];

@@ -3,6 +3,7 @@ import { lstatSync, type Stats } from "node:fs";
 import { mkdir, readdir, readFile, readlink, rename, rm, rmdir, stat, writeFile } from "node:fs/promises";
 import { dirname, join, posix, resolve } from "node:path";
 import { setTimeout } from "node:timers/promises";
+import { LRUCache } from "lru-cache";
 import type { Mirror } from "./mirror.ts";
 import { SUBMODULE, SYMLINK, type Tree, type TreeEntry } from "./tree.ts";
 import { walk } from "./walk.ts";
@@ -19,12 +20,20 @@ interface WorkFolder {
 type Stamp = [mode: TreeEntry["mode"], oid: string, inode: number, changedAt: number];
 
 const foldersOfTree = new WeakMap<Tree, Set<string>>();
+/** By index file: what this process last checked out there. */
+const latest = new LRUCache<string, { commit: string; stamps: Map<string, Stamp> }>({
+  max: 4,
+  ttl: 60_000,
+  ttlAutopurge: true,
+  updateAgeOnGet: true,
+});
 
 /**
  * Makes `dir` equal to the commit, but for spared folders, and with no .git. Submodules are empty
  * folders. Only what differs is written, and a folder that is already right costs no process.
  */
 export async function checkout(mirror: Mirror, o: WorkFolder & { commit: string }): Promise<void> {
+  latest.delete(o.indexFile);
   await mkdir(o.dir, { recursive: true });
   const [tree, before] = await Promise.all([mirror.tree(o.commit), readStamps(o.indexFile)]);
 
@@ -47,14 +56,36 @@ export async function checkout(mirror: Mirror, o: WorkFolder & { commit: string 
   const present = new Set(found.folders);
   const entries = stamps.size === tree.entries.size ? [] : [...tree.entries];
   const missing = entries.filter(([path, { mode }]) => !(mode === SUBMODULE ? present : stamps).has(path));
-  if (missing.length === 0 && stamps.size === before.size) return;
-
-  await writeMissing(mirror, o);
-  for (const [path, { mode, oid }] of missing) {
-    const stats = lstatSync(join(o.dir, path), { throwIfNoEntry: false });
-    if (stats && mode !== SUBMODULE) stamps.set(path, [mode, oid, stats.ino, stats.ctimeMs]);
+  if (missing.length > 0 || stamps.size !== before.size) {
+    await writeMissing(mirror, o);
+    for (const [path, { mode, oid }] of missing) {
+      const stats = lstatSync(join(o.dir, path), { throwIfNoEntry: false });
+      if (stats && mode !== SUBMODULE) stamps.set(path, [mode, oid, stats.ino, stats.ctimeMs]);
+    }
+    await writeStamps(o.indexFile, stamps);
   }
-  await writeStamps(o.indexFile, stamps);
+  latest.set(o.indexFile, { commit: o.commit, stamps });
+}
+
+/**
+ * Whether `dir` was just checked out at this commit, and still has these files untouched with nothing added
+ * beside them. It costs as much as their folders hold, where `checkout` costs as much as the repository does.
+ */
+export async function isStillRight(o: WorkFolder & { commit: string; files: string[] }): Promise<boolean> {
+  const known = latest.get(o.indexFile);
+  if (known?.commit !== o.commit) return false;
+  let right = true;
+  const check = (path: string, stats: Stats | undefined) => {
+    const stamp = known.stamps.get(path);
+    right &&= stamp !== undefined && stats !== undefined && isUntouched(stamp, stats);
+  };
+  for (const path of o.files) check(path, lstatSync(join(o.dir, path), { throwIfNoEntry: false }));
+  for (const folder of new Set(o.files.map((path) => posix.dirname(path)))) {
+    // A version file at the top does not make the whole repository part of a root.
+    if (!right || folder === ".") continue;
+    await walk(join(o.dir, folder), o.spare, (path, stats) => check(posix.join(folder, path), stats));
+  }
+  return right;
 }
 
 /** Files added or modified since the checkout, whatever .gitignore says. */

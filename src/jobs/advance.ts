@@ -20,11 +20,14 @@ import { indexes, keys } from "../store/keys.ts";
 import { readRoots, saveRoot } from "../store/runs.ts";
 import { readRootView, readRunView } from "../store/views.ts";
 import { noticeLostWorker } from "./lost-worker.ts";
+import { pace } from "./pace.ts";
 import type { Services } from "./services.ts";
 import { isStarting } from "./start.ts";
 
 /** Lower goes first: one person's plan, then people's large runs, then what nobody waits for. */
 const PRIORITY = { single: 1, many: 2, verification: 3, converge: 4, drift: 5 };
+/** Short, or workers would run out of queued roots. */
+const PAUSE_MS_PER_ROOT = 0.4;
 
 /** Takes every step that a run's stored state calls for. Safe to repeat, which is all that the sweep does. */
 export async function advanceRun(services: Services, { run: id }: { run: string }): Promise<void> {
@@ -48,7 +51,7 @@ export async function advanceRun(services: Services, { run: id }: { run: string 
     await store.redis.sadd(indexes.unreported, JSON.stringify(branch));
     await store.queues.add("report", branch);
   }
-  if (roots.some(isPlanning)) return;
+  if (roots.some(isPlanning)) return pace(run, PAUSE_MS_PER_ROOT);
   await store.transact(async (tx) => {
     if (run.requester) tx.command("SREM", indexes.queuedBy(run.requester), id);
     const finished = !pending && roots.every(isFinal);

@@ -45,13 +45,18 @@ export interface Planning {
 /** Plans one root, reviews the plan, and stores it. */
 export function makePlan(worker: WorkerServices, planning: Planning): Promise<MadePlan> {
   const { code, redactor, signal } = planning;
-  return withRoot(worker, code, { phase: "plan", redactor, signal }, async (open) => {
-    const location = open.init.state;
-    if (!location) throw new Refusal("Terraform did not say where this root keeps its state.");
-    const state = await readState(worker.store.reader(), location);
-    if (liveApply(state)) throw new StateBusy(location);
-    return { state: location, ...(await planIn(worker, planning, open, state)) };
-  });
+  return withRoot(
+    worker,
+    code,
+    { phase: "plan", redactor, signal, neverApplied: planning.run.kind === "drift" },
+    async (open) => {
+      const location = open.init.state;
+      if (!location) throw new Refusal("Terraform did not say where this root keeps its state.");
+      const state = await readState(worker.store.reader(), location);
+      if (liveApply(state)) throw new StateBusy(location);
+      return { state: location, ...(await planIn(worker, planning, open, state)) };
+    },
+  );
 }
 
 export async function checkJob(

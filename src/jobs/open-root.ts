@@ -26,7 +26,7 @@ export interface OpenRoot {
   init: Awaited<ReturnType<RootFolder["init"]>>;
 }
 
-export type Opening = Pick<RootJob, "phase" | "bundle" | "engineVersion" | "scratch"> & {
+export type Opening = Pick<RootJob, "phase" | "bundle" | "engineVersion" | "scratch" | "neverApplied"> & {
   redactor: Redactor;
   signal?: AbortSignal;
 };

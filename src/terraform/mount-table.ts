@@ -32,6 +32,10 @@ export function isWithin(path: string, folder: string): boolean {
  * real path and the links that lead there are made again, so no second name gets around a hidden path.
  */
 export function mountArguments(request: MountRequest): string[] {
+  // Most of the paths start alike, and a sweep builds this table for every root.
+  const seen = new Map<string, Stats | undefined>();
+  const look = (path: string) => (seen.has(path) ? seen : seen.set(path, statsOf(path))).get(path);
+  const trace = (path: string) => follow(path, look);
   const writable = request.writable.map(trace);
   const scratch = request.scratch.map(trace);
   const hidden = request.hidden.map(trace).filter(({ stats }) => stats);
@@ -80,7 +84,7 @@ export function mountArguments(request: MountRequest): string[] {
 }
 
 export function realPathOf(path: string): string {
-  return trace(path).real;
+  return follow(path, statsOf).real;
 }
 
 function enclosing(mounted: Map<string, Kind>, path: string): Kind | undefined {
@@ -89,13 +93,13 @@ function enclosing(mounted: Map<string, Kind>, path: string): Kind | undefined {
 }
 
 /** Resolves a path as the kernel does, noting each link on the way. */
-function trace(path: string): Trace {
+function follow(path: string, look: typeof statsOf): Trace {
   const links: Trace["links"] = [];
   const ahead = resolve(path).split("/");
   let real = "/";
   while (ahead.length > 0) {
     const next = join(real, ahead.shift()!);
-    if (!statsOf(next)?.isSymbolicLink()) {
+    if (!look(next)?.isSymbolicLink()) {
       real = next;
       continue;
     }
@@ -105,7 +109,7 @@ function trace(path: string): Trace {
     ahead.unshift(...target.split("/"));
     if (target.startsWith("/")) real = "/";
   }
-  return { real, stats: statsOf(real), links };
+  return { real, stats: look(real), links };
 }
 
 /** What the bot cannot reach, the job does not get either. */

@@ -2,7 +2,7 @@ import { mkdir, statfs } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import type { RootRules } from "../config/rules.ts";
 import type { Config } from "../config/schema.ts";
-import { checkout } from "../git/checkout.ts";
+import { checkout, isStillRight } from "../git/checkout.ts";
 import type { Mirror } from "../git/mirror.ts";
 import { Refusal } from "../support/errors.ts";
 import type { Log } from "../support/log.ts";
@@ -50,6 +50,8 @@ export interface RootJob {
   engineVersion?: string;
   /** Files will be edited: what the job leaves is never used again. */
   scratch?: boolean;
+  /** Its plan only reports, so it is enough that the root's own files are as the commit has them. */
+  neverApplied?: boolean;
 }
 
 interface Options {
@@ -204,7 +206,14 @@ export class Workbench {
     for (;;) {
       const { folder, isNew } = await this.#folders.take({ repo, branch, dir: job.root.dir, scratch });
       try {
-        await checkout(job.mirror, { commit, dir: folder.tree, indexFile: folder.index, spare: SPARED });
+        const place = { commit, dir: folder.tree, indexFile: folder.index, spare: SPARED };
+        const alone =
+          job.root.kind === "terraform" && job.root.dir !== "." && job.root.dependsOn.length === 0;
+        const ready =
+          job.neverApplied &&
+          alone &&
+          (await isStillRight({ ...place, files: job.root.files }).catch(() => false));
+        if (!ready) await checkout(job.mirror, place);
         return folder;
       } catch (error) {
         await this.#folders.discard(folder);

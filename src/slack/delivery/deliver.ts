@@ -1,5 +1,6 @@
 import { WebAPIRateLimitedError } from "@slack/web-api";
 import { cancelRun } from "../../jobs/cancel.ts";
+import { pace } from "../../jobs/pace.ts";
 import { code, say } from "../../runs/phrase.ts";
 import type { Note } from "../../runs/root.ts";
 import type { Run } from "../../runs/run.ts";
@@ -14,6 +15,7 @@ import type { SlackServices } from "../services.ts";
 import { CardDeleted, Courier } from "./courier.ts";
 
 const NOT_INVITED = new Set(["not_in_channel", "channel_not_found", "is_archived"]);
+const PAUSE_MS_PER_ROOT = 2;
 const FIRST_PAUSE_MS = 500;
 const LONGEST_PAUSE_MS = 300_000;
 /** While Slack is down altogether, asking again posts nothing twice, so it is asked often. */
@@ -53,6 +55,7 @@ export async function deliverRun(slack: SlackServices, { run: id }: { run: strin
     // A job that outlived its lock may just have drawn over a newer card.
     tx.command((await tx.read(keys.revision(id))) === revision ? "SREM" : "SADD", indexes.undelivered, id);
   });
+  if (run) await pace(run, PAUSE_MS_PER_ROOT);
 }
 
 async function sendAll(slack: SlackServices, run: Run, record: Delivery): Promise<void> {

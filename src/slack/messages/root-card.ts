@@ -82,7 +82,7 @@ function whereabouts({ run, root }: RootView): Phrase {
 }
 
 function approvalLine(view: RootView): Phrase {
-  const { root, standing } = view;
+  const { root } = view;
   const given = currentApprovals(root).map(({ by, how }) =>
     how === "converge" ? say`the rule ${code(by)}` : [person(by)],
   );
