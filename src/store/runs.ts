@@ -87,7 +87,11 @@ export async function saveRoot(tx: Transaction, next: RunRoot, deed: Deed = {}):
   if (!moved) return;
 
   auditRoot(tx, run, next, { reason: next.why && plainText(next.why), ...deed, event: next.status });
-  tx.afterCommit.push(() => {
+  tx.afterCommit.push((log) => {
+    log[isFinal(next) || next.status === "awaiting approval" ? "info" : "debug"](
+      { run: run.id, dir: next.dir, workspace: next.workspace },
+      next.status,
+    );
     statusSeconds.observe({ status: before.status, kind: run.kind }, (tx.now - before.since) / 1000);
     if (isFinal(next)) outcomes.inc({ outcome: next.status, kind: run.kind });
   });

@@ -73,7 +73,7 @@ export class Store {
       const [, result] = await Promise.all([refuseOtherFormat(tx), (async () => work(tx))()]);
       if (!tx.hasWrites) return result;
       if (await tx.commit()) {
-        for (const action of tx.afterCommit) action();
+        for (const action of tx.afterCommit) action(this.#log);
         await this.wake([...tx.touchedRuns]);
         return result;
       }

@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
 import type { Redis } from "ioredis";
+import type { Log } from "../support/log.ts";
 import { indexes, keys, type Key } from "./keys.ts";
 
 const COMMIT = `
@@ -13,7 +14,7 @@ return 1`;
 export class Transaction {
   readonly now = Date.now();
   readonly touchedRuns = new Set<string>();
-  readonly afterCommit: (() => void)[] = [];
+  readonly afterCommit: ((log: Log) => void)[] = [];
   readonly #redis: Redis;
   readonly #seen = new Map<string, Promise<string | null>>();
   readonly #written = new Map<string, string | null>();
