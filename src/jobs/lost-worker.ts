@@ -2,11 +2,12 @@ import { unlockCommand } from "../runs/blockers.ts";
 import { say } from "../runs/phrase.ts";
 import { stepLine } from "../runs/progress.ts";
 import { withNote, type RootId } from "../runs/root.ts";
+import { onDefaultBranch } from "../runs/run.ts";
 import { moveTo } from "../runs/transitions.ts";
 import { keys } from "../store/keys.ts";
 import { readRoot, saveRoot } from "../store/runs.ts";
 import { readState, saveState } from "../store/states.ts";
-import { holdAfter } from "./record-apply.ts";
+import { holdAfter, tellHolder } from "./record-apply.ts";
 import type { Services } from "./services.ts";
 
 /**
@@ -33,6 +34,9 @@ export async function noticeLostWorker({ store, config }: Services, id: RootId):
         needsPerson: true,
         branchHold: holdAfter(state, run, root, actor, false),
       });
+    const { branchHold } = state;
+    if (branchHold && branchHold.id === root.takesOver && !onDefaultBranch(run.source))
+      await tellHolder(tx, branchHold, run);
     const why = say`Outcome unknown: the worker stopped answering during the apply. It will not be run again, and the root is held. Make sure that Terraform is no longer running there, compare the state with what exists, then have an admin run ${unlockCommand({ run, root })} and plan again.`;
     const detail =
       apply.progress.steps.map((step) => stepLine(step, true)).join("\n") ||

@@ -55,6 +55,10 @@ export async function recordApply(services: Services, rootId: RootId, result: Re
     if (root.apply?.id !== id || root.apply.recorded || !root.state) return;
     const state = await settleState(tx, current, root, { ending, outcome, id });
     const user = current.requester;
+    for (const { address, action } of steps) {
+      if (action === "create" || action === "destroy")
+        tx.command("HDEL", indexes.creators(state.key), address);
+    }
     for (const address of user ? created : []) {
       tx.command(
         "HSET",
@@ -154,7 +158,7 @@ async function settleState(
   return next;
 }
 
-async function tellHolder(tx: Transaction, hold: BranchHold, by: Run): Promise<void> {
+export async function tellHolder(tx: Transaction, hold: BranchHold, by: Run): Promise<void> {
   const root = await tx.read(keys.root(hold));
   if (!root) return;
   const deed = onDefaultBranch(by.source)
