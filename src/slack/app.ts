@@ -7,6 +7,7 @@ import { Asker } from "../jobs/ask.ts";
 import { Consumers } from "../jobs/consumers.ts";
 import type { Services } from "../jobs/services.ts";
 import { Refusal } from "../support/errors.ts";
+import { repeat } from "../support/repeat.ts";
 import { explainTokenFailure, slackClient, slackError, slackLogger } from "./client.ts";
 import { deliverRun } from "./delivery/deliver.ts";
 import { Directory } from "./directory.ts";
@@ -15,9 +16,11 @@ import { listenForCommands } from "./listeners/commands.ts";
 import { listenForForms } from "./listeners/forms.ts";
 import { listenForHome } from "./listeners/home.ts";
 import { listenForPlanForm } from "./listeners/plan-form.ts";
+import { refreshGroups } from "./refresh-groups.ts";
 import type { SlackServices } from "./services.ts";
 
 const DELIVERY_CONCURRENCY = 8;
+const SWEEPS_PER_REFRESH = 3;
 
 export interface SlackRole {
   /** Serves /slack/events in HTTP mode. */
@@ -81,6 +84,14 @@ export async function startSlack(services: Services, { slack: settings }: Enviro
   const consumers = await Consumers.open(services);
   consumers.serve("deliver", DELIVERY_CONCURRENCY, { deliver: (job) => deliverRun(slack, job) });
 
+  const closing = new AbortController();
+  void repeat(
+    "refreshing user groups",
+    services.config.sweep_seconds * SWEEPS_PER_REFRESH * 1000,
+    { signal: closing.signal, log },
+    () => refreshGroups(slack),
+  );
+
   const socket = receiver instanceof SocketModeReceiver ? receiver : undefined;
   return {
     requestListener: receiver instanceof HTTPReceiver ? receiver.requestListener : undefined,
@@ -92,6 +103,7 @@ export async function startSlack(services: Services, { slack: settings }: Enviro
     },
     disconnect: async () => socket?.stop(),
     close: async () => {
+      closing.abort();
       await Promise.all([consumers.close(), slack.asker.close()]);
     },
   };

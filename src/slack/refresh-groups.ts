@@ -1,0 +1,16 @@
+import { readRoots, unfinishedRuns } from "../store/runs.ts";
+import { peopleIn, viewOf } from "../store/views.ts";
+import type { SlackServices } from "./services.ts";
+
+/** Someone may leave a group while the plan that they approved waits its turn, and workers cannot ask Slack. */
+export async function refreshGroups({ store, config, directory }: SlackServices): Promise<void> {
+  const reader = store.reader();
+  const people: string[] = [];
+  for (const run of (await unfinishedRuns(store)).filter(({ repo }) => repo in config.repos)) {
+    for (const root of await readRoots(store, run)) {
+      if (root.status !== "approved" && root.status !== "waiting for lock") continue;
+      people.push(...peopleIn(await viewOf(reader, config, run, root)));
+    }
+  }
+  await directory.groupsAmong(people);
+}
