@@ -84,8 +84,16 @@ const optional = (program: Program): Program => ({ ...program, optional: true })
 export const DEMO_PROGRAMS = [GIT, ENGINE, STORE, ...SANDBOX.map(optional)];
 
 /** The engine is optional, since a worker downloads the version that a root asks for. */
-export function programsToStart(role: Role, redisUrl: string | undefined): Program[] {
-  return [GIT, ...(redisUrl ? [] : [STORE]), ...(role === "slack" ? [] : [ENGINE, ...SANDBOX].map(optional))];
+export function programsToStart(
+  role: Role,
+  redisUrl: string | undefined,
+  { isolated = true } = {},
+): Program[] {
+  return [
+    GIT,
+    ...(redisUrl ? [] : [STORE]),
+    ...(role === "slack" ? [] : [ENGINE, ...(isolated ? SANDBOX : [])].map(optional)),
+  ];
 }
 
 /** Installs the programs that PATH lacks, and sets process.env.PATH so that all are found. */

@@ -34,7 +34,9 @@ export async function startCommand({
 }): Promise<void> {
   const environment = readEnvironment(process.env, role);
   const config = await loadConfig(configPath);
-  await ensurePrograms(programsToStart(role, environment.redisUrl));
+  await ensurePrograms(
+    programsToStart(role, environment.redisUrl, { isolated: config.isolation !== "none" }),
+  );
   environment.variables.PATH = process.env.PATH ?? "";
   const redactor = new Redactor().add(environment.secrets);
   const log = createLog(redactor, environment.logLevel);
