@@ -2,10 +2,11 @@ import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { LRUCache } from "lru-cache";
 import { SYMLINK, type Tree } from "../git/tree.ts";
+import { NO_EXTRA_ARGUMENTS } from "../terraform/arguments.ts";
 import type { CheckJob } from "./job.ts";
 import type { Problem, Report } from "./result.ts";
 import { withScratch } from "./scratch.ts";
-import { failureOf, NO_EXTRA_ARGUMENTS } from "./tool-output.ts";
+import { failureOf } from "./tool-output.ts";
 
 interface Reformatted {
   /** Of the files whose text changes. */

@@ -2,9 +2,6 @@ import type { z } from "zod";
 import { Refusal } from "../support/errors.ts";
 import type { Finished } from "../terraform/sandbox.ts";
 
-/** Extra arguments meant for `plan` would make other commands fail. */
-export const NO_EXTRA_ARGUMENTS = { TF_CLI_ARGS: "" };
-
 /** A program's JSON report. Linters exit non-zero for findings too, so the report is what shows that it ran. */
 export function reportOf<T>(program: string, finished: Finished, shape: z.ZodType<T>): T {
   try {

@@ -1,5 +1,5 @@
 import picomatch from "picomatch";
-import type { CheckLevels, RepoConfig, RootKeys } from "./schema.ts";
+import type { CheckLevels, Config, RepoConfig, RootKeys } from "./schema.ts";
 
 /** Keys whose absence means something that no value could say. */
 type Optional = "planners" | "version" | "allowed_providers" | "drift_channel";
@@ -18,6 +18,14 @@ const DEFAULT_CHECKS: CheckLevels = {
   conflict_markers: "block",
   policies: "block",
 };
+
+export function poolsIn(config: Config): string[] {
+  const layers = Object.values(config.repos).flatMap((repo) => [
+    { pool: repo.pool ?? DEFAULT_POOL },
+    ...repo.rules,
+  ]);
+  return [...new Set(layers.flatMap((layer) => layer.pool ?? []))];
+}
 
 /** The repository's own folder is ".", which only `**` and "." match. */
 export function matchesDir(dir: string, globs: readonly string[]): boolean {

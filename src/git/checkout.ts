@@ -89,7 +89,7 @@ export async function isStillRight(o: WorkFolder & { commit: string; files: stri
 }
 
 /** Files added or modified since the checkout, whatever .gitignore says. */
-export async function strayFiles(_mirror: Mirror, o: WorkFolder): Promise<string[]> {
+export async function strayFiles(o: WorkFolder): Promise<string[]> {
   const stamps = await readStamps(o.indexFile);
   const touched = new Map<string, Stats>();
   await walk(o.dir, o.spare, (path, stats) => {

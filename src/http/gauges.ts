@@ -1,17 +1,8 @@
-import { DEFAULT_POOL } from "../config/rules.ts";
-import type { Config } from "../config/schema.ts";
+import { poolsIn } from "../config/rules.ts";
 import type { Services } from "../jobs/services.ts";
 import { queueName } from "../store/queues.ts";
 import { recordsOf } from "../store/states.ts";
 import { driftedRoots, queueDepth } from "../support/metrics.ts";
-
-export function poolsIn(config: Config): string[] {
-  const layers = Object.values(config.repos).flatMap((repo) => [
-    { pool: repo.pool ?? DEFAULT_POOL },
-    ...repo.rules,
-  ]);
-  return [...new Set(layers.flatMap((layer) => layer.pool ?? []))];
-}
 
 /** Sets the gauges that describe the shared store rather than this process. */
 export async function measureStore({ store, config }: Services): Promise<void> {

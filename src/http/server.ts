@@ -9,7 +9,7 @@ import { messageOf, Refusal } from "../support/errors.ts";
 import { registry } from "../support/metrics.ts";
 import { measureStore } from "./gauges.ts";
 
-export const DEFAULT_PORT = 3000;
+const DEFAULT_PORT = 3000;
 /** GitHub's own limit for a webhook. */
 const LARGEST_WEBHOOK = "25mb";
 

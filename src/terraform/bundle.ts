@@ -7,7 +7,7 @@ import type { InitRecord } from "./init-record.ts";
 import { namesAt } from "./job-files.ts";
 import { LOCK_FILE, type LockFileStatus } from "./lock-file.ts";
 import { packFiles, type PackedFiles } from "./packed-files.ts";
-import { MEGABYTE, pastLimit } from "./sandbox.ts";
+import { MEGABYTE, pastLimit } from "./size-limits.ts";
 import { CACHE, sourceDirOf } from "./terragrunt.ts";
 import type { Unit } from "./unit.ts";
 
@@ -36,9 +36,9 @@ interface Manifest extends Pick<Bundle, "lock" | "lockFile"> {
 }
 
 export async function makeBundle(unit: Unit, init: InitRecord, leaveOut: Set<string>): Promise<Buffer> {
-  const { folder, mirror, limits } = unit.site;
+  const { folder, limits } = unit.site;
   const megabytes = limits.plan_megabytes;
-  const strays = await strayFiles(mirror, { dir: folder.tree, indexFile: folder.index, spare: SPARED });
+  const strays = await strayFiles({ dir: folder.tree, indexFile: folder.index, spare: SPARED });
   // Code also writes to "${path.module}/.terraform", where the checkout does not look.
   const hidden = [unit.root.dir, ...unit.root.files.map(dirname)].map((dir) => join(dir, ".terraform"));
   const ownModules = join(unit.root.dir, ".terraform/modules");

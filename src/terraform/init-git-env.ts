@@ -1,3 +1,5 @@
+import { settingsEnv, type Setting } from "../git/credentials.ts";
+
 type Env = Record<string, string>;
 
 /**
@@ -7,22 +9,17 @@ type Env = Record<string, string>;
 export function initGitEnv(engineEnv: Env, gitEnv: Env, o: { terragrunt: boolean }): Env {
   // Files can be committed that look like a bare repository, and git would obey their config during init.
   // Terragrunt runs the branch's code anyway, and keeps bare repositories of its own.
-  const own = o.terragrunt ? [] : [["safe.bareRepository", "explicit"]];
-  const settings = [...settingsIn(engineEnv), ...settingsIn(gitEnv), ...own];
-  const numbered = settings.flatMap(([key = "", value = ""], index) => [
-    [`GIT_CONFIG_KEY_${index}`, key] as const,
-    [`GIT_CONFIG_VALUE_${index}`, value] as const,
-  ]);
-  return { ...gitEnv, ...Object.fromEntries(numbered), GIT_CONFIG_COUNT: String(settings.length) };
+  const own: Setting[] = o.terragrunt ? [] : [["safe.bareRepository", "explicit"]];
+  return { ...gitEnv, ...settingsEnv([...settingsIn(engineEnv), ...settingsIn(gitEnv), ...own]) };
 }
 
 export function gitSecrets(gitEnv: Env): string[] {
   return Object.values(gitEnv).flatMap((value) => /^authorization: \w+ (\S+)/i.exec(value)?.[1] ?? []);
 }
 
-function settingsIn(env: Env) {
+function settingsIn(env: Env): Setting[] {
   return Array.from({ length: Number(env.GIT_CONFIG_COUNT ?? 0) }, (_, index) => [
-    env[`GIT_CONFIG_KEY_${index}`],
-    env[`GIT_CONFIG_VALUE_${index}`],
+    env[`GIT_CONFIG_KEY_${index}`] ?? "",
+    env[`GIT_CONFIG_VALUE_${index}`] ?? "",
   ]);
 }

@@ -5,7 +5,7 @@ import { pipeline } from "node:stream/promises";
 import { create, extract } from "tar";
 import { Refusal } from "../support/errors.ts";
 import { entryAt, leavesBase, linkAt, makeFolderAt, namesAt } from "./job-files.ts";
-import { MEGABYTE, pastLimit } from "./sandbox.ts";
+import { MEGABYTE, pastLimit } from "./size-limits.ts";
 
 /** Links travel beside the archive and are made last, so that nothing is unpacked through one. */
 export interface PackedFiles {

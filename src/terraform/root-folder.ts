@@ -18,7 +18,8 @@ import { usedMocks } from "./mock-outputs.ts";
 import { jsonIn, readOutputs } from "./outputs.ts";
 import { readPlanText, type PlanText } from "./plan-text.ts";
 import { ERRORED_STATE, type RunningApply } from "./running-apply.ts";
-import { MEGABYTE, pastLimit, type Finished, type Invocation } from "./sandbox.ts";
+import type { Finished, Invocation } from "./sandbox.ts";
+import { MEGABYTE, pastLimit } from "./size-limits.ts";
 import { backendSecrets, localLocation, remoteLocation, type StateLocation } from "./state-location.ts";
 import type { Unit } from "./unit.ts";
 import { openUpstream, type Upstream } from "./upstream.ts";
@@ -151,7 +152,7 @@ export class RootFolder {
     return this.#unit.site.sandbox.run({ ...o, ...base, cwd: o.cwd ?? base.cwd });
   }
 
-  /** From here on the RunningApply owns the folder, and the job's signal interrupts it. */
+  /** From here on the RunningApply owns the folder, and only it can interrupt the engine. */
   async startApply(applyId: string): Promise<RunningApply> {
     const { job, bundle, applies } = this.#parts;
     if (job.phase !== "apply" || !bundle)
@@ -179,7 +180,6 @@ export class RootFolder {
     if (this.#released) throw new Error("The job has ended.");
     const running = await applies.start(note, (dir) => sandbox.start(dir, command));
     this.#released = Promise.resolve();
-    running.interruptOn(job.signal);
     return running;
   }
 

@@ -88,13 +88,6 @@ export class RunningApply {
     return this.#parts.process.wasInterrupted;
   }
 
-  interruptOn(signal: AbortSignal): void {
-    // If this fails, the caller's own interrupt() will say why.
-    const interrupt = () => void this.interrupt().catch(() => undefined);
-    if (signal.aborted) interrupt();
-    else signal.addEventListener("abort", interrupt, { once: true });
-  }
-
   /** The result is stored: frees the folder and forgets the id, once the process has ended. */
   async dismiss(): Promise<void> {
     await this.#parts.process.wait();

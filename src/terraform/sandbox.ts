@@ -5,8 +5,8 @@ import { Refusal } from "../support/errors.ts";
 import { launch, type Command, type Launch } from "../support/launcher.ts";
 import type { Isolation } from "./isolation.ts";
 import { unlessMissing } from "./job-files.ts";
+import { MEGABYTE, pastLimit, type OutputLimit } from "./size-limits.ts";
 
-export const MEGABYTE = 1024 * 1024;
 const SIZE_CHECK_MS = 200;
 const INTERRUPT_GRACE_MS = 60_000;
 
@@ -27,11 +27,6 @@ export interface Finished {
   code: number;
   stdout: string;
   stderr: string;
-}
-
-export interface OutputLimit {
-  megabytes: number;
-  key: "output_megabytes" | "plan_megabytes";
 }
 
 interface Settings {
@@ -124,11 +119,6 @@ export class Sandbox {
     const stderr = await readFile(process.stderrPath, "utf8");
     return { code: exit.code, stdoutPath: process.stdoutPath, stderr };
   }
-}
-
-export function pastLimit({ megabytes, key }: OutputLimit): Refusal {
-  const what = key === "plan_megabytes" ? "The plan" : "The output";
-  return new Refusal(`${what} is larger than ${megabytes} MB. Split the root, or raise limits.${key}.`);
 }
 
 async function sizeOf(path: string): Promise<number> {

@@ -1,7 +1,6 @@
 import { join, resolve } from "node:path";
 import type { RootRules } from "../config/rules.ts";
 import type { Limits } from "../config/schema.ts";
-import type { Mirror } from "../git/mirror.ts";
 import type { Tree } from "../git/tree.ts";
 import { RootArguments } from "./arguments.ts";
 import type { RootDefinition } from "./discovery/layout.ts";
@@ -17,7 +16,6 @@ import type { WorkFolder } from "./work-folders.ts";
 /** What one job works with. */
 export interface Site {
   repo: string;
-  mirror: Mirror;
   tree: Tree;
   folder: WorkFolder;
   engine: Engine;

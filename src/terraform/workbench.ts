@@ -23,7 +23,8 @@ import { realPathOf } from "./mount-table.ts";
 import { ProviderStore } from "./provider-store.ts";
 import { RootFolder } from "./root-folder.ts";
 import type { RunningApply } from "./running-apply.ts";
-import { MEGABYTE, Sandbox, type Mounts } from "./sandbox.ts";
+import { Sandbox, type Mounts } from "./sandbox.ts";
+import { MEGABYTE } from "./size-limits.ts";
 import { Unit, type Site } from "./unit.ts";
 import { WorkFolders, type WorkFolder } from "./work-folders.ts";
 
@@ -40,7 +41,7 @@ export interface RootJob {
   phase: "plan" | "apply" | "lint";
   /** Is told every secret that the job comes across. */
   redactor: Redactor;
-  /** Cancels: one SIGINT, and once the process has ended its reason is thrown. */
+  /** Cancels all but a started apply: one SIGINT, and once the process has ended its reason is thrown. */
   signal: AbortSignal;
   /** For init only. */
   gitEnv?: Record<string, string>;
@@ -123,7 +124,6 @@ export class Workbench {
       const site = {
         ...this.#shared,
         repo: job.repo,
-        mirror: job.mirror,
         tree,
         folder,
         engine,

@@ -117,13 +117,13 @@ test("files are written as committed, whatever .gitattributes asks", async () =>
 });
 
 test("strayFiles names additions and real changes, ignored files included", async () => {
-  const { mirror, options, at, write } = await workFolder();
-  expect(await strayFiles(mirror, options)).toEqual([]);
+  const { options, at, write } = await workFolder();
+  expect(await strayFiles(options)).toEqual([]);
   write("app/main.tf", "two\n");
   write("shared/a.tf", "a\n");
   write("app/build/関数.zip", "zip");
   write("app/.terraform/provider", "");
   fs.chmodSync(at("app/run.sh"), 0o644);
   fs.rmSync(at(".gitignore"));
-  expect(await strayFiles(mirror, options)).toEqual(["app/build/関数.zip", "app/main.tf", "app/run.sh"]);
+  expect(await strayFiles(options)).toEqual(["app/build/関数.zip", "app/main.tf", "app/run.sh"]);
 });

@@ -1,13 +1,14 @@
 import { posix } from "node:path";
 import type { RootRules } from "../../config/rules.ts";
 import { hashOf } from "../../support/hash.ts";
+import { LOCK_FILE } from "../lock-file.ts";
 import { evaluate, settled } from "./expression.ts";
 import type { Folders } from "./folders.ts";
 import { bodiesOf, type Body } from "./hcl.ts";
 import type { RootDefinition } from "./layout.ts";
 import { ModuleTree } from "./module-tree.ts";
 import { loadFiles, mergeFiles, moduleFilesIn } from "./module.ts";
-import { isTerragruntFile, LOCK_FILE } from "./names.ts";
+import { isTerragruntFile } from "./names.ts";
 import { Reader, type Spread, type Trace } from "./reader.ts";
 import { planEnv, RuleSettings } from "./rule-settings.ts";
 import { addressOf, type StateAddress } from "./state.ts";

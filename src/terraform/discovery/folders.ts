@@ -1,4 +1,4 @@
-import type { Tree } from "../../git/tree.ts";
+import { SUBMODULE, SYMLINK, type Tree } from "../../git/tree.ts";
 import { plainText } from "./documents.ts";
 import { isModuleFile, isTerragruntFile } from "./names.ts";
 
@@ -40,7 +40,7 @@ export class Folders {
     for (const [path, { mode }] of tree.entries) {
       const dir = parentOf(path);
       folders.#folder(dir).files.push(path);
-      if (mode === "120000") links.push(path);
+      if (mode === SYMLINK) links.push(path);
       if (!folders.withCode.has(dir) && (isModuleFile(path) || isTerragruntFile(path)))
         folders.withCode.add(dir);
     }
@@ -91,7 +91,7 @@ export class Folders {
       }
       const next = here === "." ? name : `${here}/${name}`;
       visit?.(next);
-      if (this.tree.entries.get(next)?.mode === "160000") return { kind: "submodule", path: next, links };
+      if (this.tree.entries.get(next)?.mode === SUBMODULE) return { kind: "submodule", path: next, links };
       const target = this.#targets.get(next);
       if (target === undefined) here = next;
       else if (links.push(next) > MAX_LINKS) return { kind: "loop", path, links };

@@ -1,9 +1,6 @@
 import { posix } from "node:path";
 import { matchesDir } from "../../config/rules.ts";
 
-export const LOCK_FILE = ".terraform.lock.hcl";
-export const TERRAGRUNT_FILES = ["terragrunt.hcl", "terragrunt.hcl.json"];
-
 const MODULE_FILE = /(^|\/)[^./][^/]*\.(tf|tofu)(\.json)?$/;
 const TERRAGRUNT_FILE = /(^|\/)terragrunt\.hcl(\.json)?$/;
 const DOCUMENTATION =

@@ -1,5 +1,6 @@
 import { posix } from "node:path";
 import type { RootRules } from "../../config/rules.ts";
+import { argumentsFrom, valuesOf } from "../arguments.ts";
 import { bodyFormat } from "./documents.ts";
 import type { Body } from "./hcl.ts";
 import { mentionsIn } from "./mentions.ts";
@@ -47,14 +48,8 @@ export function planEnv(rules: RootRules): Record<string, string> {
 
 /** The values of one flag, given as `-flag=x` or `-flag x` in a rule's arguments or in TF_CLI_ARGS. */
 function flagValues(rules: RootRules, command: "init" | "plan", flag: string): string[] {
-  const env = { ...rules.env, ...rules.plan_env };
-  const words =
-    `${env.TF_CLI_ARGS ?? ""} ${env[`TF_CLI_ARGS_${command}`] ?? ""}`.match(/("[^"]*"|'[^']*'|\S)+/g) ?? [];
-  const args = [...words.map((word) => word.replaceAll(/["']/g, "")), ...rules[`${command}_args`]];
-  return args.flatMap((arg, index) => {
-    const [, name, value] = /^--?([\w-]+)(?:=(.*))?$/s.exec(arg) ?? [];
-    return name === flag ? (value ?? args[index + 1] ?? []) : [];
-  });
+  const fromEnv = argumentsFrom({ ...rules.env, ...rules.plan_env }, command);
+  return valuesOf([...fromEnv, ...rules[`${command}_args`]], flag);
 }
 
 function assignment(text: string): Body {

@@ -1,3 +1,4 @@
+import { SUBMODULE, SYMLINK } from "../../git/tree.ts";
 import { obstacleAt, type Folders } from "./folders.ts";
 import { isIncidental, isModuleFile } from "./names.ts";
 import type { Spread } from "./reader.ts";
@@ -22,7 +23,7 @@ export function gather(
     if (take !== "all" && (isIncidental(path) || (take === "loose" && isModuleFile(path)))) return;
     const wanted = pattern?.test(relative) ?? true;
     const mode = folders.tree.entries.get(path)?.mode;
-    if (mode !== "120000" && (mode !== "160000" || take !== "all")) {
+    if (mode !== SYMLINK && (mode !== SUBMODULE || take !== "all")) {
       if (wanted) gathered.files.push(path);
       return;
     }
