@@ -25,7 +25,7 @@ program
   .addOption(configOption())
   .addOption(roleOption())
   .action(async (options: { config: string; role: Role }) => {
-    (await import("./proxy.ts")).honourProxyVariables();
+    (await import("../support/proxy.ts")).honourProxyVariables();
     await (await import("./start.ts")).startCommand(options);
   });
 
@@ -56,7 +56,7 @@ program
   .addOption(configOption())
   .addOption(roleOption())
   .action(async (options: { config: string; role: Role }) => {
-    (await import("./proxy.ts")).honourProxyVariables();
+    (await import("../support/proxy.ts")).honourProxyVariables();
     await (await import("./doctor/doctor.ts")).doctorCommand(options);
   });
 

@@ -5,6 +5,7 @@ import { EnvHttpProxyAgent, fetch } from "undici";
 import { z } from "zod";
 import { messageOf, Refusal } from "../support/errors.ts";
 import { sha256 } from "../support/hash.ts";
+import { proxySettings } from "../support/proxy.ts";
 
 export type EngineName = "terraform" | "opentofu";
 
@@ -87,11 +88,8 @@ export class ReleaseSite {
   async #get(address: string): Promise<Buffer> {
     const { username, password } = new URL(address);
     const login = Buffer.from(unescape(`${username}:${password}`)).toString("base64");
-    const env = this.#env;
     const dispatcher = new EnvHttpProxyAgent({
-      httpProxy: env.http_proxy ?? env.HTTP_PROXY ?? "",
-      httpsProxy: env.https_proxy ?? env.HTTPS_PROXY ?? "",
-      noProxy: env.no_proxy ?? env.NO_PROXY ?? "",
+      ...proxySettings(this.#env),
       headersTimeout: this.#silenceMs,
       bodyTimeout: this.#silenceMs,
     });
