@@ -1,9 +1,9 @@
 import { readFile } from "node:fs/promises";
 import { isAbsolute, join, relative } from "node:path";
-import { parse } from "@cdktn/hcl2json";
 import { z } from "zod";
 import { Refusal } from "../support/errors.ts";
 import { valuesOf } from "./arguments.ts";
+import { parseHcl } from "./discovery/hcl.ts";
 import { leavesBase, readLinkedTextAt, unlessMissing } from "./job-files.ts";
 import type { LocalSettings, LocalState } from "./local-state.ts";
 import type { Backend } from "./state-location.ts";
@@ -40,10 +40,19 @@ export async function givenSettings(unit: Unit): Promise<Record<string, unknown>
     const inTree = isAbsolute(item) ? relative(tree, item) : join(unit.root.dir, item);
     const operators = isAbsolute(item) && leavesBase(inTree);
     const text = await (operators ? unlessMissing(readFile(item, "utf8")) : readLinkedTextAt(tree, inTree));
+    const parsed = text ? await parseHcl(text) : undefined;
     // Init reports a file that is missing or does not parse.
-    if (text) Object.assign(settings, await parse(item, text).catch(() => ({})));
+    if (parsed && "value" in parsed) Object.assign(settings, parsed.value);
   }
   return settings;
+}
+
+/** A kubeconfig or an AWS config file can name a program, and either may be a file of the branch. */
+export async function backendMayRunCode(unit: Unit): Promise<boolean> {
+  const { backend } = unit.root;
+  if (backend?.type !== "s3") return backend?.type === "kubernetes";
+  const names = Object.keys({ ...backend.config, ...(await givenSettings(unit)) });
+  return names.some((name) => /^shared_(config|credentials)_files?$/.test(name));
 }
 
 /** The state of a root whose backend, as given here, is local or absent. */

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { Refusal } from "../support/errors.ts";
 import { hashOf } from "../support/hash.ts";
-import { declaredLocalState, givenSettings } from "./backend.ts";
+import { backendMayRunCode, declaredLocalState, givenSettings } from "./backend.ts";
 import type { Bundle } from "./bundle.ts";
 import { clear, freshInit, type InitRequest } from "./fresh-init.ts";
 import { MODULES, recordPath, restore, type InitRecord } from "./init-record.ts";
@@ -24,10 +24,10 @@ export class Initialiser {
   /** Whether init runs no code of the branch, and reads nothing but what the fingerprint covers. */
   readonly #shareable: boolean;
 
-  private constructor(unit: Unit, request: InitRequest) {
+  private constructor(unit: Unit, request: InitRequest, shareable: boolean) {
     this.#unit = unit;
     this.#request = request;
-    this.#shareable = !unit.isTerragrunt && !request.withVariables;
+    this.#shareable = shareable;
   }
 
   static async of(
@@ -48,7 +48,8 @@ export class Initialiser {
     };
     const fingerprint = hashOf([request, await initInputs(unit, request.withVariables)]);
     if (request.localState) await mountState(request.localState);
-    return new Initialiser(unit, { ...request, fingerprint, bundle: o.bundle, mountState });
+    const shareable = !unit.isTerragrunt && !request.withVariables && !(await backendMayRunCode(unit));
+    return new Initialiser(unit, { ...request, fingerprint, bundle: o.bundle, mountState }, shareable);
   }
 
   async run(): Promise<InitRecord> {

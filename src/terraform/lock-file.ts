@@ -1,6 +1,6 @@
-import { parse } from "@cdktn/hcl2json";
 import { z } from "zod";
-import { messageOf, Refusal } from "../support/errors.ts";
+import { Refusal } from "../support/errors.ts";
+import { parseHcl } from "./discovery/hcl.ts";
 
 export const LOCK_FILE = ".terraform.lock.hcl";
 
@@ -18,13 +18,15 @@ const lockFile = z.object({ provider: z.record(z.string(), z.tuple([block])).def
 
 export async function parseLockFile(text: string | undefined): Promise<LockedProvider[]> {
   if (text === undefined) return [];
-  try {
-    const { provider } = lockFile.parse(await parse(LOCK_FILE, text));
-    return Object.entries(provider).map(([address, [entry]]) => ({ address, ...entry }));
-  } catch (error) {
-    const cause = error instanceof z.ZodError ? z.prettifyError(error) : messageOf(error);
-    throw new Refusal(`${LOCK_FILE} cannot be read: ${cause}\nDelete it, run init, and commit the new one.`);
-  }
+  const parsed = await parseHcl(text);
+  if ("error" in parsed) throw unreadable(parsed.error);
+  const { data, error } = lockFile.safeParse(parsed.value);
+  if (error) throw unreadable(z.prettifyError(error));
+  return Object.entries(data.provider).map(([address, [entry]]) => ({ address, ...entry }));
+}
+
+function unreadable(cause: string): Refusal {
+  return new Refusal(`${LOCK_FILE} cannot be read: ${cause}\nDelete it, run init, and commit the new one.`);
 }
 
 export function formatLockFile(providers: LockedProvider[]): string {

@@ -108,6 +108,7 @@ test("initKey changes when init must run again, and not for an edit", async () =
     constraint: ["more.tf", 'terraform {\n  required_providers { aws = "6.0.0" }\n}\n'],
     call: ["more.tf", call("again", "./modules/m")],
     version: ["modules/m/main.tf", call("vpc", "acme/vpc/aws", 'version = "2.0.0"')],
+    "repeated-key": ["override.tf.json", '{"terraform": {"backend": {"http": {}}}, "terraform": {}}'],
     edit: [
       "main.tf",
       `${aws}${RESOURCE}resource "aws_subnet" "b" {}\n${call("m", "./modules/m", "size = 2")}`,
