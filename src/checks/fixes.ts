@@ -1,8 +1,8 @@
 import { posix } from "node:path";
 import { SYMLINK, type Tree } from "../git/tree.ts";
 import { Refusal } from "../support/errors.ts";
-import { readTextAt } from "../terraform/job-files.ts";
-import { LOCK_FILE } from "../terraform/lock-file.ts";
+import { readTextAt } from "../terraform/files/job-files.ts";
+import { LOCK_FILE } from "../terraform/providers/lock-file.ts";
 import { findWorkingDir } from "../terraform/terragrunt.ts";
 import { formattedFiles, reformat } from "./format.ts";
 import type { CheckJob } from "./job.ts";

@@ -1,6 +1,6 @@
 import { mkdir, mkdtemp, rm, writeFile } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
-import { isWithin } from "../terraform/mount-table.ts";
+import { isWithin } from "../terraform/sandbox/mount-table.ts";
 
 /** Lends a folder with these files, outside the work folder: a plan running beside a check cannot touch it. */
 export async function withScratch<T>(

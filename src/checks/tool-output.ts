@@ -1,6 +1,6 @@
 import type { z } from "zod";
 import { Refusal } from "../support/errors.ts";
-import type { Finished } from "../terraform/sandbox.ts";
+import type { Finished } from "../terraform/sandbox/sandbox.ts";
 
 /** A program's JSON report. Linters exit non-zero for findings too, so the report is what shows that it ran. */
 export function reportOf<T>(program: string, finished: Finished, shape: z.ZodType<T>): T {

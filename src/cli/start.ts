@@ -14,7 +14,7 @@ import { EmbeddedServer } from "../store/embedded.ts";
 import { createLog } from "../support/log.ts";
 import { Redactor } from "../support/redact.ts";
 import { repeat } from "../support/repeat.ts";
-import { Isolation } from "../terraform/isolation.ts";
+import { Isolation } from "../terraform/sandbox/isolation.ts";
 import { lockDataFolder, openStore } from "./data-folder.ts";
 import { ensurePrograms, programsToStart } from "./programs.ts";
 

@@ -14,7 +14,7 @@ import { knownGroups, peopleIn, readRootView, repoOf } from "../store/views.ts";
 import { Refusal } from "../support/errors.ts";
 import type { Redactor } from "../support/redact.ts";
 import { RemoteUnreachable } from "../git/mirror.ts";
-import type { RunningApply } from "../terraform/running-apply.ts";
+import type { RunningApply } from "../terraform/apply/running-apply.ts";
 import { Abandoned, type Lease } from "./leases.ts";
 import { makePlan } from "./make-plan.ts";
 import { withRoot } from "./open-root.ts";

@@ -5,7 +5,7 @@ import { Refusal } from "../support/errors.ts";
 import type { Redactor } from "../support/redact.ts";
 import type { Layout, RootDefinition } from "../terraform/discovery/layout.ts";
 import { sensitiveValues } from "../terraform/discovery/sensitive.ts";
-import { engineEnv } from "../terraform/environment.ts";
+import { engineEnv } from "../terraform/sandbox/environment.ts";
 import type { RootFolder } from "../terraform/root-folder.ts";
 import type { RootJob } from "../terraform/workbench.ts";
 import { MINUTE_MS, type WorkerServices } from "./services.ts";

@@ -14,7 +14,7 @@ import { actorOf, readRoot, saveRoot, wakeRepo } from "../store/runs.ts";
 import { readRecord, readState, saveRecord, saveState } from "../store/states.ts";
 import type { Transaction } from "../store/transaction.ts";
 import type { Redactor } from "../support/redact.ts";
-import type { ApplyOutcome } from "../terraform/running-apply.ts";
+import type { ApplyOutcome } from "../terraform/apply/running-apply.ts";
 import { withProof } from "./record-plan.ts";
 import type { Services } from "./services.ts";
 

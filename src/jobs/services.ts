@@ -3,7 +3,7 @@ import type { GitHub } from "../github/github.ts";
 import type { Store } from "../store/store.ts";
 import type { Log } from "../support/log.ts";
 import type { Redactor } from "../support/redact.ts";
-import type { Engines } from "../terraform/engines.ts";
+import type { Engines } from "../terraform/engines/engines.ts";
 import type { Workbench } from "../terraform/workbench.ts";
 import type { Leases } from "./leases.ts";
 import type { Repositories } from "./repositories.ts";

@@ -1,8 +1,8 @@
 import { rulesFor } from "../config/rules.ts";
 import type { Plan } from "../runs/plan.ts";
 import { Refusal } from "../support/errors.ts";
-import { expandReferences } from "../terraform/environment.ts";
-import { remoteLocation } from "../terraform/state-location.ts";
+import { expandReferences } from "../terraform/sandbox/environment.ts";
+import { remoteLocation } from "../terraform/state/state-location.ts";
 import type { RootCode } from "./open-root.ts";
 import { workspacesOf } from "./select-roots.ts";
 import type { WorkerServices } from "./services.ts";

@@ -8,7 +8,7 @@ import { keys } from "../store/keys.ts";
 import { loadSecrets } from "../store/plans.ts";
 import { changeRoot } from "../store/runs.ts";
 import type { Redactor } from "../support/redact.ts";
-import type { ApplyOutcome, ResourceProgress, RunningApply } from "../terraform/running-apply.ts";
+import type { ApplyOutcome, ResourceProgress, RunningApply } from "../terraform/apply/running-apply.ts";
 import type { Lease } from "./leases.ts";
 import { recordApply, recordUnstarted } from "./record-apply.ts";
 import { MINUTE_MS, type WorkerServices } from "./services.ts";

@@ -3,7 +3,7 @@ import type { RootRules } from "../config/rules.ts";
 import { Refusal } from "../support/errors.ts";
 import { didYouMean } from "../support/nearest.ts";
 import { argumentsFrom, valuesOf } from "./arguments.ts";
-import { refuseHostedBackend } from "./backend.ts";
+import { refuseHostedBackend } from "./state/backend.ts";
 import type { RootJob } from "./workbench.ts";
 
 /** The refusals that need neither a work folder nor a process. */

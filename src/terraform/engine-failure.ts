@@ -1,5 +1,5 @@
 import { Refusal } from "../support/errors.ts";
-import type { Finished } from "./sandbox.ts";
+import type { Finished } from "./sandbox/sandbox.ts";
 
 export interface StateLock {
   id: string;

@@ -4,14 +4,14 @@ import type { Limits } from "../config/schema.ts";
 import type { Tree } from "../git/tree.ts";
 import { RootArguments } from "./arguments.ts";
 import type { RootDefinition } from "./discovery/layout.ts";
-import type { Engine } from "./engines.ts";
-import type { Snapshots } from "./init-record.ts";
-import { namesAt, readLinkedTextAt } from "./job-files.ts";
-import type { LocalStates } from "./local-state.ts";
-import type { ProviderStore } from "./provider-store.ts";
-import type { Invocation, Sandbox } from "./sandbox.ts";
+import type { Engine } from "./engines/engines.ts";
+import type { Snapshots } from "./init/init-record.ts";
+import { namesAt, readLinkedTextAt } from "./files/job-files.ts";
+import type { LocalStates } from "./state/local-state.ts";
+import type { ProviderStore } from "./providers/provider-store.ts";
+import type { Invocation, Sandbox } from "./sandbox/sandbox.ts";
 import { throughTerragrunt } from "./terragrunt.ts";
-import type { WorkFolder } from "./work-folders.ts";
+import type { WorkFolder } from "./files/work-folders.ts";
 
 /** What one job works with. */
 export interface Site {

@@ -2,11 +2,11 @@ import { relative } from "node:path";
 import { rulesFor } from "../config/rules.ts";
 import type { RepoConfig } from "../config/schema.ts";
 import { Refusal } from "../support/errors.ts";
-import { declaredLocalState } from "./backend.ts";
+import { declaredLocalState } from "./state/backend.ts";
 import { discoverRoots, type RootDefinition } from "./discovery/layout.ts";
-import { Initialiser } from "./initialise.ts";
-import { entryAt, leavesBase, linkAt } from "./job-files.ts";
-import type { LocalState } from "./local-state.ts";
+import { Initialiser } from "./init/initialise.ts";
+import { entryAt, leavesBase, linkAt } from "./files/job-files.ts";
+import type { LocalState } from "./state/local-state.ts";
 import { Unit } from "./unit.ts";
 
 export interface Upstream {

@@ -2,8 +2,8 @@ import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { Refusal } from "../../src/support/errors.ts";
 import { Redactor } from "../../src/support/redact.ts";
-import { engineEnv } from "../../src/terraform/environment.ts";
-import { Isolation } from "../../src/terraform/isolation.ts";
+import { engineEnv } from "../../src/terraform/sandbox/environment.ts";
+import { Isolation } from "../../src/terraform/sandbox/isolation.ts";
 import { folder, PATH, put, rules, run, scratch } from "./support.ts";
 
 const ALWAYS = { CHECKPOINT_DISABLE: "1", TF_IN_AUTOMATION: "1", TF_INPUT: "0", GIT_TERMINAL_PROMPT: "0" };

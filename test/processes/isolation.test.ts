@@ -4,7 +4,7 @@ import { execa } from "execa";
 import { describe, expect, test } from "vitest";
 import { Refusal } from "../../src/support/errors.ts";
 import { launch } from "../../src/support/launcher.ts";
-import { Isolation } from "../../src/terraform/isolation.ts";
+import { Isolation } from "../../src/terraform/sandbox/isolation.ts";
 import { folder, PATH, put, run, scratch, untilLine } from "./support.ts";
 
 /** A worker's machine: a home, a data folder with one job in it, and a config file. */

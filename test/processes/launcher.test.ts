@@ -6,7 +6,7 @@ import { execa } from "execa";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { attach, launch } from "../../src/support/launcher.ts";
 import { identify, isRunning } from "../../src/support/process-identity.ts";
-import { Isolation } from "../../src/terraform/isolation.ts";
+import { Isolation } from "../../src/terraform/sandbox/isolation.ts";
 import { folder, PATH, put, run, scratch, untilLine } from "./support.ts";
 
 const UNTIL_RELEASED = "echo ready; until [ -e release ]; do sleep 0.02; done";

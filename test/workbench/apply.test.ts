@@ -44,7 +44,7 @@ test("a failure says what completed, and a replacement is one resource", async (
 test("an interrupt saves the state and frees the lock", async () => {
   const { bench, backend } = await setUp(afterOne(UNTIL_TOLD));
   const running = await bench.startApply((await bench.plan()).bundle);
-  const outcome = await running.follow((resources) => resources.length === 2 && running.interrupt());
+  const outcome = await running.follow((resources) => resources.length === 2 && void running.interrupt());
   expect(outcome).toMatchObject({ exit: "failed", touchedNothing: false });
   expect(backend.addresses("app")).toContain("terraform_data.one");
   expect(backend.locks.size).toBe(0);

@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Header } from "tar";
 import { expect, onTestFinished, test } from "vitest";
-import { unpackFiles } from "../../src/terraform/packed-files.ts";
+import { unpackFiles } from "../../src/terraform/files/packed-files.ts";
 import { httpBackend, privateModule, repository } from "./fixtures.ts";
 import { worker } from "./worker.ts";
 

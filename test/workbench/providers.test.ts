@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { isAllowed } from "../../src/terraform/provider-needs.ts";
+import { isAllowed } from "../../src/terraform/providers/provider-needs.ts";
 import { zippedMirror } from "../support/providers.ts";
 import { filesBelow, repository } from "./fixtures.ts";
 import { worker } from "./worker.ts";

@@ -1,7 +1,7 @@
 import { readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { backendSecrets, remoteLocation } from "../../src/terraform/state-location.ts";
+import { backendSecrets, remoteLocation } from "../../src/terraform/state/state-location.ts";
 import { filesBelow, filesHolding, httpBackend, repository } from "./fixtures.ts";
 import { worker } from "./worker.ts";
 

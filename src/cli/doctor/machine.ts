@@ -4,7 +4,7 @@ import { dirname, resolve } from "node:path";
 import type { Environment, Role } from "../../config/environment.ts";
 import type { Config } from "../../config/schema.ts";
 import { messageOf, Refusal } from "../../support/errors.ts";
-import { Isolation } from "../../terraform/isolation.ts";
+import { Isolation } from "../../terraform/sandbox/isolation.ts";
 import { findConda } from "../conda.ts";
 import { findPrograms, installLine, programsToStart } from "../programs.ts";
 import type { Report } from "./report.ts";

@@ -6,10 +6,10 @@ import { rulesFor } from "../../config/rules.ts";
 import type { Config, RepoConfig } from "../../config/schema.ts";
 import { messageOf, Refusal } from "../../support/errors.ts";
 import type { RootDefinition } from "../../terraform/discovery/layout.ts";
-import { PROGRAMS, ReleaseSite, TITLES, type EngineName } from "../../terraform/engine-releases.ts";
-import { Engines } from "../../terraform/engines.ts";
-import { engineEnv } from "../../terraform/environment.ts";
-import { parseConstraint } from "../../terraform/version-constraint.ts";
+import { PROGRAMS, ReleaseSite, TITLES, type EngineName } from "../../terraform/engines/engine-releases.ts";
+import { Engines } from "../../terraform/engines/engines.ts";
+import { engineEnv } from "../../terraform/sandbox/environment.ts";
+import { parseConstraint } from "../../terraform/engines/version-constraint.ts";
 import { foldersBy, someOf, type Report } from "./report.ts";
 
 const SILENCE_MS = 15_000;

@@ -1,7 +1,7 @@
 import { posix } from "node:path";
 import type { RootRules } from "../../config/rules.ts";
 import { hashOf } from "../../support/hash.ts";
-import { LOCK_FILE } from "../lock-file.ts";
+import { LOCK_FILE } from "../providers/lock-file.ts";
 import { evaluate, settled } from "./expression.ts";
 import type { Folders } from "./folders.ts";
 import { bodiesOf, type Body } from "./hcl.ts";

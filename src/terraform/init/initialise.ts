@@ -1,19 +1,19 @@
 import { join } from "node:path";
-import { Refusal } from "../support/errors.ts";
-import { hashOf } from "../support/hash.ts";
-import { backendMayRunCode, declaredLocalState, givenSettings } from "./backend.ts";
-import type { Bundle } from "./bundle.ts";
+import { Refusal } from "../../support/errors.ts";
+import { hashOf } from "../../support/hash.ts";
+import { backendMayRunCode, declaredLocalState, givenSettings } from "../state/backend.ts";
+import type { Bundle } from "../bundle.ts";
 import { clear, freshInit, type InitRequest } from "./fresh-init.ts";
 import { MODULES, recordPath, restore, type InitRecord } from "./init-record.ts";
-import { entryAt, readLinkedTextAt, removeAt, removeTree } from "./job-files.ts";
-import type { LocalState } from "./local-state.ts";
-import { LOCK_FILE } from "./lock-file.ts";
+import { entryAt, readLinkedTextAt, removeAt, removeTree } from "../files/job-files.ts";
+import type { LocalState } from "../state/local-state.ts";
+import { LOCK_FILE } from "../providers/lock-file.ts";
 import { refreshModules } from "./modules.ts";
-import { packFiles, unpackFiles } from "./packed-files.ts";
-import { isAllowed } from "./provider-needs.ts";
-import { readRecord, writeRecord } from "./records.ts";
-import { sourceDirOf } from "./terragrunt.ts";
-import type { Unit } from "./unit.ts";
+import { packFiles, unpackFiles } from "../files/packed-files.ts";
+import { isAllowed } from "../providers/provider-needs.ts";
+import { readRecord, writeRecord } from "../files/records.ts";
+import { sourceDirOf } from "../terragrunt.ts";
+import type { Unit } from "../unit.ts";
 
 /** Brings a root's folder to where `init` would: from this folder's last init, a snapshot, or a real one. */
 export class Initialiser {

@@ -1,11 +1,11 @@
 import { join } from "node:path";
 import { z } from "zod";
-import { NO_EXTRA_ARGUMENTS } from "./arguments.ts";
-import { isPinned } from "./discovery/module-source.ts";
-import { EngineFailure } from "./engine-failure.ts";
+import { NO_EXTRA_ARGUMENTS } from "../arguments.ts";
+import { isPinned } from "../discovery/module-source.ts";
+import { EngineFailure } from "../engine-failure.ts";
 import { MODULES } from "./init-record.ts";
-import { readTextAt, removeAt } from "./job-files.ts";
-import type { Unit } from "./unit.ts";
+import { readTextAt, removeAt } from "../files/job-files.ts";
+import type { Unit } from "../unit.ts";
 
 const manifest = z.object({ Modules: z.array(z.object({ Source: z.string() })) });
 

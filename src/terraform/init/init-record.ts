@@ -1,13 +1,20 @@
 import { stat, utimes } from "node:fs/promises";
 import { join } from "node:path";
-import { hashOf } from "../support/hash.ts";
-import { linkAt, readLinkedTextAt, removeAt, removeTree, unlessMissing, writeFileAt } from "./job-files.ts";
-import { BACKEND_BLOCK, BACKEND_FILE, type LocalState } from "./local-state.ts";
-import { LOCK_FILE, type LockFileStatus } from "./lock-file.ts";
-import type { PackedFiles } from "./packed-files.ts";
-import { packagePath, type StoredProvider } from "./provider-store.ts";
-import { namesIn, readRecord, writeRecord } from "./records.ts";
-import type { Unit } from "./unit.ts";
+import { hashOf } from "../../support/hash.ts";
+import {
+  linkAt,
+  readLinkedTextAt,
+  removeAt,
+  removeTree,
+  unlessMissing,
+  writeFileAt,
+} from "../files/job-files.ts";
+import { BACKEND_BLOCK, BACKEND_FILE, type LocalState } from "../state/local-state.ts";
+import { LOCK_FILE, type LockFileStatus } from "../providers/lock-file.ts";
+import type { PackedFiles } from "../files/packed-files.ts";
+import { packagePath, type StoredProvider } from "../providers/provider-store.ts";
+import { namesIn, readRecord, writeRecord } from "../files/records.ts";
+import type { Unit } from "../unit.ts";
 
 export const BACKEND_STATE = ".terraform/terraform.tfstate";
 export const MODULES = ".terraform/modules";

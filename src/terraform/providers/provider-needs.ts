@@ -1,6 +1,6 @@
 import picomatch from "picomatch";
-import { Refusal } from "../support/errors.ts";
-import type { Engine } from "./engines.ts";
+import { Refusal } from "../../support/errors.ts";
+import type { Engine } from "../engines/engines.ts";
 import type { LockedProvider } from "./lock-file.ts";
 
 /** With hashes, `constraint` is the exact version that a lock file names. */

@@ -1,13 +1,13 @@
 import { readFile } from "node:fs/promises";
 import { isAbsolute, join, relative } from "node:path";
 import { z } from "zod";
-import { Refusal } from "../support/errors.ts";
-import { valuesOf } from "./arguments.ts";
-import { parseHcl } from "./discovery/hcl.ts";
-import { leavesBase, readLinkedTextAt, unlessMissing } from "./job-files.ts";
+import { Refusal } from "../../support/errors.ts";
+import { valuesOf } from "../arguments.ts";
+import { parseHcl } from "../discovery/hcl.ts";
+import { leavesBase, readLinkedTextAt, unlessMissing } from "../files/job-files.ts";
 import type { LocalSettings, LocalState } from "./local-state.ts";
 import type { Backend } from "./state-location.ts";
-import type { Unit } from "./unit.ts";
+import type { Unit } from "../unit.ts";
 
 const backendState = z.object({
   backend: z.object({ type: z.string(), config: z.record(z.string(), z.unknown()).nullish() }).nullish(),

@@ -3,9 +3,9 @@ import { basename, join } from "node:path";
 import { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { create, extract } from "tar";
-import { Refusal } from "../support/errors.ts";
+import { Refusal } from "../../support/errors.ts";
 import { entryAt, leavesBase, linkAt, makeFolderAt, namesAt } from "./job-files.ts";
-import { MEGABYTE, pastLimit } from "./size-limits.ts";
+import { MEGABYTE, pastLimit } from "../size-limits.ts";
 
 /** Links travel beside the archive and are made last, so that nothing is unpacked through one. */
 export interface PackedFiles {

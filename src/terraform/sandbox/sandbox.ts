@@ -1,11 +1,11 @@
 import { readFile, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { nanoid } from "nanoid";
-import { Refusal } from "../support/errors.ts";
-import { launch, type Command, type Launch } from "../support/launcher.ts";
+import { Refusal } from "../../support/errors.ts";
+import { launch, type Command, type Launch } from "../../support/launcher.ts";
 import type { Isolation } from "./isolation.ts";
-import { unlessMissing } from "./job-files.ts";
-import { MEGABYTE, pastLimit, type OutputLimit } from "./size-limits.ts";
+import { unlessMissing } from "../files/job-files.ts";
+import { MEGABYTE, pastLimit, type OutputLimit } from "../size-limits.ts";
 
 const SIZE_CHECK_MS = 200;
 const INTERRUPT_GRACE_MS = 60_000;

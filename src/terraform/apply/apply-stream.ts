@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { outputsJson, readOutputs, type Outputs } from "./outputs.ts";
+import { outputsJson, readOutputs, type Outputs } from "../outputs.ts";
 
 export interface ResourceProgress {
   address: string;

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { Refusal } from "../support/errors.ts";
-import { parseHcl } from "./discovery/hcl.ts";
+import { Refusal } from "../../support/errors.ts";
+import { parseHcl } from "../discovery/hcl.ts";
 
 export const LOCK_FILE = ".terraform.lock.hcl";
 

@@ -2,11 +2,11 @@ import { createReadStream } from "node:fs";
 import { mkdir, rename, stat } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { text } from "node:stream/consumers";
-import type { Launch } from "../support/launcher.ts";
+import type { Launch } from "../../support/launcher.ts";
 import { ApplyStream, type ResourceProgress } from "./apply-stream.ts";
-import { stateLockIn, type StateLock } from "./engine-failure.ts";
-import { entryAt, unlessMissing } from "./job-files.ts";
-import type { Outputs } from "./outputs.ts";
+import { stateLockIn, type StateLock } from "../engine-failure.ts";
+import { entryAt, unlessMissing } from "../files/job-files.ts";
+import type { Outputs } from "../outputs.ts";
 
 export type { ResourceProgress } from "./apply-stream.ts";
 

@@ -1,14 +1,14 @@
 import { mkdir, unlink } from "node:fs/promises";
 import { join } from "node:path";
-import type { RootRules } from "../config/rules.ts";
-import { Refusal } from "../support/errors.ts";
-import { attach, type Launch } from "../support/launcher.ts";
-import { removeTree, unlessMissing } from "./job-files.ts";
-import { jsonIn, readOutputs } from "./outputs.ts";
-import { namesIn, readRecord, writeRecord } from "./records.ts";
+import type { RootRules } from "../../config/rules.ts";
+import { Refusal } from "../../support/errors.ts";
+import { attach, type Launch } from "../../support/launcher.ts";
+import { removeTree, unlessMissing } from "../files/job-files.ts";
+import { jsonIn, readOutputs } from "../outputs.ts";
+import { namesIn, readRecord, writeRecord } from "../files/records.ts";
 import { RunningApply } from "./running-apply.ts";
-import type { Invocation, Mounts, Sandbox } from "./sandbox.ts";
-import type { WorkFolder } from "./work-folders.ts";
+import type { Invocation, Mounts, Sandbox } from "../sandbox/sandbox.ts";
+import type { WorkFolder } from "../files/work-folders.ts";
 
 /** All that a restarted worker needs to see an apply through. The environment is built again from the rules. */
 export interface ApplyRecord {

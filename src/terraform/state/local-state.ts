@@ -1,8 +1,8 @@
 import { lstat, mkdir, readFile, realpath, stat, symlink, writeFile } from "node:fs/promises";
 import { basename, dirname, isAbsolute, join, relative } from "node:path";
-import { Refusal } from "../support/errors.ts";
-import { hashOf } from "../support/hash.ts";
-import { leavesBase, makeFolderAt, unlessMissing } from "./job-files.ts";
+import { Refusal } from "../../support/errors.ts";
+import { hashOf } from "../../support/hash.ts";
+import { leavesBase, makeFolderAt, unlessMissing } from "../files/job-files.ts";
 
 /** Gives a root without a backend the local one. Not an override file, which would silently replace a real backend. */
 export const BACKEND_FILE = "tfchat_backend.tf.json";

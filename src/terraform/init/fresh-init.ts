@@ -1,18 +1,18 @@
 import { join } from "node:path";
-import { Refusal } from "../support/errors.ts";
-import { valuesOf } from "./arguments.ts";
-import { backendIn, localStateOf, refuseHostedBackend } from "./backend.ts";
-import type { Bundle } from "./bundle.ts";
+import { Refusal } from "../../support/errors.ts";
+import { valuesOf } from "../arguments.ts";
+import { backendIn, localStateOf, refuseHostedBackend } from "../state/backend.ts";
+import type { Bundle } from "../bundle.ts";
 import { InitCommand } from "./init-command.ts";
 import { BACKEND_STATE, type InitRecord } from "./init-record.ts";
-import { readLinkedTextAt, readTextAt, removeAt, writeFileAt } from "./job-files.ts";
-import { BACKEND_BLOCK, BACKEND_FILE, type LocalState } from "./local-state.ts";
-import { formatLockFile, LOCK_FILE, lockFileStatus, parseLockFile } from "./lock-file.ts";
+import { readLinkedTextAt, readTextAt, removeAt, writeFileAt } from "../files/job-files.ts";
+import { BACKEND_BLOCK, BACKEND_FILE, type LocalState } from "../state/local-state.ts";
+import { formatLockFile, LOCK_FILE, lockFileStatus, parseLockFile } from "../providers/lock-file.ts";
 import { hasMovingModules } from "./modules.ts";
-import { unpackFiles } from "./packed-files.ts";
-import { FLOATING_MS } from "./provider-store.ts";
-import { CACHE, findWorkingDir } from "./terragrunt.ts";
-import type { Unit } from "./unit.ts";
+import { unpackFiles } from "../files/packed-files.ts";
+import { FLOATING_MS } from "../providers/provider-store.ts";
+import { CACHE, findWorkingDir } from "../terragrunt.ts";
+import type { Unit } from "../unit.ts";
 
 export interface InitRequest {
   fingerprint: string;

@@ -1,5 +1,5 @@
 import semver from "semver";
-import { Refusal } from "../support/errors.ts";
+import { Refusal } from "../../support/errors.ts";
 
 const TERM = /^(=|!=|>=|<=|>|<|~>)?\s*v?(\d+(?:\.\d+){0,2})(-[\dA-Z.-]+)?(?:\+[\dA-Z.-]+)?$/i;
 

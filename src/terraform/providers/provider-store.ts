@@ -1,14 +1,14 @@
 import { lstat, lutimes, mkdir, mkdtemp, readFile, realpath, rename, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { Refusal } from "../support/errors.ts";
-import { hashOf } from "../support/hash.ts";
-import { EngineFailure } from "./engine-failure.ts";
-import type { Engine } from "./engines.ts";
-import { linkAt, removeTree, unlessMissing } from "./job-files.ts";
+import { Refusal } from "../../support/errors.ts";
+import { hashOf } from "../../support/hash.ts";
+import { EngineFailure } from "../engine-failure.ts";
+import type { Engine } from "../engines/engines.ts";
+import { linkAt, removeTree, unlessMissing } from "../files/job-files.ts";
 import { formatLockFile, LOCK_FILE, parseLockFile, type LockedProvider } from "./lock-file.ts";
 import type { ProviderNeed } from "./provider-needs.ts";
-import { namesIn, readRecord, writeRecord } from "./records.ts";
-import type { Sandbox } from "./sandbox.ts";
+import { namesIn, readRecord, writeRecord } from "../files/records.ts";
+import type { Sandbox } from "../sandbox/sandbox.ts";
 
 /** How long "the newest version that fits" stays the answer, for a provider that no lock file names. */
 export const FLOATING_MS = 24 * 60 * 60 * 1000;

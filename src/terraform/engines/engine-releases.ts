@@ -3,9 +3,9 @@ import { promisify } from "node:util";
 import { unzip } from "fflate";
 import { EnvHttpProxyAgent, fetch } from "undici";
 import { z } from "zod";
-import { messageOf, Refusal } from "../support/errors.ts";
-import { sha256 } from "../support/hash.ts";
-import { proxySettings } from "../support/proxy.ts";
+import { messageOf, Refusal } from "../../support/errors.ts";
+import { sha256 } from "../../support/hash.ts";
+import { proxySettings } from "../../support/proxy.ts";
 
 export type EngineName = "terraform" | "opentofu";
 

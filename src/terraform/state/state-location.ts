@@ -1,5 +1,5 @@
 import { isAbsolute } from "node:path";
-import { hashOf } from "../support/hash.ts";
+import { hashOf } from "../../support/hash.ts";
 import type { LocalState } from "./local-state.ts";
 
 export interface StateLocation {

@@ -1,4 +1,4 @@
-import { settingsEnv, type Setting } from "../git/credentials.ts";
+import { settingsEnv, type Setting } from "../../git/credentials.ts";
 
 type Env = Record<string, string>;
 

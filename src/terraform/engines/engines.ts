@@ -4,8 +4,8 @@ import { delimiter, dirname, join, resolve } from "node:path";
 import { execa } from "execa";
 import semver from "semver";
 import which from "which";
-import type { Config } from "../config/schema.ts";
-import { Refusal } from "../support/errors.ts";
+import type { Config } from "../../config/schema.ts";
+import { Refusal } from "../../support/errors.ts";
 import { PROGRAMS, ReleaseSite, TITLES, type EngineName } from "./engine-releases.ts";
 import { parseConstraint } from "./version-constraint.ts";
 

@@ -1,7 +1,7 @@
 import { unescape } from "node:querystring";
 import picomatch from "picomatch";
-import type { RootRules } from "../config/rules.ts";
-import { Refusal } from "../support/errors.ts";
+import type { RootRules } from "../../config/rules.ts";
+import { Refusal } from "../../support/errors.ts";
 import { overlay } from "./credential-precedence.ts";
 
 type Env = Record<string, string>;

@@ -1,14 +1,14 @@
 import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
 import { join as joinArguments } from "shlex";
-import { EngineFailure } from "./engine-failure.ts";
+import { EngineFailure } from "../engine-failure.ts";
 import { linkProviders } from "./init-record.ts";
-import { linkAt, removeTree, writeFileAt } from "./job-files.ts";
-import { formatLockFile, LOCK_FILE, type LockedProvider } from "./lock-file.ts";
-import { isAllowed, needOf, needsIn, refuseForbidden } from "./provider-needs.ts";
-import { packagePath, type StoredProvider } from "./provider-store.ts";
-import type { Finished } from "./sandbox.ts";
-import type { Unit } from "./unit.ts";
+import { linkAt, removeTree, writeFileAt } from "../files/job-files.ts";
+import { formatLockFile, LOCK_FILE, type LockedProvider } from "../providers/lock-file.ts";
+import { isAllowed, needOf, needsIn, refuseForbidden } from "../providers/provider-needs.ts";
+import { packagePath, type StoredProvider } from "../providers/provider-store.ts";
+import type { Finished } from "../sandbox/sandbox.ts";
+import type { Unit } from "../unit.ts";
 
 const LACKS_OUTPUTS = /detected no outputs|dependency\.[\w-]+\.outputs/;
 

@@ -1,7 +1,7 @@
 import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
 import { nanoid } from "nanoid";
-import { attach } from "../support/launcher.ts";
+import { attach } from "../../support/launcher.ts";
 import { removeTree } from "./job-files.ts";
 import { namesIn, readRecord, writeRecord } from "./records.ts";
 
