@@ -2,7 +2,7 @@ import { rulesFor } from "../config/rules.ts";
 import type { RepoConfig } from "../config/schema.ts";
 import { pullComment } from "../github/comment.ts";
 import type { GitHub } from "../github/github.ts";
-import { isTransient } from "../github/unavailable.ts";
+import { GitHubUnavailable, isTransient } from "../github/unavailable.ts";
 import { commitStatuses, finalApply, type BranchRoot } from "../runs/commit-status.ts";
 import { Order } from "../runs/order.ts";
 import { code, say, type Phrase } from "../runs/phrase.ts";
@@ -51,9 +51,9 @@ async function report(
     try {
       await send();
     } catch (error) {
-      if (isTransient(error)) throw error;
-      // A missing permission does not mend with time, and must not keep the rest from being sent.
-      return log.warn({ repo: repo.name, branch, err: error }, "GitHub refused a report");
+      if (!(error instanceof GitHubUnavailable) || error.transient) throw error;
+      // A missing permission does not mend with time: asking again would only use up the rate limit.
+      log.warn({ repo: repo.name, branch, err: error }, "GitHub refused a report");
     }
     sent[name] = hash;
     await store.transact((tx) => tx.write(keys.reported(repo.name, branch), sent, store.retentionMs));
