@@ -1,0 +1,27 @@
+import { expect, test } from "vitest";
+import { commitStatuses, finalApply, type BranchRoot } from "../../src/runs/commit-status.ts";
+
+function entry(status: string, more: Partial<BranchRoot> = {}) {
+  const root = { status, since: 0, plan: { checks: [] } };
+  return { label: status, affected: true, afterMerge: false, whole: true, root, ...more } as BranchRoot;
+}
+
+test("applied and unchanged roots turn the apply status green, and allow the merge", () => {
+  const roots = [entry("applied"), entry("no changes")];
+  expect(commitStatuses(roots)[1]?.state).toBe("success");
+  expect(finalApply(roots)).toBe(roots[0]!.root);
+});
+
+test.each([
+  ["a targeted apply", entry("applied", { whole: false }), "pending"],
+  ["a root that its upstream's apply may change", entry("no changes", { awaitsUpstream: true }), "pending"],
+  ["an interrupted apply", entry("interrupted"), "failure"],
+  ["a root that is applied after the merge", entry("awaiting approval", { afterMerge: true }), "success"],
+])("%s keeps the pull request from being merged", (_, other, state) => {
+  expect(commitStatuses([entry("applied"), other])[1]?.state).toBe(state);
+  expect(finalApply([entry("applied"), other])).toBeUndefined();
+});
+
+test("applying a root that the branch does not affect merges nothing", () => {
+  expect(finalApply([entry("applied", { affected: false })])).toBeUndefined();
+});
