@@ -6,6 +6,8 @@ import type { Store } from "../store/store.ts";
 import { Refusal } from "../support/errors.ts";
 import type { Answer, Question, QuestionName, Reply } from "./questions.ts";
 
+/** For a question whose answer may need a first clone. */
+export const GIT_WAIT_MS = 120_000;
 const KEEP_REPLY = { age: 60 };
 
 /** Puts questions to whichever worker is free, and waits for the answers. */

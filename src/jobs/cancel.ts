@@ -1,9 +1,9 @@
 import type { Phrase } from "../runs/phrase.ts";
+import { isStarting } from "../runs/run.ts";
 import { stop } from "../runs/transitions.ts";
 import { audit } from "../store/audit.ts";
 import { readRoot, readRun, rootIds, saveRoot, saveRun } from "../store/runs.ts";
 import type { Services } from "./services.ts";
-import { isStarting } from "./start.ts";
 
 /** Ends all of a run that has not begun to apply. The caller has decided that it may. */
 export function cancelRun({ store }: Services, id: string, why: Phrase, by?: string): Promise<void> {

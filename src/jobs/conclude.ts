@@ -1,5 +1,5 @@
 import { readRoots, readRun, saveRun } from "../store/runs.ts";
-import { concludeDrift } from "./drift.ts";
+import { concludeDrift } from "./conclude-drift.ts";
 import { concludeLint } from "./lint.ts";
 import type { WorkerServices } from "./services.ts";
 

@@ -8,11 +8,11 @@ import { keys } from "../store/keys.ts";
 import { readRoot, readRoots, readRun, rootIds, saveRoot, saveRun } from "../store/runs.ts";
 import type { Transaction } from "../store/transaction.ts";
 import { Refusal } from "../support/errors.ts";
+import { beginRun, rootsFor } from "./begin-run.ts";
 import { addRun, newRun } from "./create-run.ts";
 import { selectRoots, type Selection } from "./select-roots.ts";
 import type { WorkerServices } from "./services.ts";
 import { resolveSource } from "./source.ts";
-import { beginRun, rootsFor } from "./start.ts";
 
 /** Long enough for a burst of merges to become one sweep. */
 export const CONVERGE_DELAY_MS = 1500;
@@ -78,7 +78,7 @@ async function moveToHead(
   const labels = [...new Set([...roots, ...selection.roots].map(rootLabel))];
   const next = { ...run, source, rootCount: labels.length };
   saveRun(tx, next);
-  const fresh = rootsFor(next, repo, selection, new Map(labels.map((label, index) => [label, index])));
+  const fresh = rootsFor(next, repo, selection, labels);
   for (const root of fresh) {
     const old = roots[root.index];
     // A lost worker's result may yet arrive, and needs its root as it was.
@@ -92,9 +92,8 @@ async function moveToHead(
         ...(isWaiting(old) ? { plan: old.plan, approvals: old.approvals } : {}),
       });
   }
-  for (const gone of roots.filter(
-    (old) => isWaiting(old) && !fresh.some((root) => root.index === old.index),
-  )) {
+  const dropped = roots.filter((old) => isWaiting(old) && !fresh.some((root) => root.index === old.index));
+  for (const gone of dropped) {
     await saveRoot(tx, stop(gone, "skipped", say`It is no longer a root on the default branch.`));
   }
 }

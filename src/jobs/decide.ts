@@ -118,8 +118,9 @@ export const cancelRoot = deciding("cancel requested", (view, decision) => {
 
 export const takeOver = deciding("hold given up", (view, decision) => {
   const hold = opposingHold(view);
-  const refused = whyNotOpen(view) ?? (hold ? undefined : say`The root is no longer held against this plan.`);
-  if (refused || !hold) return { refused: refused ?? [] };
+  const refused = whyNotOpen(view);
+  if (refused) return { refused };
+  if (!hold) return { refused: say`The root is no longer held against this plan.` };
   if (decision.user !== hold.user && !isAdmin(view, decision)) {
     const holder = hold.user ? say`the holder, ${person(hold.user)}, or ` : [];
     return {

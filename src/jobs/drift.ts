@@ -1,34 +1,21 @@
-import { coversDir, rulesFor } from "../config/rules.ts";
-import type { Config, DriftSchedule, RepoConfig } from "../config/schema.ts";
-import { compareDrift, driftOf, isNews, type DriftEntry } from "../runs/drift.ts";
-import { isAmong, type Groups } from "../runs/people.ts";
-import { code, listOf, person, say, type Phrase } from "../runs/phrase.ts";
-import type { RunRoot } from "../runs/root.ts";
-import { rootLabel, type Run } from "../runs/run.ts";
-import { audit } from "../store/audit.ts";
-import { key, keys } from "../store/keys.ts";
+import { coversDir } from "../config/rules.ts";
+import type { DriftSchedule, RepoConfig } from "../config/schema.ts";
+import type { Run } from "../runs/run.ts";
+import { keys } from "../store/keys.ts";
 import { queueName } from "../store/queues.ts";
-import { readRun, saveRun } from "../store/runs.ts";
-import { readRecord, saveRecord } from "../store/states.ts";
-import type { Transaction } from "../store/transaction.ts";
-import { adminsOf, repoOf } from "../store/views.ts";
 import { Refusal } from "../support/errors.ts";
 import { hashOf } from "../support/hash.ts";
+import { beginRun } from "./begin-run.ts";
 import { addRun, newRun } from "./create-run.ts";
 import { selectRoots, workspacesOf } from "./select-roots.ts";
 import { HOUR_MS, type Services, type WorkerServices } from "./services.ts";
 import { resolveSource } from "./source.ts";
-import { beginRun } from "./start.ts";
-
-const DEFAULT_REMIND_HOURS = 168;
-
-const lastSweep = (schedule: string) => key<string>("last-sweep", schedule);
 
 function scheduleId(repo: RepoConfig, schedule: DriftSchedule): string {
   return `drift-${hashOf([repo.name, schedule.cron, schedule.timezone, schedule.channel, schedule.match]).slice(0, 16)}`;
 }
 
-function scheduleOf(repo: RepoConfig | undefined, id: string | undefined): DriftSchedule | undefined {
+export function scheduleOf(repo: RepoConfig | undefined, id: string | undefined): DriftSchedule | undefined {
   return repo?.drift.find((schedule) => scheduleId(repo, schedule) === id);
 }
 
@@ -69,9 +56,10 @@ export async function startDriftCheck(
     throw error;
   });
   await worker.store.transact(async (tx) => {
-    const lastId = await tx.read(lastSweep(job.schedule));
+    const lastId = await tx.read(keys.lastSweep(job.schedule));
     const last = lastId === undefined ? undefined : await tx.read(keys.run(lastId));
-    if ((last && !last.conclusion && !last.refusal) || (await tx.read(keys.once("tick", tick)))) return;
+    const underWay = last && !last.conclusion && !last.refusal;
+    if (underWay || (await tx.read(keys.once("tick", tick)))) return;
     if (found instanceof Refusal) {
       // A remote that stays away is told of like drift that persists: once, then as a reminder.
       if (last?.refusal && tx.now - last.createdAt < schedule.remind_hours * HOUR_MS) return;
@@ -81,7 +69,7 @@ export async function startDriftCheck(
       await beginRun(tx, run, { repo, ...found, groups: {} });
     }
     tx.write(keys.once("tick", tick), 1, 24 * HOUR_MS);
-    tx.write(lastSweep(job.schedule), run.id, worker.store.retentionMs);
+    tx.write(keys.lastSweep(job.schedule), run.id, worker.store.retentionMs);
   });
 }
 
@@ -100,93 +88,4 @@ async function scheduledRoots(worker: WorkerServices, repo: RepoConfig, { match 
     source,
     selection: await selectRoots(worker, repo, { ...run, request: { ...run.request, roots } }, source),
   };
-}
-
-/** Compares each root with what its channel was last told. */
-export async function concludeDrift(
-  tx: Transaction,
-  config: Config,
-  run: Run,
-  roots: RunRoot[],
-): Promise<DriftEntry[]> {
-  const repo = repoOf(config, run.repo);
-  const remindMs = (scheduleOf(repo, run.schedule)?.remind_hours ?? DEFAULT_REMIND_HOURS) * HOUR_MS;
-  const entries = roots
-    .filter((root) => root.status !== "cancelled" && root.status !== "skipped")
-    .map(async (root): Promise<DriftEntry[]> => {
-      const { dir, workspace } = root;
-      const channel = rulesFor(repo, dir).drift_channel ?? run.channel;
-      const record = await readRecord(tx, repo.name, root);
-      const finding = driftOf(
-        root,
-        root.state && root.status === "checked"
-          ? (await tx.read(keys.state(root.state.key)))?.branchHold
-          : undefined,
-      );
-      const { [channel]: known, ...elsewhere } = record.drift ?? {};
-      const { entry, memory } = compareDrift({
-        finding,
-        memory: known,
-        acknowledgement: record.acknowledgement,
-        remindMs,
-        now: tx.now,
-      });
-      if (!entry) return [];
-      const drift = memory ? { ...elsewhere, [channel]: memory } : elsewhere;
-      const reportedIn = isNews(entry) ? run.id : (record.drifted?.run ?? run.id);
-      saveRecord(tx, {
-        ...record,
-        drift,
-        drifted: finding && { kinds: finding.kinds, since: entry.since, run: reportedIn },
-        acknowledgement: finding && record.acknowledgement,
-      });
-      return [{ ...entry, dir, workspace, channel }];
-    });
-  return (await Promise.all(entries)).flat();
-}
-
-export interface Acknowledging {
-  run: string;
-  /** Root labels. */
-  roots: string[];
-  user: string;
-  groups: Groups;
-  reason: string;
-  hours: number;
-}
-
-/** Resolves to the reason for a refusal, or to nothing. */
-export function acknowledgeDrift(
-  { store, config }: Services,
-  { run: id, roots, user, groups, reason, hours }: Acknowledging,
-): Promise<Phrase | undefined> {
-  return store.transact(async (tx) => {
-    const run = await readRun(tx, id);
-    const repo = repoOf(config, run.repo);
-    const drift = run.conclusion?.drift ?? [];
-    const chosen = drift.filter((entry) => entry.news !== "resolved" && roots.includes(rootLabel(entry)));
-    if (chosen.length === 0) return say`This report has no such drift.`;
-    for (const entry of chosen) {
-      const people = [...new Set([...rulesFor(repo, entry.dir).approvers, ...adminsOf(config, repo)])];
-      if (!isAmong(user, people, groups))
-        return say`Only ${listOf(people.map(person))} may acknowledge drift in ${code(rootLabel(entry))}.`;
-    }
-    const until = tx.now + hours * HOUR_MS;
-    for (const entry of chosen) {
-      const acknowledgement = { by: user, reason, until, digest: entry.digest };
-      saveRecord(tx, { ...(await readRecord(tx, repo.name, entry)), acknowledgement });
-      Object.assign(entry, { acknowledgement });
-      audit(tx, {
-        event: "drift acknowledged",
-        by: user,
-        repo: repo.name,
-        dir: entry.dir,
-        workspace: entry.workspace,
-        reason,
-        until: new Date(until).toISOString(),
-      });
-    }
-    saveRun(tx, { ...run, conclusion: { drift } });
-    return undefined;
-  });
 }

@@ -1,13 +1,12 @@
 import { liveApply } from "../runs/holds.ts";
 import { code, person, say } from "../runs/phrase.ts";
 import { planOf, withNote, type RootId } from "../runs/root.ts";
-import { changeRoot, readRoot } from "../store/runs.ts";
 import { keys } from "../store/keys.ts";
+import { changeRoot, readRoot } from "../store/runs.ts";
 import { messageOf, Refusal } from "../support/errors.ts";
 import { stateLockIn } from "../terraform/engine-failure.ts";
 import type { RootFolder } from "../terraform/root-folder.ts";
-import { withRoot } from "./open-root.ts";
-import { codeOf } from "./plan.ts";
+import { codeOf, withRoot } from "./open-root.ts";
 import type { WorkerServices } from "./services.ts";
 
 /** Clears the one state lock that a failed apply met, by its ID. */

@@ -15,8 +15,7 @@ import { Refusal } from "../support/errors.ts";
 import type { Redactor } from "../support/redact.ts";
 import { EngineFailure } from "../terraform/engine-failure.ts";
 import type { Lease } from "./leases.ts";
-import { checkJob } from "./make-plan.ts";
-import { withRoot, type RootCode } from "./open-root.ts";
+import { checkJob, withRoot, type RootCode } from "./open-root.ts";
 import type { WorkerServices } from "./services.ts";
 import { whileHeld } from "./while-held.ts";
 

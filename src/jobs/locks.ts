@@ -113,7 +113,9 @@ export async function unlockDirectory(
         state.interruption &&
         ends("the hold after an interrupted apply", state.interruption.user, state.applying !== undefined)
       ) {
-        Object.assign(state, { interruption: undefined, applying: undefined, applies: state.applies + 1 });
+        state.interruption = undefined;
+        state.applying = undefined;
+        state.applies++;
       }
       states.push(state);
     }

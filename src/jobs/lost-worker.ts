@@ -1,4 +1,5 @@
 import { unlockCommand } from "../runs/blockers.ts";
+import { holdAfter } from "../runs/holds.ts";
 import { say } from "../runs/phrase.ts";
 import { stepLine } from "../runs/progress.ts";
 import { withNote, type RootId } from "../runs/root.ts";
@@ -7,8 +8,8 @@ import { moveTo } from "../runs/transitions.ts";
 import { keys } from "../store/keys.ts";
 import { readRoot, saveRoot } from "../store/runs.ts";
 import { readState, saveState } from "../store/states.ts";
-import { holdAfter, tellHolder } from "./record-apply.ts";
 import type { Services } from "./services.ts";
+import { tellHolder } from "./settle-state.ts";
 
 /**
  * Marks an apply as interrupted when its lease has been gone for a whole lease period. The wait lets a
@@ -37,7 +38,7 @@ export async function noticeLostWorker({ store, config }: Services, id: RootId):
     const { branchHold } = state;
     if (branchHold && branchHold.id === root.takesOver && !onDefaultBranch(run.source))
       await tellHolder(tx, branchHold, run);
-    const why = say`Outcome unknown: the worker stopped answering during the apply. It will not be run again, and the root is held. Make sure that Terraform is no longer running there, compare the state with what exists, then have an admin run ${unlockCommand({ run, root })} and plan again.`;
+    const why = say`Outcome unknown: the worker stopped answering during the apply. It will not be run again, and it left the root held. Make sure that Terraform is no longer running there, compare the state with what exists, then have an admin run ${unlockCommand({ run, root })} and plan again.`;
     const detail =
       apply.progress.steps.map((step) => stepLine(step, true)).join("\n") ||
       "No resource is known to have finished.";

@@ -1,6 +1,6 @@
 import { nanoid } from "nanoid";
 import type { CheckResult } from "../checks/result.ts";
-import { codeChecks, policyChecks, type CheckJob } from "../checks/run-checks.ts";
+import { codeChecks, policyChecks } from "../checks/run-checks.ts";
 import { liveApply, type StateRecord } from "../runs/holds.ts";
 import type { Plan, PlanDetail } from "../runs/plan.ts";
 import type { RunRoot } from "../runs/root.ts";
@@ -12,8 +12,8 @@ import { Refusal } from "../support/errors.ts";
 import type { Redactor } from "../support/redact.ts";
 import { inputsOf } from "../terraform/discovery/inputs.ts";
 import type { StateLocation } from "../terraform/root-folder.ts";
-import { withRoot, type OpenRoot, type RootCode } from "./open-root.ts";
-import { planContext } from "./plan-context.ts";
+import { checkJob, withRoot, type OpenRoot, type RootCode } from "./open-root.ts";
+import { planContext, type PlanContext } from "./plan-context.ts";
 import { reviewOffThread } from "./review-thread.ts";
 import { HOUR_MS, type WorkerServices } from "./services.ts";
 import { sharersOf } from "./shared-state.ts";
@@ -59,25 +59,6 @@ export function makePlan(worker: WorkerServices, planning: Planning): Promise<Ma
   );
 }
 
-export async function checkJob(
-  worker: WorkerServices,
-  { repo, base }: RootCode,
-  open: OpenRoot,
-): Promise<CheckJob> {
-  const mirror = worker.repositories.mirror(repo);
-  const { folder, layout, definition, rules, init } = open;
-  return {
-    folder,
-    mirror,
-    layout,
-    defaultTree: await mirror.tree(base),
-    root: definition,
-    rules,
-    lockFile: init.lockFile,
-    dataDir: worker.dataDir,
-  };
-}
-
 async function planIn(
   worker: WorkerServices,
   { run, code, redactor, onCounts }: Planning,
@@ -97,7 +78,7 @@ async function planIn(
   const id = nanoid();
   const lifeMs = config.plan_expiry_hours * HOUR_MS;
   let review = UNCHANGED;
-  let context: Awaited<ReturnType<typeof planContext>> | undefined;
+  let context: PlanContext | undefined;
   let digest: string | undefined;
 
   if (result.changed) {

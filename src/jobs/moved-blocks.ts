@@ -14,8 +14,7 @@ import { changeRoot, readRoot } from "../store/runs.ts";
 import { repoOf } from "../store/views.ts";
 import { messageOf, Refusal } from "../support/errors.ts";
 import { createRun } from "./create-run.ts";
-import { withRoot } from "./open-root.ts";
-import { codeOf } from "./plan.ts";
+import { codeOf, withRoot } from "./open-root.ts";
 import { reviewOffThread } from "./review-thread.ts";
 import type { WorkerServices } from "./services.ts";
 

@@ -1,12 +1,15 @@
+import type { CheckJob } from "../checks/run-checks.ts";
 import { rulesFor, type RootRules } from "../config/rules.ts";
 import type { RepoConfig } from "../config/schema.ts";
-import type { RootName } from "../runs/run.ts";
+import type { RunRoot } from "../runs/root.ts";
+import { onDefaultBranch, sourceOf, type RootName, type Run } from "../runs/run.ts";
+import { repoOf } from "../store/views.ts";
 import { Refusal } from "../support/errors.ts";
 import type { Redactor } from "../support/redact.ts";
 import type { Layout, RootDefinition } from "../terraform/discovery/layout.ts";
 import { sensitiveValues } from "../terraform/discovery/sensitive.ts";
-import { engineEnv } from "../terraform/sandbox/environment.ts";
 import type { RootFolder } from "../terraform/root-folder.ts";
+import { engineEnv } from "../terraform/sandbox/environment.ts";
 import type { RootJob } from "../terraform/workbench.ts";
 import { MINUTE_MS, type WorkerServices } from "./services.ts";
 
@@ -77,4 +80,35 @@ export async function withRoot<T>(
     opening.signal?.removeEventListener("abort", forward);
     await folder?.release();
   }
+}
+
+/** On the default branch, the head is whatever that branch has reached. */
+export function codeOf(worker: WorkerServices, run: Run, root: RunRoot, base: string): RootCode {
+  const source = sourceOf(run);
+  return {
+    repo: repoOf(worker.config, run.repo),
+    branch: source.branch,
+    base,
+    head: onDefaultBranch(source) ? base : source.head,
+    root,
+  };
+}
+
+export async function checkJob(
+  worker: WorkerServices,
+  { repo, base }: RootCode,
+  open: OpenRoot,
+): Promise<CheckJob> {
+  const mirror = worker.repositories.mirror(repo);
+  const { folder, layout, definition, rules, init } = open;
+  return {
+    folder,
+    mirror,
+    layout,
+    defaultTree: await mirror.tree(base),
+    root: definition,
+    rules,
+    lockFile: init.lockFile,
+    dataDir: worker.dataDir,
+  };
 }

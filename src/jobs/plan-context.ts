@@ -1,15 +1,13 @@
-import { coversDir, rulesFor } from "../config/rules.ts";
 import type { ReviewFacts } from "../review/findings.ts";
 import type { StateRecord } from "../runs/holds.ts";
 import type { Gate } from "../runs/plan.ts";
-import { onDefaultBranch, rootLabel, type Run } from "../runs/run.ts";
-import { readRoots } from "../store/runs.ts";
-import { creatorsOf } from "../store/states.ts";
+import { onDefaultBranch, type Run } from "../runs/run.ts";
+import { creatorsOf } from "../store/creators.ts";
 import { Refusal } from "../support/errors.ts";
 import { inputsOf } from "../terraform/discovery/inputs.ts";
 import type { Layout } from "../terraform/discovery/layout.ts";
+import { gatesOf } from "./gates.ts";
 import type { OpenRoot, RootCode } from "./open-root.ts";
-import { affectedBetween, workspacesOf } from "./select-roots.ts";
 import type { WorkerServices } from "./services.ts";
 
 export interface PlanContext {
@@ -71,39 +69,4 @@ async function appliedLayout(
     if (error instanceof Refusal) return undefined;
     throw error;
   }
-}
-
-/** Without a `before`, every matching root counts as affected. */
-async function gatesOf(
-  worker: WorkerServices,
-  run: Run,
-  { repo, root }: RootCode,
-  { layout, rules }: OpenRoot,
-  before: Layout | undefined,
-): Promise<Gate[]> {
-  if (rules.after.length === 0) return [];
-  const unmatched = rules.after.find((glob) => !layout.roots.some(({ dir }) => coversDir(dir, [glob])));
-  if (unmatched)
-    throw new Refusal(`The rule "after: ${unmatched}" matches no root. Correct it in tfchat.yml.`);
-
-  const affected =
-    before && new Set((await affectedBetween(worker, repo, before, layout)).picked.map(({ dir }) => dir));
-  const gates = layout.roots.filter(
-    ({ dir }) => dir !== root.dir && coversDir(dir, rules.after) && (affected?.has(dir) ?? true),
-  );
-  const mutual = gates.find(({ dir }) => coversDir(root.dir, rulesFor(repo, dir).after));
-  if (mutual) {
-    throw new Refusal(
-      `The "after" rules make a cycle: ${root.dir} → ${mutual.dir} → ${root.dir}. Correct them in tfchat.yml.`,
-    );
-  }
-
-  const inRun = new Map((await readRoots(worker.store, run)).map((other) => [rootLabel(other), other.index]));
-  return gates.flatMap((gate) =>
-    workspacesOf(repo, gate.dir).map((name) => ({
-      ...name,
-      inputs: inputsOf(layout, gate, repo, name.workspace),
-      index: inRun.get(rootLabel(name)),
-    })),
-  );
 }

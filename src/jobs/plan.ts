@@ -1,25 +1,22 @@
-import { RemoteUnreachable } from "../git/mirror.ts";
 import { upstreamApplies } from "../runs/order.ts";
-import { say, type Phrase } from "../runs/phrase.ts";
+import { say } from "../runs/phrase.ts";
 import type { RootId, RunRoot } from "../runs/root.ts";
-import { onDefaultBranch, sourceOf, type Run } from "../runs/run.ts";
+import { sourceOf, type Run } from "../runs/run.ts";
 import { failPlan, isPlanning, moveTo, stop } from "../runs/transitions.ts";
 import { keys } from "../store/keys.ts";
 import { readRoot, saveRoot } from "../store/runs.ts";
 import { repoOf } from "../store/views.ts";
 import { Refusal } from "../support/errors.ts";
 import type { Redactor } from "../support/redact.ts";
-import { EngineFailure } from "../terraform/engine-failure.ts";
+import { explain } from "./explain.ts";
 import { ShuttingDown, type Lease } from "./leases.ts";
 import { lintRoot } from "./lint.ts";
 import { makePlan, StateBusy } from "./make-plan.ts";
-import type { RootCode } from "./open-root.ts";
+import { codeOf } from "./open-root.ts";
 import { recordPlan } from "./record-plan.ts";
 import { CommitGone } from "./repositories.ts";
 import { MOST_ATTEMPTS, type WorkerServices } from "./services.ts";
 import { whileHeld } from "./while-held.ts";
-
-const LONGEST_ERROR = 20_000;
 
 export async function planRoot(worker: WorkerServices, id: RootId): Promise<void> {
   await worker.leases.hold(id, async (lease) => {
@@ -40,34 +37,6 @@ export async function planRoot(worker: WorkerServices, id: RootId): Promise<void
       await whileHeld(worker, lease, "planning", (current) => afterFailure(current, cause, redactor));
     }
   });
-}
-
-/** On the default branch, the head is whatever that branch has reached. */
-export function codeOf(worker: WorkerServices, run: Run, root: RunRoot, base: string): RootCode {
-  const source = sourceOf(run);
-  return {
-    repo: repoOf(worker.config, run.repo),
-    branch: source.branch,
-    base,
-    head: onDefaultBranch(source) ? base : source.head,
-    root,
-  };
-}
-
-/** Terraform's own text goes in a block of its own; tfchat's reasons are sentences. */
-export function explain(error: Refusal, redactor: Redactor): { why: Phrase; error?: string } {
-  const text = redactor.scrub(error.message);
-  if (!(error instanceof EngineFailure) && !text.includes("\n")) return { why: [text] };
-  const half = LONGEST_ERROR / 2;
-  const cut =
-    text.length > LONGEST_ERROR
-      ? `${text.slice(0, half)}\n… ${text.length - LONGEST_ERROR} characters left out …\n${text.slice(-half)}`
-      : text;
-  const why =
-    error instanceof RemoteUnreachable
-      ? say`The git remote could not be reached. Plan again when it is back.`
-      : say`Fix the error, push, and plan again.`;
-  return { why, error: cut };
 }
 
 function afterFailure(root: RunRoot, cause: unknown, redactor: Redactor): RunRoot {

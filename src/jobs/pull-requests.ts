@@ -4,17 +4,17 @@ import { isTransient } from "../github/unavailable.ts";
 import type { GitHubEvent } from "../github/webhooks.ts";
 import { code, person, say } from "../runs/phrase.ts";
 import { withNote } from "../runs/root.ts";
+import { staleness } from "../runs/staleness.ts";
 import { isStoppable, stop } from "../runs/transitions.ts";
 import { keys } from "../store/keys.ts";
 import { changeRoot, readRoots, unfinishedRuns } from "../store/runs.ts";
 import { heldStates } from "../store/states.ts";
 import { repoOf } from "../store/views.ts";
-import { staleness } from "./apply.ts";
 import { CONVERGE_DELAY_MS } from "./converge.ts";
 import { addRun, newRun } from "./create-run.ts";
-import { forkBranch } from "./repositories.ts";
 import { pullRequirements, withLatestPull } from "./requirements.ts";
 import { HOUR_MS, type Services, type WorkerServices } from "./services.ts";
+import { branchOf } from "./source.ts";
 
 /** A webhook only says where to look. Each job asks git or GitHub how things stand now. */
 export async function onGitHubEvent(
@@ -35,10 +35,6 @@ export async function onGitHubEvent(
     else if (event.action !== "merged" && autoplan)
       await queues.add("autoplan", { repo, pull: event.pull.number });
   }
-}
-
-function branchOf(pull: PullRequest): string {
-  return pull.fork ? forkBranch(pull.number) : pull.branch;
 }
 
 /** Marks a branch's waiting plans stale if it has moved, and otherwise refreshes what GitHub still requires. */

@@ -1,10 +1,10 @@
 import { rulesFor } from "../config/rules.ts";
+import { formatOutputs } from "../runs/outputs.ts";
 import type { RootName } from "../runs/run.ts";
 import { repoOf } from "../store/views.ts";
 import { Refusal } from "../support/errors.ts";
 import { didYouMean } from "../support/nearest.ts";
 import { withRoot } from "./open-root.ts";
-import { formatOutputs } from "./record-apply.ts";
 import { workspacesOf } from "./select-roots.ts";
 import type { WorkerServices } from "./services.ts";
 import { settleHolds } from "./settle-holds.ts";

@@ -9,7 +9,7 @@ import { isWaiting, moveTo } from "../runs/transitions.ts";
 import { audit } from "../store/audit.ts";
 import { keys } from "../store/keys.ts";
 import { changeRoot, readRoots, saveRoot, saveRun, unfinishedRuns, wakeRepo } from "../store/runs.ts";
-import { heldStates, saveState } from "../store/states.ts";
+import { saveState, statesHeldForBranches } from "../store/states.ts";
 import type { Store } from "../store/store.ts";
 import type { Transaction } from "../store/transaction.ts";
 import { readRootView, repoOf } from "../store/views.ts";
@@ -20,7 +20,7 @@ import type { WorkerServices } from "./services.ts";
 export async function settleHolds(worker: WorkerServices, { repo: name }: { repo: string }): Promise<void> {
   const { store } = worker;
   const repo = repoOf(worker.config, name);
-  const held = (await heldStates(store, name)).filter((state) => state.branchHold?.repo === name);
+  const held = await statesHeldForBranches(store, name);
   if (held.length === 0) return;
   const { base } = await worker.repositories.mirror(repo).fetch();
   const holds = new Map<string, BranchHold | undefined>();
@@ -105,10 +105,9 @@ async function latestHead(
   hold: BranchHold,
 ): Promise<string | undefined> {
   const mirror = worker.repositories.mirror(repo);
-  const ofFork = hold.pull !== undefined && hold.branch === forkBranch(hold.pull);
-  const { head, base } = await mirror.fetch(
-    ofFork && hold.pull ? { pull: hold.pull } : { branch: hold.branch },
-  );
+  const { pull, branch } = hold;
+  const ofFork = pull !== undefined && branch === forkBranch(pull);
+  const { head, base } = await mirror.fetch(ofFork ? { pull } : { branch });
   if (!head || head === hold.head || head === hold.seenHead) return hold.seenHead;
   // A branch that was reset to the default branch has dropped what it applied, not merged it.
   if (await isOnMainline(mirror, head, base)) return hold.seenHead;

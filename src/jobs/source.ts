@@ -14,9 +14,10 @@ export async function resolveSource(
 ): Promise<Source> {
   const mirror = worker.repositories.mirror(repo);
   const named = request.pull === undefined ? undefined : await namedPull(worker, repo, request.pull);
-  const branch = named?.fork ? forkBranch(named.number) : (named?.branch ?? request.branch);
+  const branch = named ? branchOf(named) : request.branch;
+  const byName = branch === undefined ? undefined : { branch };
   const [{ defaultBranch, base, head }, pull] = await Promise.all([
-    mirror.fetch(named?.fork ? { pull: named.number } : branch === undefined ? undefined : { branch }),
+    mirror.fetch(named?.fork ? { pull: named.number } : byName),
     named ?? (branch === undefined ? undefined : pullOfBranch(worker, repo, branch)),
   ]);
   if (!head) {
@@ -68,4 +69,8 @@ async function pullOfBranch(
     log.warn({ repo: repo.name, err: error }, "could not look up the branch's pull request");
     return undefined;
   });
+}
+
+export function branchOf(pull: PullRequest): string {
+  return pull.fork ? forkBranch(pull.number) : pull.branch;
 }

@@ -1,9 +1,10 @@
-import { code, person, say, since } from "../runs/phrase.ts";
+import { toHolder } from "../runs/holds.ts";
+import { code, say, since } from "../runs/phrase.ts";
 import { withNote } from "../runs/root.ts";
 import { indexes, keys } from "../store/keys.ts";
 import type { Jobs } from "../store/queues.ts";
 import { rootIds, saveRoot, unfinishedRuns } from "../store/runs.ts";
-import { heldStates, saveState } from "../store/states.ts";
+import { allHeldStates, saveState, statesHeldForBranches } from "../store/states.ts";
 import { HOUR_MS, MINUTE_MS, type Services } from "./services.ts";
 
 /** How often a hold that no open run cares about is checked against the remote. */
@@ -21,9 +22,10 @@ export async function sweep(services: Services): Promise<void> {
     await queues.add("report", JSON.parse(branch) as Jobs["report"]);
 
   for (const repo of Object.keys(config.repos)) {
-    const held = (await heldStates(store, repo)).filter((state) => state.branchHold?.repo === repo);
+    const held = await statesHeldForBranches(store, repo);
     if (held.length === 0) continue;
     const matters = open.some((run) => run.repo === repo);
+    // Just under a sweep's period, so that every sweep checks.
     const everyMs = matters ? config.sweep_seconds * 900 : IDLE_HOLD_CHECK_MS;
     if (await store.isFirst(["settle-holds", repo, String(matters)], everyMs))
       await queues.add("settle-holds", { repo });
@@ -42,7 +44,7 @@ async function remindHolder({ store, config }: Services, stateKey: string): Prom
     saveState(tx, { ...state, branchHold: { ...hold, remindedAt: tx.now } });
     const root = await tx.read(keys.root(hold));
     if (!root) return;
-    const text = say`${hold.user ? say`${person(hold.user)}, ` : ""}${code(hold.branch)} is applied but not merged (${since(hold.since)}), and holds this root. Merge it, or plan the default branch to roll it back.`;
+    const text = say`${toHolder(hold)}${code(hold.branch)} is applied but not merged (${since(hold.since)}), and holds this root. Merge it, or plan the default branch to roll it back.`;
     await saveRoot(tx, withNote(root, { text, offer: "plan-default-branch", at: tx.now }));
   });
 }
@@ -50,23 +52,16 @@ async function remindHolder({ store, config }: Services, stateKey: string): Prom
 /** Old runs go, but for those that a hold points to. The audit log stays. */
 async function collectRuns({ store }: Services): Promise<void> {
   const { redis } = store;
-  const states = await Promise.all(
-    (await redis.smembers(indexes.heldStates)).map((key) => store.read(keys.state(key))),
-  );
+  const states = await allHeldStates(store);
   const needed = new Set(
-    states.flatMap((state) => [state?.branchHold?.run, state?.interruption?.run, state?.applying?.run]),
+    states.flatMap((state) => [state.branchHold?.run, state.interruption?.run, state.applying?.run]),
   );
   for (const id of await redis.zrangebyscore(indexes.runsByAge, 0, Date.now() - store.retentionMs)) {
     if (needed.has(id) || (await redis.sismember(indexes.unfinished, id))) continue;
     await store.transact(async (tx) => {
       const [run] = await Promise.all([tx.read(keys.run(id)), tx.read(keys.revision(id))]);
-      for (const key of [
-        keys.run(id),
-        keys.revision(id),
-        keys.delivery(id),
-        ...(run ? rootIds(run).map(keys.root) : []),
-      ])
-        tx.remove(key);
+      const roots = run ? rootIds(run).map(keys.root) : [];
+      for (const key of [keys.run(id), keys.revision(id), keys.delivery(id), ...roots]) tx.remove(key);
       tx.command("SREM", indexes.undelivered, id);
       tx.command("ZREM", indexes.runsByAge, id);
     });

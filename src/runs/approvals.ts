@@ -4,7 +4,7 @@ import { convergeRule } from "./converge.ts";
 import { isAmong, type Groups } from "./people.ts";
 import { listOf, person, say, type Phrase } from "./phrase.ts";
 import { changeToken } from "./plan.ts";
-import { planOf, type Approval, type RunRoot } from "./root.ts";
+import { destroysOf, planOf, type Approval, type RunRoot } from "./root.ts";
 import type { RootView } from "./standing.ts";
 import { moveTo } from "./transitions.ts";
 
@@ -13,7 +13,7 @@ export interface Refused {
 }
 
 export function approvalsNeeded({ root, standing }: RootView): number {
-  const destroys = (root.plan?.counts.destroy ?? 0) > 0;
+  const destroys = destroysOf(root) > 0;
   return Math.max(
     ...standing.rules.map((rules) => Math.max(rules.approvals, destroys ? rules.destroy_approvals : 0)),
   );

@@ -77,8 +77,9 @@ export function compareDrift({ finding, memory, acknowledgement, remindMs, now }
     news = "changed";
   else if (now - memory.reportedAt >= remindMs) news = "reminder";
 
+  const lastTold = news === "persists" && memory ? memory.reportedAt : now;
   // Drift that outlasts its acknowledgement is due for a reminder at once.
-  const reportedAt = silenced ? 0 : news === "persists" && memory ? memory.reportedAt : now;
+  const reportedAt = silenced ? 0 : lastTold;
   return {
     entry: { ...finding, news, since, acknowledgement: silenced ? acknowledgement : undefined },
     memory: { kinds: finding.kinds, digest: finding.digest, since, reportedAt },
@@ -92,4 +93,9 @@ export function isNews({ news }: Pick<DriftEntry, "news">): boolean {
 /** Whether an ordinary run of the default branch would mend it. */
 export function isReconcilable({ news, kinds, acknowledgement }: DriftEntry): boolean {
   return news !== "resolved" && !acknowledgement && !kinds.includes("failed") && !kinds.includes("ahead");
+}
+
+/** A root that was stopped says nothing about drift, either way. */
+export function countsForDrift({ status }: RunRoot): boolean {
+  return status !== "cancelled" && status !== "skipped";
 }

@@ -18,6 +18,10 @@ export function keepsMovedObjects(first: Pick<PlanDetail, "findings">, second: R
   return !lost && second.moves.length === 0;
 }
 
+export function hasUncheckedMoves(root: RunRoot): boolean {
+  return root.status === "awaiting approval" && (root.plan?.moveCount ?? 0) > 0 && !verificationOf(root);
+}
+
 export function hasVerifiedMoves(root: RunRoot): boolean {
   const verification = verificationOf(root);
   return verification !== undefined && "verified" in verification && verification.verified;

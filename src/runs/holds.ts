@@ -1,6 +1,6 @@
 import { code, person, say, since, thread, type Phrase, type RunLink } from "./phrase.ts";
-import type { RootId } from "./root.ts";
-import type { RootName } from "./run.ts";
+import { planOf, rootKey, type RootId, type RunRoot } from "./root.ts";
+import { onDefaultBranch, sourceOf, type RootName, type Run } from "./run.ts";
 
 /** Who is behind an apply, or waits for one. A converge or autoplan run has no requester. */
 export interface Actor extends RootId {
@@ -92,4 +92,50 @@ export function describeHolds(state: StateRecord): Phrase[] {
     state.interruption && describeInterruption(state.interruption),
     state.branchHold && describeBranchHold(state.branchHold),
   ].filter((phrase) => phrase !== undefined);
+}
+
+export function withSharer(state: StateRecord, { repo }: Run, { dir, workspace }: RunRoot): StateRecord {
+  const known = state.roots.some(
+    (root) => root.repo === repo && root.dir === dir && root.workspace === workspace,
+  );
+  return known ? state : { ...state, roots: [...state.roots, { repo, dir, workspace }] };
+}
+
+/** The branch hold after an apply that may have changed something. Only a whole, finished roll back ends one. */
+export function holdAfter(
+  state: StateRecord,
+  run: Run,
+  root: RunRoot,
+  actor: Actor & { id: string },
+  succeeded: boolean,
+): BranchHold | undefined {
+  const source = sourceOf(run);
+  if (onDefaultBranch(source))
+    return succeeded && run.request.targets.length === 0 ? undefined : state.branchHold;
+  return {
+    ...actor,
+    repo: run.repo,
+    head: planOf(root).head,
+    inputs: planOf(root).inputs,
+    pull: source.pull?.number,
+  };
+}
+
+/** How many roots are ahead of this one in the lock's queue, or -1 when it is not in it. */
+export function placeInQueue(state: StateRecord | undefined, root: RootId): number {
+  return (state?.queue ?? []).findIndex((waiter) => rootKey(waiter) === rootKey(root));
+}
+
+/** The root has the lock, and no earlier apply is still on record. */
+export function hasTurn(state: StateRecord | undefined, root: RootId): boolean {
+  return placeInQueue(state, root) === 0 && !state?.applying;
+}
+
+export function lockCovers(lock: Pick<DirectoryLock, "dir" | "workspace">, root: RootName): boolean {
+  return lock.dir === root.dir && (lock.workspace ?? root.workspace) === root.workspace;
+}
+
+/** Opens a sentence to the holder, if the hold has one. */
+export function toHolder({ user }: BranchHold): Phrase {
+  return user ? say`${person(user)}, ` : [];
 }

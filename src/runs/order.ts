@@ -1,6 +1,7 @@
 import { code, say, type Phrase } from "./phrase.ts";
 import type { RunRoot } from "./root.ts";
 import { rootLabel } from "./run.ts";
+import type { RunView } from "./standing.ts";
 import { isFinal, isStoppable } from "./transitions.ts";
 
 /** Where each root of a run stands towards the roots that apply before it. */
@@ -27,6 +28,11 @@ export class Order {
       this.#settled.set(root.index, settled);
     }
     return settled;
+  }
+
+  /** Has ended for now, but an upstream apply may reopen it. */
+  mayReopen(root: RunRoot): boolean {
+    return isFinal(root) && !this.isSettled(root);
   }
 
   needsReplan(root: RunRoot): boolean {
@@ -68,4 +74,8 @@ export class Order {
 
 export function upstreamApplies(upstream: RunRoot[]): string[] {
   return upstream.flatMap(({ status, apply }) => (status === "applied" && apply ? [apply.id] : []));
+}
+
+export function orderOf({ roots }: RunView): Order {
+  return new Order(roots.map(({ root }) => root));
 }

@@ -20,3 +20,8 @@ export function stepLine({ address, action, status, seconds }: Step, ended: bool
   const word = ended && status === "running" ? "unknown" : status;
   return `${word.padEnd(11)} ${action} ${address}${seconds > 0 ? ` (${seconds}s)` : ""}`;
 }
+
+/** The addresses on which `action` was carried out to its end. */
+export function finished(steps: Step[], action: "create" | "destroy"): string[] {
+  return steps.filter((step) => step.status === "done" && step.action === action).map((step) => step.address);
+}

@@ -156,3 +156,7 @@ export function planOf(root: RunRoot): Plan {
   if (!root.plan) throw new Error(`Root ${rootKey(root)} is ${root.status} but has no plan`);
   return root.plan;
 }
+
+export function destroysOf(root: RunRoot): number {
+  return root.plan?.counts.destroy ?? 0;
+}

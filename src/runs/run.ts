@@ -81,3 +81,12 @@ export function sourceOf(run: Run): Source {
   if (!run.source) throw new Error(`Run ${run.id} has roots but no source`);
   return run.source;
 }
+
+export function isStarting(run: Run): boolean {
+  return !run.source && !run.refusal;
+}
+
+export function isPickedByChange({ kind, request, source }: Run): boolean {
+  const chosen = request.dirs.length > 0 || request.roots !== undefined || request.all;
+  return kind === "plan" && !chosen && !onDefaultBranch(source);
+}

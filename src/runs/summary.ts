@@ -51,9 +51,12 @@ type Summary = Pick<
 /** The part of a plan that is small enough to read with every change of its run. */
 export function summarise(review: Review, detail: PlanDetail, redactor: Redactor): Summary {
   const totals: Plan["totals"] = detail.outputs.length > 0 ? { output: detail.outputs.length } : {};
-  const changes = detail.changes.filter(
-    ({ action }) => (totals[action] = (totals[action] ?? 0) + 1) <= PER_ACTION,
-  );
+  const changes: Plan["changes"] = [];
+  for (const change of detail.changes) {
+    const count = (totals[change.action] ?? 0) + 1;
+    totals[change.action] = count;
+    if (count <= PER_ACTION) changes.push(change);
+  }
   const findingKinds = [...new Set(review.findings.map(({ kind }) => kind))];
   // One of each kind first, so that a thousand renames do not hide a lost database.
   const firsts = findingKinds.flatMap(

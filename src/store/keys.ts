@@ -46,6 +46,8 @@ export const keys = {
   converge: (repo: string) => key<{ head: string; run: string }>("converge", repo),
   /** The head of a pull request that autoplan last planned. */
   autoplanned: (repo: string, pull: number) => key<string>("autoplanned", repo, String(pull)),
+  /** The run that a drift schedule last made. */
+  lastSweep: (schedule: string) => key<string>("last-sweep", schedule),
   group: (id: string) => key<string[]>("group", id),
   once: (...parts: string[]) => key<number>("once", ...parts),
 };

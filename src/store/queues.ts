@@ -23,7 +23,7 @@ export interface Jobs {
   "force-unlock": RootId;
 }
 
-export type JobName = keyof Jobs;
+type JobName = keyof Jobs;
 
 const QUEUE_OF: Record<JobName, string> = {
   advance: "advance",

@@ -79,8 +79,8 @@ export async function saveRoot(tx: Transaction, next: RunRoot, deed: Deed = {}):
   tx.write(keys.root(next), moved ? { ...next, since: tx.now } : next);
   tx.touch(run.id);
 
-  if (isInLockQueue(before) !== isInLockQueue(next))
-    await updateQueue(tx, run, isInLockQueue(next) ? next : before, isInLockQueue(next));
+  const queued = isInLockQueue(next);
+  if (queued !== isInLockQueue(before)) await updateQueue(tx, run, queued ? next : before, queued);
   if (next.cancelledBy !== before.cancelledBy || (moved && isFinal(next)))
     tx.command("PUBLISH", STOP_CHANNEL, rootKey(next));
   if (deed.event) auditRoot(tx, run, next, { ...deed, event: deed.event });
@@ -88,10 +88,8 @@ export async function saveRoot(tx: Transaction, next: RunRoot, deed: Deed = {}):
 
   auditRoot(tx, run, next, { reason: next.why && plainText(next.why), ...deed, event: next.status });
   tx.afterCommit.push((log) => {
-    log[isFinal(next) || next.status === "awaiting approval" ? "info" : "debug"](
-      { run: run.id, dir: next.dir, workspace: next.workspace },
-      next.status,
-    );
+    const level = isFinal(next) || next.status === "awaiting approval" ? "info" : "debug";
+    log[level]({ run: run.id, dir: next.dir, workspace: next.workspace }, next.status);
     statusSeconds.observe({ status: before.status, kind: run.kind }, (tx.now - before.since) / 1000);
     if (isFinal(next)) outcomes.inc({ outcome: next.status, kind: run.kind });
   });

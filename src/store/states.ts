@@ -19,13 +19,19 @@ export function saveState(tx: Transaction, state: StateRecord): void {
   for (const waiter of state.queue) tx.touch(waiter.run);
 }
 
-/** The states of a repository that are held or being applied. */
-export async function heldStates(store: Store, repo: string): Promise<StateRecord[]> {
+export async function allHeldStates(store: Store): Promise<StateRecord[]> {
   const stateKeys = await store.redis.smembers(indexes.heldStates);
   const states = await Promise.all(stateKeys.map((key) => store.read(keys.state(key))));
-  return states
-    .filter((state) => state !== undefined)
-    .filter((state) => state.roots.some((root) => root.repo === repo));
+  return states.filter((state) => state !== undefined);
+}
+
+/** The states of a repository that are held or being applied. */
+export async function heldStates(store: Store, repo: string): Promise<StateRecord[]> {
+  return (await allHeldStates(store)).filter((state) => state.roots.some((root) => root.repo === repo));
+}
+
+export async function statesHeldForBranches(store: Store, repo: string): Promise<StateRecord[]> {
+  return (await heldStates(store, repo)).filter((state) => state.branchHold?.repo === repo);
 }
 
 export async function readRecord(
@@ -46,15 +52,5 @@ export async function recordsOf(store: Store, repo: string): Promise<RootRecord[
   const recordKeys: Key<RootRecord>[] = await store.redis.smembers(indexes.recordsOf(repo));
   return (await Promise.all(recordKeys.map((key) => store.read(key)))).filter(
     (record) => record !== undefined,
-  );
-}
-
-export type Creators = Record<string, { branch: string; user: string }>;
-
-/** An index over the audit log's `created` lists. */
-export async function creatorsOf(store: Store, stateKey: string): Promise<Creators> {
-  const entries = Object.entries(await store.redis.hgetall(indexes.creators(stateKey)));
-  return Object.fromEntries(
-    entries.map(([address, creator]) => [address, JSON.parse(creator) as Creators[string]]),
   );
 }

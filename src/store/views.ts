@@ -1,5 +1,6 @@
 import { rulesFor } from "../config/rules.ts";
 import type { Config, RepoConfig } from "../config/schema.ts";
+import { lockCovers } from "../runs/holds.ts";
 import { isGroup, type Groups } from "../runs/people.ts";
 import type { RootId, RunRoot } from "../runs/root.ts";
 import type { Run } from "../runs/run.ts";
@@ -21,7 +22,7 @@ export function adminsOf(config: Config, repo: RepoConfig): string[] {
   return config.admins ?? repo.approvers;
 }
 
-export function slackUserOf(config: Config, login: string | undefined): string | undefined {
+function slackUserOf(config: Config, login: string | undefined): string | undefined {
   return Object.entries(config.github_users).find(
     ([known]) => known.toLowerCase() === login?.toLowerCase(),
   )?.[1];
@@ -73,9 +74,7 @@ export async function viewOf(reader: Reader, config: Config, run: Run, root: Run
     if (owner && index > 0) standing.rules.push(rulesOf(owner, sharer.dir));
     const locks = (await reader.read(keys.locks(sharer.repo))) ?? [];
     standing.locks.push(
-      ...locks.filter(
-        (lock) => lock.dir === sharer.dir && (lock.workspace ?? root.workspace) === root.workspace,
-      ),
+      ...locks.filter((lock) => lockCovers(lock, { dir: sharer.dir, workspace: root.workspace })),
     );
   }
   return { run, root, standing };

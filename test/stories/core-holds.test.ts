@@ -54,7 +54,8 @@ describe("two teammates branch from one commit", () => {
     add("squashed", "a");
     add("squashed", "b");
     const ofA = await team.apply(await team.plan(DEV_A, "infra@squashed-a squashed"));
-    expect(textOf(ofA)).toContain("The root is held for squashed-a until you merge it");
+    expect(textOf(ofA)).toContain("This apply placed a hold for squashed-a, which ends with");
+    await team.said(ofA, "The root is held for squashed-a until you merge it");
 
     const card = await team.plan(DEV_B, "infra@squashed-b squashed");
     const hold = `Held by <@${DEV_A}> on squashed-a (since `;

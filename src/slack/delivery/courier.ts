@@ -6,7 +6,7 @@ import { hashOf } from "../../support/hash.ts";
 import { slackError } from "../client.ts";
 import { mrkdwn, shortened, type Message } from "../messages/blocks.ts";
 import { isDocument, page, pagesOf, type Document } from "../messages/documents.ts";
-import { CARD, type Living, type OneOff } from "../messages/outbox.ts";
+import { CARD, type Living, type OneOff } from "../messages/posts.ts";
 import type { SlackServices } from "../services.ts";
 
 const TOO_MUCH = new Set(["msg_too_long", "msg_blocks_too_long", "invalid_blocks"]);

@@ -1,93 +1,20 @@
 import type { App, BlockButtonAction } from "@slack/bolt";
-import type { ModalView } from "@slack/types";
 import pRetry from "p-retry";
-import { approveRoot, rejectRoot, requestFix, requestForceUnlock, takeOver } from "../../jobs/decide.ts";
-import { isReconcilable, type DriftEntry } from "../../runs/drift.ts";
 import { say } from "../../runs/phrase.ts";
-import type { RunRoot } from "../../runs/root.ts";
-import { rootLabel, type Run } from "../../runs/run.ts";
+import type { Run } from "../../runs/run.ts";
 import { keys } from "../../store/keys.ts";
 import { loadText } from "../../store/plans.ts";
-import { readRoot, readRun } from "../../store/runs.ts";
-import { repoOf } from "../../store/views.ts";
+import { readRun } from "../../store/runs.ts";
 import { Refusal } from "../../support/errors.ts";
-import type { Message } from "../messages/blocks.ts";
-import { CONTROLS, readSubject, type Control, type Subject } from "../messages/controls.ts";
+import { CONTROLS, readSubject } from "../messages/controls.ts";
 import { page, PAGE_ACTION, pagesOf } from "../messages/documents.ts";
-import { acknowledgeModal, openRootModal, reasonModal, type ReasonForm } from "../messages/modals.ts";
 import { respond } from "../respond.ts";
 import type { SlackServices } from "../services.ts";
 import { isReplay, serve, type Caller } from "./caller.ts";
-import { cancel, decideOn } from "./decisions.ts";
-import { repeated, requestRun } from "./requests.ts";
+import { HANDLERS } from "./clicks.ts";
 
-/** Longer than a double click, shorter than a second thought. */
-const DOUBLE_CLICK_MS = 2000;
 const FOREIGN_BUTTON =
   "That button does not belong to this run's card. Use the card in the run's own thread.";
-
-interface Click {
-  slack: SlackServices;
-  caller: Caller;
-  user: string;
-  run: Run;
-  subject: Subject;
-}
-
-/** What a form that a button opened must remember. */
-export interface Opened {
-  subject: Subject;
-  channel: string;
-  responseUrl?: string;
-}
-
-const awaiting = (root: RunRoot) => root.status === "awaiting approval";
-
-const REASON_FORMS = {
-  reject: {
-    title: "Rejected",
-    submit: "Add reason",
-    intro: say`The plan is rejected. If you like, tell its author why.`,
-    optional: true,
-  },
-  "skip-promotion": {
-    title: "Skip the wait",
-    submit: "Skip wait",
-    intro: say`The root can then be approved before those it waits for. Only an admin may do this, and it is audited.`,
-  },
-  "break-glass": {
-    title: "Break glass",
-    submit: "Apply now",
-    intro: say`This applies the plan with nobody else's approval. Your reason is announced in the channel and audited. Every other check is still made.`,
-  },
-} satisfies Partial<Record<Control, ReasonForm>>;
-
-const HANDLERS: Record<Control, (click: Click) => Promise<Message | undefined>> = {
-  approve: (click) => decideOn(click.slack, click, approveRoot, awaiting),
-  reject: async (click) => {
-    const left = await decideOn(click.slack, click, rejectRoot, awaiting);
-    // The rejection stands whether or not the form opens.
-    if (!left) await askReason(click, "reject").catch(() => {});
-    return left;
-  },
-  cancel: (click) => cancel(click.slack, click),
-  "take-over": (click) => decideOn(click.slack, click, takeOver),
-  "commit-fix": (click) => decideOn(click.slack, click, requestFix),
-  "force-unlock": (click) => decideOn(click.slack, click, requestForceUnlock),
-  "skip-promotion": (click) => askReason(click, "skip-promotion"),
-  "break-glass": (click) => askReason(click, "break-glass"),
-  "open-root": (click) => open(click, openRootModal(opened(click))),
-  acknowledge: (click) =>
-    open(click, acknowledgeModal(acknowledgeable(click.run, click.caller.channel), opened(click))),
-  replan: async (click) =>
-    startFrom(click, repeated(click.run, click.run.rootCount > 1 ? await clickedRoots(click) : undefined)),
-  "plan-default": async (click) => startFrom(click, { roots: await clickedRoots(click) }),
-  reconcile: (click) => {
-    const roots = reportedIn(click.run, click.caller.channel).filter(isReconcilable);
-    if (roots.length === 0) throw new Refusal("This report has nothing left to reconcile.");
-    return startFrom(click, { roots: roots.map(({ dir, workspace }) => ({ dir, workspace })) });
-  },
-};
 
 export function listenForButtons(app: App, slack: SlackServices): void {
   for (const control of CONTROLS) {
@@ -152,51 +79,4 @@ async function assertOwnMessage(
   };
   // A message can be seen a moment before its posting is on record.
   await pRetry(check, { retries: 5, minTimeout: 25 });
-}
-
-function opened({ subject, caller }: Click): Opened {
-  return { subject, channel: caller.channel, responseUrl: caller.responseUrl };
-}
-
-async function open({ slack, caller }: Click, view: ModalView): Promise<undefined> {
-  await slack.client.views.open({ trigger_id: caller.triggerId ?? "", view });
-}
-
-function askReason(click: Click, control: keyof typeof REASON_FORMS): Promise<undefined> {
-  return open(click, reasonModal(control, REASON_FORMS[control], opened(click)));
-}
-
-async function clickedRoots({ slack, run, subject: { index } }: Click) {
-  if (index === undefined) return undefined;
-  const { dir, workspace } = (await readRoot(slack.store.reader(), { run: run.id, index })).root;
-  return [{ dir, workspace }];
-}
-
-async function startFrom(
-  { slack, caller, run, subject }: Click,
-  request: Parameters<typeof requestRun>[4],
-): Promise<undefined> {
-  if (!(await slack.store.isFirst(["start", run.id, String(subject.index), caller.user], DOUBLE_CLICK_MS)))
-    return undefined;
-  return requestRun(
-    slack,
-    { ...caller, thread: run.thread },
-    repoOf(slack.config, run.repo),
-    "plan",
-    request,
-  );
-}
-
-function reportedIn(run: Run, channel: string): DriftEntry[] {
-  return (run.conclusion?.drift ?? []).filter(
-    (entry) => entry.channel === channel || (run.trigger === "person" && run.channel === channel),
-  );
-}
-
-/** Labels by their place in the run's report. */
-export function acknowledgeable(run: Run, channel: string): [number, string][] {
-  const open = reportedIn(run, channel).filter(
-    ({ news, acknowledgement }) => news !== "resolved" && !acknowledgement,
-  );
-  return open.map((entry) => [run.conclusion?.drift?.indexOf(entry) ?? 0, rootLabel(entry)]);
 }

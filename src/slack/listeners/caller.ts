@@ -1,6 +1,7 @@
 import { HOUR_MS } from "../../jobs/services.ts";
-import { plainText, say, type Phrase } from "../../runs/phrase.ts";
+import { listOf, person, plainText, say, type Phrase } from "../../runs/phrase.ts";
 import { Refusal } from "../../support/errors.ts";
+import type { Membership } from "../directory.ts";
 import { sentence, type Message } from "../messages/blocks.ts";
 import { respond } from "../respond.ts";
 import type { SlackServices } from "../services.ts";
@@ -70,4 +71,12 @@ async function reply(
   await (broadcast
     ? slack.client.chat.postMessage({ ...content, unfurl_links: false })
     : slack.client.chat.postEphemeral({ ...content, user }));
+}
+
+/** Says so when a refusal may come from a group that could not be read, not from the rules. */
+export function denial(why: Phrase, { unread }: Membership): Denied {
+  if (unread.length === 0) return new Denied(why);
+  return new Denied(
+    say`${why} Slack did not list the members of ${listOf(unread.map(person))}, so they could not be counted. Try again.`,
+  );
 }

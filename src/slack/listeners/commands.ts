@@ -1,38 +1,22 @@
 import type { App } from "@slack/bolt";
 import { findRepo } from "../../config/repos.ts";
-import type { RepoConfig } from "../../config/schema.ts";
-import { lockDirectory, unlockDirectory } from "../../jobs/locks.ts";
-
-import { plannersIn, whyNotPlanner } from "../../jobs/start.ts";
-import { rulesFor } from "../../config/rules.ts";
-import { isAmong } from "../../runs/people.ts";
 import { say, thread } from "../../runs/phrase.ts";
 import { keys } from "../../store/keys.ts";
 import { readRun } from "../../store/runs.ts";
-import { recordsOf } from "../../store/states.ts";
-import { adminsOf, repoOf } from "../../store/views.ts";
+import { repoOf } from "../../store/views.ts";
 import { Refusal } from "../../support/errors.ts";
-import { didYouMean } from "../../support/nearest.ts";
 import { parseCommand } from "../grammar/parse.ts";
-import { habitMessage, helpMessage } from "../messages/answers.ts";
+import { helpMessage } from "../messages/answers.ts";
 import { sentence, type Message } from "../messages/blocks.ts";
+import { habitMessage } from "../messages/habits.ts";
 import type { SlackServices } from "../services.ts";
 import { isReplay, serve, type Caller } from "./caller.ts";
 import { cancel } from "./decisions.ts";
+import { changeLock } from "./locking.ts";
 import { openPlanForm } from "./plan-form.ts";
-import {
-  findRun,
-  GIT_WAIT_MS,
-  history,
-  locks,
-  output,
-  reposIn,
-  roots,
-  status,
-  waitingCards,
-  type CommandOf,
-} from "./queries.ts";
-import { denial, repeated, requestRun } from "./requests.ts";
+import { history, locks, output, roots, status, waitingCards } from "./queries.ts";
+import { repeated, requestRun } from "./requests.ts";
+import { findRun, reposIn } from "./visible.ts";
 
 export function listenForCommands(app: App, slack: SlackServices): void {
   // Any name, since a team may have had to call its command something other than /tf.
@@ -130,51 +114,4 @@ async function planAgain(slack: SlackServices, caller: Caller): Promise<undefine
   }
   const run = await readRun(slack.store.reader(), id);
   return requestRun(slack, caller, repoOf(slack.config, run.repo), "plan", repeated(run));
-}
-
-async function changeLock(
-  slack: SlackServices,
-  { user }: Caller,
-  repo: RepoConfig,
-  command: CommandOf<"lock" | "unlock">,
-): Promise<Message> {
-  const { dir } = command;
-  const entitled = [...adminsOf(slack.config, repo), ...rulesFor(repo, dir).approvers];
-  const membership = await slack.directory.groupsAmong([...entitled, ...plannersIn(repo)]);
-  const request = { ...command, repo, user, groups: membership.groups };
-  if (command.verb === "lock") {
-    const refused = isAmong(user, entitled, membership.groups)
-      ? undefined
-      : whyNotPlanner(repo, dir, user, membership.groups);
-    if (refused) throw denial(refused, membership);
-    await assertRoot(slack, repo, command);
-  }
-  const answer = await (command.verb === "lock" ? lockDirectory : unlockDirectory)(slack, request);
-  if ("refused" in answer) throw denial(answer.refused, membership);
-  return { ...sentence(answer.done), broadcast: true };
-}
-
-/** A lock on a mistyped name would protect nothing. A root that was planned before needs neither git nor a worker. */
-async function assertRoot(
-  { store, asker }: SlackServices,
-  repo: RepoConfig,
-  { dir, workspace }: CommandOf<"lock">,
-): Promise<void> {
-  const isIt = (root: { dir: string; workspace: string }) =>
-    root.dir === dir && (workspace ?? root.workspace) === root.workspace;
-  const planned = await recordsOf(store, repo.name);
-  if (planned.some(isIt)) return;
-  const known = [...planned, ...(await asker.ask("roots", { repo: repo.name }, { waitMs: GIT_WAIT_MS }))];
-  if (known.some(isIt)) return;
-  const workspaces = known.filter((root) => root.dir === dir).map((root) => root.workspace);
-  if (workspace && workspaces.length > 0)
-    throw new Refusal(
-      `No workspace ${workspace} of ${dir} is known.${didYouMean(workspace, workspaces)} Without -w, all are locked.`,
-    );
-  throw new Refusal(
-    `${repo.name} has no root ${dir}.${didYouMean(
-      dir,
-      known.map((root) => root.dir),
-    )}`,
-  );
 }

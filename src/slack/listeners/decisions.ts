@@ -1,19 +1,17 @@
 import { cancelRun } from "../../jobs/cancel.ts";
 import { cancelRoot, PLAN_CHANGED, type Decide } from "../../jobs/decide.ts";
-import { isStarting } from "../../jobs/start.ts";
 import { shownToken } from "../../runs/approvals.ts";
 import { isAmong } from "../../runs/people.ts";
 import { counted, listOf, person, say, type Phrase } from "../../runs/phrase.ts";
 import type { RunRoot } from "../../runs/root.ts";
-import type { Run } from "../../runs/run.ts";
+import { isStarting, type Run } from "../../runs/run.ts";
 import { isFinal } from "../../runs/transitions.ts";
 import { adminsOf, peopleIn, readRootView, readRunView, repoOf } from "../../store/views.ts";
 import { lines, sentence, type Message } from "../messages/blocks.ts";
 import type { Subject } from "../messages/controls.ts";
 import { rootName } from "../messages/words.ts";
 import type { SlackServices } from "../services.ts";
-import { Denied } from "./caller.ts";
-import { denial } from "./requests.ts";
+import { denial, Denied } from "./caller.ts";
 
 export interface Deciding {
   run: Run;
@@ -52,15 +50,9 @@ export async function decideOn(
   if (!first) return undefined;
   if (views.length === 1) throw denial(first[1], membership);
   const reasons = refusals.slice(0, 10).map(([root, why]) => say`${rootName(root)}: ${why}`);
-  return sentence(
-    lines([
-      say`Done for ${chosen.length - refusals.length} of ${counted(chosen.length, "root")}. Left as they are: ${listOf(
-        refusals.map(([root]) => rootName(root)),
-        3,
-      )}.`,
-      ...reasons,
-    ]),
-  );
+  const left = refusals.map(([root]) => rootName(root));
+  const summary = say`Done for ${chosen.length - left.length} of ${counted(chosen.length, "root")}. Left as they are: ${listOf(left, 3)}.`;
+  return sentence(lines([summary, ...reasons]));
 }
 
 /** Stopping is about the root, not about the plan that the card showed. */

@@ -1,5 +1,6 @@
 import type { ViewOutput, ViewStateValue } from "@slack/bolt";
 import type { PlainTextOption } from "@slack/types";
+import type { Subject } from "../messages/controls.ts";
 
 const MOST_OPTIONS = 100;
 
@@ -20,4 +21,11 @@ export function matching(options: PlainTextOption[], query: string): PlainTextOp
       `${text.text} ${/^\d+$/.test(value) ? "" : value}`.toLowerCase().includes(wanted),
     )
     .slice(0, MOST_OPTIONS);
+}
+
+/** What a form that a button opened must remember. */
+export interface Opened {
+  subject: Subject;
+  channel: string;
+  responseUrl?: string;
 }

@@ -1,17 +1,17 @@
 import type { App, ViewOutput, ViewStateValue, ViewSubmitAction } from "@slack/bolt";
+import { acknowledgeDrift } from "../../jobs/acknowledge-drift.ts";
 import { breakGlass, explainRejection, openRoot, skipPromotion, type Decide } from "../../jobs/decide.ts";
-import { acknowledgeDrift } from "../../jobs/drift.ts";
+import { approversIn } from "../../jobs/people.ts";
+import { acknowledgeable } from "../../runs/reported-drift.ts";
 import { rootLabel, type Run } from "../../runs/run.ts";
 import { readRoots, readRun } from "../../store/runs.ts";
 import { adminsOf, repoOf } from "../../store/views.ts";
 import { option, type Message } from "../messages/blocks.ts";
 import { EXPIRY_HOURS } from "../messages/modals.ts";
 import type { SlackServices } from "../services.ts";
-import { acknowledgeable, type Opened } from "./buttons.ts";
-import { isOutsider, isReplay, serve } from "./caller.ts";
+import { denial, isOutsider, isReplay, serve } from "./caller.ts";
 import { decideOn } from "./decisions.ts";
-import { fieldOf, matching, metadataOf } from "./form-values.ts";
-import { denial } from "./requests.ts";
+import { fieldOf, matching, metadataOf, type Opened } from "./form-values.ts";
 
 interface Submission extends Opened {
   run: Run;
@@ -89,7 +89,7 @@ async function acknowledge(
   );
   const membership = await slack.directory.groupsAmong([
     ...adminsOf(slack.config, repo),
-    ...[repo, ...repo.rules].flatMap((layer) => layer.approvers ?? []),
+    ...approversIn(repo),
   ]);
   if (!reason || !hours) throw denial(["Acknowledging drift needs a reason and an expiry."], membership);
   const refused = await acknowledgeDrift(slack, {

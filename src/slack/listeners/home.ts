@@ -1,6 +1,7 @@
 import type { App } from "@slack/bolt";
 import type { RepoConfig } from "../../config/schema.ts";
-import { plannersIn } from "../../jobs/start.ts";
+import { GIT_WAIT_MS } from "../../jobs/ask.ts";
+import { approversIn, plannersIn } from "../../jobs/people.ts";
 import { currentApprovals, whyNotApprover } from "../../runs/approvals.ts";
 import { isApprovable } from "../../runs/blockers.ts";
 import { isAmong, type Groups } from "../../runs/people.ts";
@@ -8,11 +9,11 @@ import type { Run } from "../../runs/run.ts";
 import type { RootView } from "../../runs/standing.ts";
 import { indexes, keys } from "../../store/keys.ts";
 import { readRuns, unfinishedRuns } from "../../store/runs.ts";
-import { heldStates, recordsOf } from "../../store/states.ts";
+import { recordsOf } from "../../store/states.ts";
 import { adminsOf, readRunView } from "../../store/views.ts";
 import { homeView, type Home } from "../messages/home.ts";
 import type { SlackServices } from "../services.ts";
-import { GIT_WAIT_MS, holdsOf } from "./queries.ts";
+import { checkHolds, holdsOf } from "./holds.ts";
 
 const OWN_RUNS_SHOWN = 10;
 
@@ -27,25 +28,13 @@ export function listenForHome(app: App, slack: SlackServices): void {
     };
     await publish();
     // Asking git takes a while, so a hold whose branch has merged is taken off the page afterwards.
-    if ((await Promise.all(repos.map((repo) => checkHolds(slack, repo)))).includes(true)) await publish();
+    const checked = await Promise.all(repos.map((repo) => checkHolds(slack, repo, GIT_WAIT_MS)));
+    if (checked.includes(true)) await publish();
   });
 }
 
-/** Has a worker end the holds of merged branches. False if there was none to check, or no answer. */
-async function checkHolds({ store, asker }: SlackServices, repo: string): Promise<boolean> {
-  if (!(await heldStates(store, repo)).some((state) => state.branchHold)) return false;
-  return asker.ask("holds", { repo }, { waitMs: GIT_WAIT_MS }).then(
-    () => true,
-    () => false,
-  );
-}
-
 function namedIn({ config }: SlackServices, repo: RepoConfig): string[] {
-  return [
-    ...adminsOf(config, repo),
-    ...plannersIn(repo),
-    ...[repo, ...repo.rules].flatMap((layer) => layer.approvers ?? []),
-  ];
+  return [...adminsOf(config, repo), ...plannersIn(repo), ...approversIn(repo)];
 }
 
 async function mayUse(
@@ -55,12 +44,11 @@ async function mayUse(
   groups: Groups,
 ): Promise<boolean> {
   if (isAmong(user, namedIn(slack, repo), groups)) return true;
-  return (
-    !repo.planners &&
-    (await Promise.all(repo.channels.map((channel) => slack.directory.isInChannel(user, channel)))).includes(
-      true,
-    )
+  if (repo.planners) return false;
+  const inChannel = await Promise.all(
+    repo.channels.map((channel) => slack.directory.isInChannel(user, channel)),
   );
+  return inChannel.includes(true);
 }
 
 async function accessOf(slack: SlackServices, user: string): Promise<{ repos: string[]; groups: Groups }> {

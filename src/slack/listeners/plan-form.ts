@@ -5,8 +5,8 @@ import { planModal, type PlanForm } from "../messages/modals.ts";
 import type { SlackServices } from "../services.ts";
 import { isReplay, serve, type Caller } from "./caller.ts";
 import { fieldOf, matching, metadataOf } from "./form-values.ts";
-import { reposIn } from "./queries.ts";
 import { requestRun } from "./requests.ts";
+import { reposIn } from "./visible.ts";
 
 /** Slack waits three seconds for a list of options. */
 const SEARCH_WAIT_MS = 2500;

@@ -1,60 +1,37 @@
 import { findRepo } from "../../config/repos.ts";
 import { rulesFor } from "../../config/rules.ts";
-import type { RepoConfig } from "../../config/schema.ts";
-import { whyNotPlanner, plannersIn } from "../../jobs/start.ts";
+import { GIT_WAIT_MS } from "../../jobs/ask.ts";
+import { plannersIn, whyNotPlanner } from "../../jobs/people.ts";
+import { lockCovers } from "../../runs/holds.ts";
+import { orderOf } from "../../runs/order.ts";
 import { bold, code, counted, say, type Phrase } from "../../runs/phrase.ts";
 import { DEFAULT_WORKSPACE, rootLabel, type Run } from "../../runs/run.ts";
 import type { RunView } from "../../runs/standing.ts";
 import { readHistory } from "../../store/audit.ts";
 import { keys } from "../../store/keys.ts";
 import { saveText } from "../../store/plans.ts";
-import { readRoots, unfinishedRuns } from "../../store/runs.ts";
-import { heldStates, readRecord, recordsOf } from "../../store/states.ts";
+import { readRoots } from "../../store/runs.ts";
+import { readRecord, recordsOf } from "../../store/states.ts";
 import { readRunView } from "../../store/views.ts";
 import { Refusal } from "../../support/errors.ts";
 import { didYouMean } from "../../support/nearest.ts";
 import type { Command } from "../grammar/parse.ts";
-import { historyLine, holdLines, listing, rootsTable, runLine } from "../messages/answers.ts";
+import { historyLine, listing, runLine } from "../messages/answers.ts";
 import { sentence, type Message } from "../messages/blocks.ts";
 import { page, pagesOf } from "../messages/documents.ts";
-import { orderOf, rootLine } from "../messages/run-card.ts";
+import { rootLine } from "../messages/root-lines.ts";
+import { rootsTable } from "../messages/roots-table.ts";
 import type { SlackServices } from "../services.ts";
-import type { Caller } from "./caller.ts";
-import { admitPlanner, denial } from "./requests.ts";
+import { denial, type Caller } from "./caller.ts";
+import { checkHolds, holdsOf } from "./holds.ts";
+import { admitPlanner } from "./requests.ts";
+import { findRun, openRuns, reposIn } from "./visible.ts";
 
 export type CommandOf<Verb> = Extract<Command, { verb: Verb }>;
 
-export const GIT_WAIT_MS = 120_000;
 const HOLD_CHECK_WAIT_MS = 3000;
 const TERRAFORM_WAIT_MS = 600_000;
 const MOST_RUNS_LISTED = 50;
-
-export function reposIn({ config }: SlackServices, channel: string): RepoConfig[] {
-  return Object.values(config.repos).filter((repo) => repo.channels.includes(channel));
-}
-
-function isVisible(slack: SlackServices, run: Run, channel: string): boolean {
-  return (
-    slack.config.repos[run.repo] !== undefined &&
-    (run.channel === channel || reposIn(slack, channel).some((repo) => repo.name === run.repo))
-  );
-}
-
-export async function findRun(slack: SlackServices, typed: string, caller: Caller): Promise<Run> {
-  const run = await slack.store.read(keys.run(typed.toLowerCase()));
-  if (run && isVisible(slack, run, caller.channel)) return run;
-  const open = await openRuns(slack, caller);
-  throw new Refusal(
-    `There is no run ${typed} in this channel.${didYouMean(
-      typed,
-      open.map(({ id }) => id),
-    )} /tf status lists the open ones.`,
-  );
-}
-
-async function openRuns(slack: SlackServices, { channel }: Caller): Promise<Run[]> {
-  return (await unfinishedRuns(slack.store)).filter((run) => isVisible(slack, run, channel));
-}
 
 function viewsOf({ store, config }: SlackServices, runs: Run[]): Promise<RunView[]> {
   return Promise.all(runs.slice(0, MOST_RUNS_LISTED).map((run) => readRunView(store, config, run)));
@@ -97,11 +74,6 @@ export async function waitingCards(slack: SlackServices, caller: Caller): Promis
   });
 }
 
-/** As stored. A hold that has ended shows until a worker has noticed. */
-export async function holdsOf({ store }: SlackServices, repo: string): Promise<Phrase[]> {
-  return holdLines(repo, (await store.read(keys.locks(repo))) ?? [], await heldStates(store, repo));
-}
-
 export async function locks(
   slack: SlackServices,
   { channel }: Caller,
@@ -109,9 +81,7 @@ export async function locks(
 ): Promise<Message> {
   const repos = command.repo ? [findRepo(slack.config, command.repo, channel)] : reposIn(slack, channel);
   const holds = repos.map(async ({ name: repo }) => {
-    const mayHaveEnded = (await heldStates(slack.store, repo)).some((state) => state.branchHold);
-    if (mayHaveEnded)
-      await slack.asker.ask("holds", { repo }, { waitMs: HOLD_CHECK_WAIT_MS }).catch(() => {});
+    await checkHolds(slack, repo, HOLD_CHECK_WAIT_MS);
     return holdsOf(slack, repo);
   });
   return listing([bold("Locks and holds")], (await Promise.all(holds)).flat(), {
@@ -155,13 +125,11 @@ export async function roots(
     return sentence(
       say`${code(repo.name)} has no Terraform root. An operator can add one under ${code("roots.add")} in tfchat.yml.`,
     );
-  await asker.ask("holds", { repo: repo.name }, { waitMs: HOLD_CHECK_WAIT_MS }).catch(() => {});
+  await checkHolds(slack, repo.name, HOLD_CHECK_WAIT_MS);
   const reader = store.reader();
   const rows = listed.map(async (root) => {
     const { stateKey } = await readRecord(reader, repo.name, root);
-    const held = ((await reader.read(keys.locks(repo.name))) ?? []).filter(
-      (lock) => lock.dir === root.dir && (lock.workspace ?? root.workspace) === root.workspace,
-    );
+    const held = ((await reader.read(keys.locks(repo.name))) ?? []).filter((lock) => lockCovers(lock, root));
     return { ...root, locks: held, state: stateKey ? await reader.read(keys.state(stateKey)) : undefined };
   });
   const comment = say`${code(repo.name)} has ${counted(listed.length, "root")}. Plan one with ${code(`/tf plan ${repo.name}@BRANCH DIR`)}.`;

@@ -1,20 +1,11 @@
 import type { RepoConfig } from "../../config/schema.ts";
 import { createRun, type RunFields } from "../../jobs/create-run.ts";
-import { plannersIn } from "../../jobs/start.ts";
+import { plannersIn } from "../../jobs/people.ts";
 import { isAmong } from "../../runs/people.ts";
-import { listOf, person, say, type Phrase } from "../../runs/phrase.ts";
+import { listOf, person, say } from "../../runs/phrase.ts";
 import { onDefaultBranch, type Request, type RootName, type Run } from "../../runs/run.ts";
-import type { Membership } from "../directory.ts";
 import type { SlackServices } from "../services.ts";
-import { Denied, type Caller } from "./caller.ts";
-
-/** Says so when a refusal may come from a group that could not be read, not from the rules. */
-export function denial(why: Phrase, { unread }: Membership): Denied {
-  if (unread.length === 0) return new Denied(why);
-  return new Denied(
-    say`${why} Slack did not list the members of ${listOf(unread.map(person))}, so they could not be counted. Try again.`,
-  );
-}
+import { denial, type Caller } from "./caller.ts";
 
 /** Lets in whoever may plan some root of the repository. A worker then decides root by root. */
 export async function admitPlanner(

@@ -29,11 +29,15 @@ export function clip(text: string, most: number): string {
   return text.length <= most ? text : `${text.slice(0, most - 1).replace(/[\uD800-\uDBFF]$/, "")}…`;
 }
 
+export function utcTime(time: number): string {
+  return `${new Date(time).toISOString().slice(0, 16).replace("T", " ")} UTC`;
+}
+
 function escape(text: string): string {
   return text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 }
 
-export function link(url: string, label: string): string {
+function link(url: string, label: string): string {
   return `<${escape(url).replaceAll("|", "%7C")}|${escape(label)}>`;
 }
 
@@ -50,8 +54,8 @@ function markup(part: PhrasePart): string {
     return part.thread.link
       ? link(part.thread.link, `run ${part.thread.id}`)
       : `run \`${escape(part.thread.id)}\``;
-  const fallback = new Date(part.since).toISOString().slice(0, 16).replace("T", " ");
-  return `<!date^${Math.floor(part.since / 1000)}^{ago}|since ${fallback} UTC>`;
+
+  return `<!date^${Math.floor(part.since / 1000)}^{ago}|since ${utcTime(part.since)}>`;
 }
 
 /** The only way text gets into mrkdwn. It is measured after escaping, and never cut inside markup. */

@@ -5,7 +5,18 @@ import { bold, code, counted, listOf, person, say, type Phrase } from "../../run
 import { rootLabel, type Run } from "../../runs/run.ts";
 import type { RunView } from "../../runs/standing.ts";
 import { isFinal } from "../../runs/transitions.ts";
-import { actions, clip, context, joined, lines, message, section, sections, type Message } from "./blocks.ts";
+import {
+  actions,
+  clip,
+  context,
+  joined,
+  lines,
+  message,
+  section,
+  sections,
+  utcTime,
+  type Message,
+} from "./blocks.ts";
 import { control } from "./controls.ts";
 import { provenance, target } from "./words.ts";
 
@@ -99,12 +110,15 @@ export function entryLines(run: Run, entry: DriftEntry, room: number): Phrase {
   if (news === "resolved")
     return say`✅ ${bold("Resolved")} ${name}: it matches the default branch again, after ${age}.`;
   if (acknowledgement) {
-    const until = new Date(acknowledgement.until).toISOString().slice(0, 16).replace("T", " ");
-    return say`🔕 ${bold("Acknowledged")} ${name} by ${person(acknowledgement.by)} until ${until} UTC: ${clip(acknowledgement.reason, 200)}`;
+    const until = utcTime(acknowledgement.until);
+    return say`🔕 ${bold("Acknowledged")} ${name} by ${person(acknowledgement.by)} until ${until}: ${clip(acknowledgement.reason, 200)}`;
   }
 
-  const some = (parts: Phrase[], total: number) =>
-    say`${listOf(parts.slice(0, room), room)}${total > Math.min(room, parts.length) ? ` and ${total - Math.min(room, parts.length)} more` : ""}`;
+  const some = (parts: Phrase[], total: number) => {
+    const shown = parts.slice(0, room);
+    const left = total - shown.length;
+    return say`${listOf(shown, room)}${left > 0 ? ` and ${left} more` : ""}`;
+  };
   const resources = (outside?.resources ?? []).map(
     ({ address, action, attributes }) =>
       say`${code(address)} (${action === "delete" ? "deleted" : clip(attributes.join(", "), 120)})`,

@@ -1,12 +1,13 @@
 import type { InputBlock, ModalView } from "@slack/types";
-import type { Phrase } from "../../runs/phrase.ts";
+import { say, type Phrase } from "../../runs/phrase.ts";
 import { flatten, option, plain, section, type Blocks } from "./blocks.ts";
+import type { Control } from "./controls.ts";
 
 const LONGEST_REASON = 500;
 
 export const EXPIRY_HOURS = { "4 hours": 4, "1 day": 24, "1 week": 168, "30 days": 720 };
 
-export function input(
+function input(
   id: string,
   label: string,
   element: InputBlock["element"],
@@ -36,18 +37,36 @@ function reasonInput(optional: boolean): InputBlock {
   return input("reason", "Reason", { type: "plain_text_input", max_length: LONGEST_REASON }, { optional });
 }
 
-export interface ReasonForm {
+interface ReasonForm {
   title: string;
   submit: string;
   intro: Phrase;
   optional?: boolean;
 }
 
-export function reasonModal(
-  id: string,
-  { title, submit, intro, optional = false }: ReasonForm,
-  metadata: object,
-): ModalView {
+const REASON_FORMS = {
+  reject: {
+    title: "Rejected",
+    submit: "Add reason",
+    intro: say`The plan is rejected. If you like, tell its author why.`,
+    optional: true,
+  },
+  "skip-promotion": {
+    title: "Skip the wait",
+    submit: "Skip wait",
+    intro: say`The root can then be approved before those it waits for. Only an admin may do this, and it is audited.`,
+  },
+  "break-glass": {
+    title: "Break glass",
+    submit: "Apply now",
+    intro: say`This applies the plan with nobody else's approval. Your reason is announced in the channel and audited. Every other check is still made.`,
+  },
+} satisfies Partial<Record<Control, ReasonForm>>;
+
+export type ReasonControl = keyof typeof REASON_FORMS;
+
+export function reasonModal(id: ReasonControl, metadata: object): ModalView {
+  const { title, submit, intro, optional = false }: ReasonForm = REASON_FORMS[id];
   return modal(id, title, submit, metadata, [section(intro), reasonInput(optional)]);
 }
 

@@ -19,11 +19,10 @@ export interface Enclosures {
 }
 
 function fileName(root: RunRoot, ending: string): string {
-  return `${
-    rootLabel(root)
-      .replaceAll(/[^\p{L}\p{N}]+/gu, "-")
-      .replace(/^-+/, "") || "root"
-  }${ending}`;
+  const stem = rootLabel(root)
+    .replaceAll(/[^\p{L}\p{N}]+/gu, "-")
+    .replace(/^-+/, "");
+  return `${stem || "root"}${ending}`;
 }
 
 /** As HCL, so that all of it can be pasted into the root. */

@@ -1,24 +1,21 @@
 import type { Button } from "@slack/types";
-import { approvalsNeeded, currentApprovals, eligibleApprovers, shownToken } from "../../runs/approvals.ts";
-import { blockersOf, isApprovable } from "../../runs/blockers.ts";
-import { Order } from "../../runs/order.ts";
+import { eligibleApprovers, shownToken } from "../../runs/approvals.ts";
+import { isApprovable } from "../../runs/blockers.ts";
+import { orderOf, type Order } from "../../runs/order.ts";
 import { bold, code, counted, listOf, person, say, type Phrase } from "../../runs/phrase.ts";
-import { describeCounts, hasChanges } from "../../runs/plan.ts";
-import type { RunRoot } from "../../runs/root.ts";
+import { describeCounts } from "../../runs/plan.ts";
+import { destroysOf, type RunRoot } from "../../runs/root.ts";
 import { onDefaultBranch, rootLabel, type Run } from "../../runs/run.ts";
 import type { RootView, RunView } from "../../runs/standing.ts";
 import { hasFailed, isFinal, isPlanning, isWaiting } from "../../runs/transitions.ts";
-import { actions, clip, context, joined, lines, message, section, sections, type Message } from "./blocks.ts";
+import { actions, context, joined, lines, message, section, sections, type Message } from "./blocks.ts";
 import { control } from "./controls.ts";
-import { headline, queueLine, rootCard } from "./root-card.ts";
-import { flagLines, leftBehindLines, provenance, rootName, statusWords, target } from "./words.ts";
+import { rootCard } from "./root-card.ts";
+import { rootLine, tally } from "./root-lines.ts";
+import { BLOCKED, flagLines, leftBehindLines, provenance, statusWords, target } from "./words.ts";
 
 /** Above this, the thread gets one file for many roots in place of messages for each. */
 export const MOST_ROOT_CARDS = 10;
-
-export function orderOf({ roots }: RunView): Order {
-  return new Order(roots.map(({ root }) => root));
-}
 
 export function runCard(view: RunView): Message {
   const [only, ...others] = view.roots;
@@ -29,24 +26,12 @@ export function runCard(view: RunView): Message {
 /** A run that is still starting, was refused, or found nothing to work on. */
 export function rootlessCard(run: Run): Message {
   const subject = joined([target(run), listOf(run.request.dirs.map(code), 5)], " ");
-  const [title, body]: Phrase[] = run.refusal
-    ? [
-        say`❌ ${bold(run.kind === "plan" || run.kind === "converge" ? "Could not plan" : "Could not check")}`,
-        run.refusal,
-      ]
-    : run.source
-      ? [
-          statusWords("no changes"),
-          run.request.all || onDefaultBranch(run.source)
-            ? say`There is no root to plan. An operator can add one under ${code("roots.add")} in tfchat.yml.`
-            : say`No root is affected. To plan anyway, name a directory or add ${code("--all")}.`,
-        ]
-      : [statusWords("queued"), say`Fetching the code. This card will update.`];
+  const { title, body } = rootlessWords(run);
   const heading = joined([title, subject]);
   return message(joined([heading, run.refusal], ": "), (room) => [
     section(lines([heading, flagLines(run, room), leftBehindLines(run, room)])),
     context(provenance(run)),
-    section(body ?? []),
+    section(body),
     actions([
       !run.source && !run.refusal && control("Cancel", "cancel", { run: run.id }),
       run.refusal !== undefined && run.kind === "plan" && control("Re-plan", "replan", { run: run.id }),
@@ -54,8 +39,18 @@ export function rootlessCard(run: Run): Message {
   ]);
 }
 
-function destroysOf(root: RunRoot): number {
-  return root.plan?.counts.destroy ?? 0;
+function rootlessWords(run: Run): { title: Phrase; body: Phrase } {
+  if (run.refusal) {
+    const failure = run.kind === "plan" || run.kind === "converge" ? "Could not plan" : "Could not check";
+    return { title: say`❌ ${bold(failure)}`, body: run.refusal };
+  }
+  if (!run.source)
+    return { title: statusWords("queued"), body: say`Fetching the code. This card will update.` };
+  const body =
+    run.request.all || onDefaultBranch(run.source)
+      ? say`There is no root to plan. An operator can add one under ${code("roots.add")} in tfchat.yml.`
+      : say`No root is affected. To plan anyway, name a directory or add ${code("--all")}.`;
+  return { title: statusWords("no changes"), body };
 }
 
 function urgency({ root }: RootView): number {
@@ -66,25 +61,13 @@ function urgency({ root }: RootView): number {
   return destroysOf(root) > 0 ? 3 : 4;
 }
 
-export function tally(roots: RootView[], order: Order): string {
-  const totals = new Map<string, number>();
-  for (const view of roots) {
-    const { root } = view;
-    let words: string = root.status === "no changes" ? "unchanged" : root.status;
-    if (isFinal(root) && !order.isSettled(root)) words = "waiting for upstream";
-    else if (root.status === "awaiting approval" && !isApprovable(view)) words = "blocked";
-    totals.set(words, (totals.get(words) ?? 0) + 1);
-  }
-  return [...totals].map(([words, count]) => `${count} ${words}`).join(", ");
-}
-
 function overall({ roots }: RunView, order: Order): Phrase {
   const some = (test: (root: RunRoot) => boolean) => roots.some(({ root }) => test(root));
   if (some((root) => root.status === "applying" || root.status === "waiting for lock"))
     return statusWords("applying");
   if (some((root) => isPlanning(root) || order.needsReplan(root))) return statusWords("planning");
   if (roots.some(isApprovable)) return statusWords("awaiting approval");
-  if (some((root) => root.status === "awaiting approval")) return say`⛔ ${bold("Planned, but blocked")}`;
+  if (some((root) => root.status === "awaiting approval")) return BLOCKED;
   if (some(isWaiting)) return statusWords("approved");
   if (some(hasFailed)) return say`❌ ${bold("Ended with failures")}`;
   const statuses = [
@@ -152,48 +135,13 @@ function manyRootsCard(view: RunView): Message {
           [
             approvers.length > 0 && say`${listOf(approvers.map(person))} may approve.`,
             [details],
-            held && say`Merge the branch to release the applied roots.`,
+            held && say`Each apply placed a hold, which ends with the branch's merge.`,
           ],
           " ",
         ),
       ),
     actions(buttons(view)),
   ]);
-}
-
-function isPickedByChange({ kind, request, source }: Run): boolean {
-  const chosen = request.dirs.length > 0 || request.roots !== undefined || request.all;
-  return kind === "plan" && !chosen && !onDefaultBranch(source);
-}
-
-export function rootLine(view: RootView, order: Order): Phrase {
-  const { run, root } = view;
-  const plan = isPlanning(root) ? undefined : root.plan;
-  const changed = plan !== undefined && hasChanges(plan);
-  const upstream = isFinal(root) && order.isSettled(root) ? [] : order.pendingUpstream(root);
-  const notes = joined([
-    isPickedByChange(run) && [clip(root.reason, 120)],
-    changed && plan.totals.output !== undefined && plan.changes.length === 0 && ["only outputs change"],
-    changed && plan.findingCount > 0 && [`💡 ${plan.findingKinds.join(", ")}`],
-    upstream.length > 0 &&
-      say`after ${listOf(
-        upstream.map((pending) => code(rootLabel(pending))),
-        3,
-      )}`,
-    ...(isWaiting(root) ? blockersOf(view).map(({ text }) => text) : []),
-    isApprovable(view) &&
-      approvalsNeeded(view) > 1 && [`${currentApprovals(root).length} of ${approvalsNeeded(view)} approvals`],
-    root.status === "waiting for lock" && queueLine(view),
-    ["skipped", "stale", "awaiting approval"].includes(root.status) && root.why,
-  ]);
-  const counts = changed
-    ? describeCounts(plan.counts, root.status === "applied" ? "past" : "future")
-    : root.earlyCounts && describeCounts(root.earlyCounts);
-  const line = joined([
-    say`${headline(view, order)} ${rootName(root)}`,
-    counts ? (destroysOf(root) > 0 ? say`⚠️ ${bold(counts)}` : [counts]) : undefined,
-  ]);
-  return notes.length > 0 ? say`${line}\n        ${notes}` : line;
 }
 
 function buttons({ run, roots }: RunView): (Button | false)[] {

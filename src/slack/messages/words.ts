@@ -26,6 +26,8 @@ const STATUS: Record<Status, [sign: string, words: string]> = {
   skipped: ["⏭️", "Skipped"],
 };
 
+export const BLOCKED = say`⛔ ${bold("Planned, but blocked")}`;
+
 export function statusWords(status: Status): Phrase {
   const [sign, words] = STATUS[status];
   return say`${sign} ${bold(words)}`;

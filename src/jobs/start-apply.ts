@@ -1,0 +1,81 @@
+import { nanoid } from "nanoid";
+import { hasTurn, withSharer } from "../runs/holds.ts";
+import { say } from "../runs/phrase.ts";
+import { progressOf } from "../runs/progress.ts";
+import { planOf, rootKey } from "../runs/root.ts";
+import { moveTo } from "../runs/transitions.ts";
+import { loadBundle } from "../store/plans.ts";
+import { actorOf, saveRoot } from "../store/runs.ts";
+import { saveState } from "../store/states.ts";
+import type { RunningApply } from "../terraform/apply/running-apply.ts";
+import { checkHeads, checkStanding, type Turn } from "./apply-checks.ts";
+import { Abandoned } from "./leases.ts";
+import { NotApplied } from "./not-applied.ts";
+import { codeOf, withRoot } from "./open-root.ts";
+import { pullRequirements, withLatestPull } from "./requirements.ts";
+import { unstarted } from "./supervise-apply.ts";
+
+/** Returns nothing when the default branch or the state moved while the folder was made ready. */
+export async function startSavedPlan(turn: Turn): Promise<{ id: string; running: RunningApply } | undefined> {
+  const { worker, lease, run, root, redactor } = turn;
+  const plan = planOf(root);
+  const saved = await loadBundle(worker.store, plan);
+  if (!saved) throw new NotApplied(say`The saved plan is gone.`, "stale");
+  redactor.add(saved.secrets);
+
+  const rootCode = codeOf(worker, run, root, plan.base);
+  const opening = {
+    phase: "apply",
+    bundle: saved.bundle,
+    engineVersion: plan.engine.version,
+    redactor,
+    signal: lease.abandon.signal,
+  } as const;
+  return withRoot(worker, rootCode, opening, async ({ folder, init }) => {
+    if (init.state?.key !== plan.stateKey)
+      throw new NotApplied(say`The root's state is no longer where it was when planned.`, "stale");
+    const unmet = await pullRequirements(worker, await withLatestPull(worker, run, root), root);
+    if (unmet.length > 0) throw new NotApplied([unmet.join(" ")]);
+    await worker.repositories.mirror(rootCode.repo).keep(plan.head);
+    // Making the folder ready can take minutes, so the remote is asked last.
+    if ((await checkHeads(turn)) !== plan.base) return undefined;
+
+    const id = `${rootKey(root)}.${nanoid(10)}`;
+    try {
+      if (!(await claimApply(turn, id))) return undefined;
+    } catch (error) {
+      // A commit that timed out may still have happened.
+      if (!(error instanceof NotApplied || error instanceof Abandoned)) await unstarted(worker, lease, id);
+      throw error;
+    }
+    lease.reclaims = true;
+    const running = await folder.startApply(id).catch((error: unknown) => {
+      worker.log.error({ run: run.id, dir: root.dir, err: error }, "could not start Terraform");
+      return worker.workbench.attachApply(id);
+    });
+    return { id, running };
+  });
+}
+
+/** The one atomic step before Terraform starts. Only it moves a root to applying, so no plan is applied twice. */
+function claimApply({ worker, lease, root: prepared }: Turn, id: string): Promise<boolean> {
+  return worker.store.transact(async (tx) => {
+    lease.abandon.signal.throwIfAborted();
+    await lease.assertHeld(tx);
+    const { run, root, state } = await checkStanding(worker, tx, lease);
+    const plan = planOf(root);
+    if (!hasTurn(state, root)) throw new Abandoned();
+    if (plan.id !== planOf(prepared).id || state.applies !== plan.applies) return false;
+
+    saveState(tx, {
+      ...withSharer(state, run, root),
+      applying: { ...actorOf(run, root, tx.now), id },
+      applies: state.applies + 1,
+    });
+    await saveRoot(tx, {
+      ...moveTo(root, "applying"),
+      apply: { id, startedAt: tx.now, progress: progressOf([]) },
+    });
+    return true;
+  });
+}

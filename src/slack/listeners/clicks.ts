@@ -1,0 +1,92 @@
+import type { ModalView } from "@slack/types";
+import type { RunFields } from "../../jobs/create-run.ts";
+import { approveRoot, rejectRoot, requestFix, requestForceUnlock, takeOver } from "../../jobs/decide.ts";
+import { isReconcilable } from "../../runs/drift.ts";
+import { acknowledgeable, reportedIn } from "../../runs/reported-drift.ts";
+import type { RunRoot } from "../../runs/root.ts";
+import type { Run } from "../../runs/run.ts";
+import { readRoot } from "../../store/runs.ts";
+import { repoOf } from "../../store/views.ts";
+import { Refusal } from "../../support/errors.ts";
+import type { Message } from "../messages/blocks.ts";
+import type { Control, Subject } from "../messages/controls.ts";
+import { acknowledgeModal, openRootModal, reasonModal, type ReasonControl } from "../messages/modals.ts";
+import type { SlackServices } from "../services.ts";
+import type { Caller } from "./caller.ts";
+import { cancel, decideOn } from "./decisions.ts";
+import type { Opened } from "./form-values.ts";
+import { repeated, requestRun } from "./requests.ts";
+
+/** Longer than a double click, shorter than a second thought. */
+const DOUBLE_CLICK_MS = 2000;
+
+interface Click {
+  slack: SlackServices;
+  caller: Caller;
+  user: string;
+  run: Run;
+  subject: Subject;
+}
+
+const awaiting = (root: RunRoot) => root.status === "awaiting approval";
+
+/** What each button of a run does, once the click is known to be genuine. */
+export const HANDLERS: Record<Control, (click: Click) => Promise<Message | undefined>> = {
+  approve: (click) => decideOn(click.slack, click, approveRoot, awaiting),
+  reject: async (click) => {
+    const left = await decideOn(click.slack, click, rejectRoot, awaiting);
+    // The rejection stands whether or not the form opens.
+    if (!left) await askReason(click, "reject").catch(() => {});
+    return left;
+  },
+  cancel: (click) => cancel(click.slack, click),
+  "take-over": (click) => decideOn(click.slack, click, takeOver),
+  "commit-fix": (click) => decideOn(click.slack, click, requestFix),
+  "force-unlock": (click) => decideOn(click.slack, click, requestForceUnlock),
+  "skip-promotion": (click) => askReason(click, "skip-promotion"),
+  "break-glass": (click) => askReason(click, "break-glass"),
+  "open-root": (click) => open(click, openRootModal(opened(click))),
+  acknowledge: (click) =>
+    open(click, acknowledgeModal(acknowledgeable(click.run, click.caller.channel), opened(click))),
+  replan: async (click) =>
+    startFrom(click, repeated(click.run, click.run.rootCount > 1 ? await clickedRoots(click) : undefined)),
+  "plan-default": async (click) => startFrom(click, { roots: await clickedRoots(click) }),
+  reconcile: (click) => {
+    const roots = reportedIn(click.run, click.caller.channel).filter(isReconcilable);
+    if (roots.length === 0) throw new Refusal("This report has nothing left to reconcile.");
+    return startFrom(click, { roots: roots.map(({ dir, workspace }) => ({ dir, workspace })) });
+  },
+};
+
+function opened({ subject, caller }: Click): Opened {
+  return { subject, channel: caller.channel, responseUrl: caller.responseUrl };
+}
+
+async function open({ slack, caller }: Click, view: ModalView): Promise<undefined> {
+  await slack.client.views.open({ trigger_id: caller.triggerId ?? "", view });
+}
+
+function askReason(click: Click, control: ReasonControl): Promise<undefined> {
+  return open(click, reasonModal(control, opened(click)));
+}
+
+async function clickedRoots({ slack, run, subject: { index } }: Click) {
+  if (index === undefined) return undefined;
+  const { dir, workspace } = (await readRoot(slack.store.reader(), { run: run.id, index })).root;
+  return [{ dir, workspace }];
+}
+
+async function startFrom(
+  { slack, caller, run, subject }: Click,
+  request: RunFields["request"],
+): Promise<undefined> {
+  if (!(await slack.store.isFirst(["start", run.id, String(subject.index), caller.user], DOUBLE_CLICK_MS)))
+    return undefined;
+  return requestRun(
+    slack,
+    { ...caller, thread: run.thread },
+    repoOf(slack.config, run.repo),
+    "plan",
+    request,
+  );
+}

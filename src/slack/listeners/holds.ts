@@ -1,0 +1,23 @@
+import type { Phrase } from "../../runs/phrase.ts";
+import { keys } from "../../store/keys.ts";
+import { heldStates } from "../../store/states.ts";
+import { holdLines } from "../messages/answers.ts";
+import type { SlackServices } from "../services.ts";
+
+/** As stored. A hold that has ended shows until a worker has noticed. */
+export async function holdsOf({ store }: SlackServices, repo: string): Promise<Phrase[]> {
+  return holdLines(repo, (await store.read(keys.locks(repo))) ?? [], await heldStates(store, repo));
+}
+
+/** Has a worker end the holds of merged branches. False if there was none to check, or no answer. */
+export async function checkHolds(
+  { store, asker }: SlackServices,
+  repo: string,
+  waitMs: number,
+): Promise<boolean> {
+  if (!(await heldStates(store, repo)).some((state) => state.branchHold)) return false;
+  return asker.ask("holds", { repo }, { waitMs }).then(
+    () => true,
+    () => false,
+  );
+}

@@ -1,0 +1,58 @@
+import { rulesFor } from "../../config/rules.ts";
+import type { RepoConfig } from "../../config/schema.ts";
+import { GIT_WAIT_MS } from "../../jobs/ask.ts";
+import { lockDirectory, unlockDirectory } from "../../jobs/locks.ts";
+import { plannersIn, whyNotPlanner } from "../../jobs/people.ts";
+import { lockCovers } from "../../runs/holds.ts";
+import { isAmong } from "../../runs/people.ts";
+import type { RootName } from "../../runs/run.ts";
+import { recordsOf } from "../../store/states.ts";
+import { adminsOf } from "../../store/views.ts";
+import { Refusal } from "../../support/errors.ts";
+import { didYouMean } from "../../support/nearest.ts";
+import { sentence, type Message } from "../messages/blocks.ts";
+import type { SlackServices } from "../services.ts";
+import { denial, type Caller } from "./caller.ts";
+import type { CommandOf } from "./queries.ts";
+
+export async function changeLock(
+  slack: SlackServices,
+  { user }: Caller,
+  repo: RepoConfig,
+  command: CommandOf<"lock" | "unlock">,
+): Promise<Message> {
+  const { dir } = command;
+  const entitled = [...adminsOf(slack.config, repo), ...rulesFor(repo, dir).approvers];
+  const membership = await slack.directory.groupsAmong([...entitled, ...plannersIn(repo)]);
+  const request = { ...command, repo, user, groups: membership.groups };
+  if (command.verb === "lock") {
+    const refused = isAmong(user, entitled, membership.groups)
+      ? undefined
+      : whyNotPlanner(repo, dir, user, membership.groups);
+    if (refused) throw denial(refused, membership);
+    await assertRoot(slack, repo, command);
+  }
+  const answer = await (command.verb === "lock" ? lockDirectory : unlockDirectory)(slack, request);
+  if ("refused" in answer) throw denial(answer.refused, membership);
+  return { ...sentence(answer.done), broadcast: true };
+}
+
+/** A lock on a mistyped name would protect nothing. A root that was planned before needs neither git nor a worker. */
+async function assertRoot(
+  { store, asker }: SlackServices,
+  repo: RepoConfig,
+  { dir, workspace }: CommandOf<"lock">,
+): Promise<void> {
+  const isIt = (root: RootName) => lockCovers({ dir, workspace }, root);
+  const planned = await recordsOf(store, repo.name);
+  if (planned.some(isIt)) return;
+  const known = [...planned, ...(await asker.ask("roots", { repo: repo.name }, { waitMs: GIT_WAIT_MS }))];
+  if (known.some(isIt)) return;
+  const workspaces = known.filter((root) => root.dir === dir).map((root) => root.workspace);
+  if (workspace && workspaces.length > 0)
+    throw new Refusal(
+      `No workspace ${workspace} of ${dir} is known.${didYouMean(workspace, workspaces)} Without -w, all are locked.`,
+    );
+  const dirs = known.map((root) => root.dir);
+  throw new Refusal(`${repo.name} has no root ${dir}.${didYouMean(dir, dirs)}`);
+}

@@ -1,0 +1,42 @@
+import { rulesFor } from "../../config/rules.ts";
+import { countsForDrift, isNews } from "../../runs/drift.ts";
+import { counted, plainText, say } from "../../runs/phrase.ts";
+import { inlineOrFile } from "./documents.ts";
+import { driftProgress, driftReport, ENTRIES_ALWAYS_SHOWN, entryLines } from "./drift-report.ts";
+import { CARD, type Living, type OneOff, type Outbox } from "./posts.ts";
+import { rootlessCard } from "./run-card.ts";
+
+export function driftPosts({ view, repo, wasSent }: Outbox): (Living | OneOff)[] {
+  const { run, roots } = view;
+  const asked = run.trigger === "person";
+  if (run.refusal || (asked && !run.source))
+    return [{ key: CARD, channel: run.channel, message: rootlessCard(run) }];
+  const all = run.conclusion?.drift;
+  if (!all)
+    return asked && roots.length > 0
+      ? [{ key: CARD, channel: run.channel, message: driftProgress(view) }]
+      : [];
+
+  const checked = roots.filter(({ root }) => countsForDrift(root));
+  return [...new Set([run.channel, ...all.map(({ channel }) => channel)])].flatMap((channel) => {
+    const everything = asked && channel === run.channel;
+    const entries = all.filter((entry) => everything || entry.channel === channel);
+    if (!everything && !entries.some(isNews)) return [];
+    const count = checked.filter(
+      ({ root }) => everything || (rulesFor(repo, root.dir).drift_channel ?? run.channel) === channel,
+    ).length;
+    const key = channel === run.channel ? CARD : `report:${channel}`;
+    const report = { key, channel, message: driftReport(run, entries, count) };
+    if (entries.length <= ENTRIES_ALWAYS_SHOWN || wasSent(`${key}:whole`)) return [report];
+    const body = entries.map((entry) => plainText(entryLines(run, entry, 100))).join("\n\n");
+    const comment = say`All ${counted(entries.length, "root")} of this report. Act on them at the report.`;
+    return [
+      report,
+      {
+        key: `${key}:whole`,
+        under: key,
+        contents: () => [inlineOrFile({ comment, name: `drift-${run.id}.txt`, body })],
+      },
+    ];
+  });
+}

@@ -1,0 +1,72 @@
+import { isApprovable } from "../../runs/blockers.ts";
+import { convergeRule } from "../../runs/converge.ts";
+import type { Order } from "../../runs/order.ts";
+import { person, say } from "../../runs/phrase.ts";
+import { changeToken } from "../../runs/plan.ts";
+import type { RunRoot } from "../../runs/root.ts";
+import type { RootView } from "../../runs/standing.ts";
+import { hasFailed, isBusy, isPlanning } from "../../runs/transitions.ts";
+import { sentence, type Message } from "./blocks.ts";
+import type { OneOff, Outbox } from "./posts.ts";
+import { failureMessage, readyMessage } from "./replies.ts";
+import { tally } from "./root-lines.ts";
+import { rootName } from "./words.ts";
+
+/** Approvers hear once of each change, the requester once of the end, and `notify` of each failure of converge. */
+export function mentionPosts(outbox: Outbox, order: Order): OneOff[] {
+  if (outbox.view.roots.some(({ root }) => isPlanning(root) || order.needsReplan(root))) return [];
+  return [...toApprovers(outbox), ...toNotified(outbox, order), ...toRequester(outbox, order)];
+}
+
+/** One message for all the items whose keys have not been told yet. */
+function once<T>({ wasSent }: Outbox, keyed: [string, T][], draw: (items: T[]) => Message): OneOff[] {
+  const unsent = keyed.filter(([key]) => !wasSent(key));
+  const covers = unsent.map(([key]) => key);
+  return covers[0]
+    ? [{ key: covers[0], covers, contents: () => [draw(unsent.map(([, item]) => item))] }]
+    : [];
+}
+
+function toApprovers(outbox: Outbox): OneOff[] {
+  const keyOf = ({ root }: RootView) => `ready:${root.index}:${root.plan ? changeToken(root.plan) : ""}`;
+  const ready = outbox.view.roots.filter((view) => isApprovable(view) && !convergeRule(view));
+  return once(
+    outbox,
+    ready.map((view) => [keyOf(view), view]),
+    readyMessage,
+  );
+}
+
+function toNotified(outbox: Outbox, order: Order): OneOff[] {
+  const { run, roots } = outbox.view;
+  if (run.kind !== "converge" || roots.some(({ root }) => isBusy(root))) return [];
+  const draw = (failed: RunRoot[]) => failureMessage(outbox.repo.notify, failed);
+  if (run.refusal) return once(outbox, [["failed", run]], () => draw([]));
+  const failed = roots.map(({ root }) => root).filter((root) => hasFailed(root) && order.isSettled(root));
+  return once(
+    outbox,
+    failed.map((root) => [`failed:${root.index}:${root.since}`, root]),
+    draw,
+  );
+}
+
+function toRequester(outbox: Outbox, order: Order): OneOff[] {
+  const { run, roots } = outbox.view;
+  const ended =
+    run.kind === "lint"
+      ? run.conclusion !== undefined
+      : run.source !== undefined && roots.every(({ root }) => order.isSettled(root));
+  const [only] = roots.length === 1 ? roots : [];
+  const told =
+    only?.root.notes.some((note) => note.isResult) === true ||
+    (roots.length > 0 && roots.every(({ root }) => root.status === "superseded"));
+  if (!run.requester || told || !(ended || run.refusal)) return [];
+
+  const outcome =
+    only && run.kind !== "lint"
+      ? say`${rootName(only.root)} ended as "${only.root.status}"`
+      : say`The run has ended${roots.length > 0 ? `: ${tally(roots, order)}` : ""}`;
+  const news = run.refusal ?? say`${outcome}. The card says what is next.`;
+  const words = say`${person(run.requester)} ${news}`;
+  return once(outbox, [["ended", run]], () => sentence(words));
+}

@@ -1,0 +1,79 @@
+import type { Button } from "@slack/types";
+import { shownToken } from "../../runs/approvals.ts";
+import type { Blocker } from "../../runs/blockers.ts";
+import { canCommitFix } from "../../runs/fixes.ts";
+import { counted } from "../../runs/phrase.ts";
+import { destroysOf } from "../../runs/root.ts";
+import { onDefaultBranch, rootLabel } from "../../runs/run.ts";
+import type { RootView } from "../../runs/standing.ts";
+import { isFinal } from "../../runs/transitions.ts";
+import { clip } from "./blocks.ts";
+import { control } from "./controls.ts";
+
+export function takeOverLabel({ run }: RootView): string {
+  return onDefaultBranch(run.source) ? "Roll back" : "Take over";
+}
+
+export function rootButtons(view: RootView, blockers: Blocker[]): (Button | false)[] {
+  const { run, root, standing } = view;
+  const subject = { run: run.id, index: root.index, shown: shownToken([root]) };
+  const name = clip(`${run.repo} ${rootLabel(root)}`, 150);
+  const destroy = destroysOf(root);
+  const open = root.status === "awaiting approval";
+  const clear = open && blockers.length === 0;
+  const blockedBy = (kind: Blocker["kind"]) => open && blockers.some((blocker) => blocker.kind === kind);
+  const warning = (title: string, text: string) =>
+    ({ style: "danger", confirm: { title, text, danger: true } }) as const;
+  const replannable =
+    (isFinal(root) && !["applied", "no changes", "superseded"].includes(root.status)) || (open && !clear);
+  return [
+    clear &&
+      control("Approve", "approve", subject, {
+        style: "primary",
+        confirm: {
+          title: "Approve this plan?",
+          text: `Apply ${name}. It will destroy ${counted(destroy, "resource")}.`,
+          danger: destroy > 0,
+        },
+      }),
+    blockedBy("branch-hold") &&
+      control(
+        takeOverLabel(view),
+        "take-over",
+        subject,
+        warning(
+          "Give up the hold?",
+          `Applying this to ${name} may undo what the holding branch applied. It still needs approval.`,
+        ),
+      ),
+    blockedBy("promotion") && control("Skip wait", "skip-promotion", subject),
+    open && canCommitFix(view) && !root.fixBy && control("Commit fix", "commit-fix", subject),
+    clear &&
+      standing.rules.every((rules) => rules.break_glass.length > 0) &&
+      control("Break glass", "break-glass", subject),
+    open && control("Reject", "reject", subject, { style: "danger" }),
+    root.stateLock !== undefined &&
+      !root.forceUnlockBy &&
+      control(
+        "Force-unlock",
+        "force-unlock",
+        subject,
+        warning(
+          "Clear the state lock?",
+          `Clear lock ${root.stateLock.id}. Do so only if that Terraform is no longer running.`,
+        ),
+      ),
+    replannable && control("Re-plan", "replan", subject),
+    !isFinal(root) &&
+      !open &&
+      !root.cancelledBy &&
+      control(
+        "Cancel",
+        "cancel",
+        subject,
+        root.status === "applying"
+          ? warning("Interrupt the apply?", `Terraform stops part-way through ${name}, and the root is held.`)
+          : {},
+      ),
+  ];
+}

@@ -1,0 +1,54 @@
+import { approvalsNeeded, currentApprovals } from "../../runs/approvals.ts";
+import { blockersOf, isApprovable } from "../../runs/blockers.ts";
+import type { Order } from "../../runs/order.ts";
+import { bold, code, listOf, say, type Phrase } from "../../runs/phrase.ts";
+import { describeCounts, hasChanges } from "../../runs/plan.ts";
+import { destroysOf } from "../../runs/root.ts";
+import { isPickedByChange, rootLabel } from "../../runs/run.ts";
+import type { RootView } from "../../runs/standing.ts";
+import { isPlanning, isWaiting } from "../../runs/transitions.ts";
+import { clip, joined } from "./blocks.ts";
+import { headline, queueLine } from "./root-standing.ts";
+import { rootName } from "./words.ts";
+
+export function tally(roots: RootView[], order: Order): string {
+  const totals = new Map<string, number>();
+  for (const view of roots) {
+    const { root } = view;
+    let words: string = root.status === "no changes" ? "unchanged" : root.status;
+    if (order.mayReopen(root)) words = "waiting for upstream";
+    else if (root.status === "awaiting approval" && !isApprovable(view)) words = "blocked";
+    totals.set(words, (totals.get(words) ?? 0) + 1);
+  }
+  return [...totals].map(([words, count]) => `${count} ${words}`).join(", ");
+}
+
+export function rootLine(view: RootView, order: Order): Phrase {
+  const { run, root } = view;
+  const plan = isPlanning(root) ? undefined : root.plan;
+  const changed = plan !== undefined && hasChanges(plan);
+  const upstream = order.isSettled(root) ? [] : order.pendingUpstream(root);
+  const notes = joined([
+    isPickedByChange(run) && [clip(root.reason, 120)],
+    changed && plan.totals.output !== undefined && plan.changes.length === 0 && ["only outputs change"],
+    changed && plan.findingCount > 0 && [`💡 ${plan.findingKinds.join(", ")}`],
+    upstream.length > 0 &&
+      say`after ${listOf(
+        upstream.map((pending) => code(rootLabel(pending))),
+        3,
+      )}`,
+    ...(isWaiting(root) ? blockersOf(view).map(({ text }) => text) : []),
+    isApprovable(view) &&
+      approvalsNeeded(view) > 1 && [`${currentApprovals(root).length} of ${approvalsNeeded(view)} approvals`],
+    root.status === "waiting for lock" && queueLine(view),
+    ["skipped", "stale", "awaiting approval"].includes(root.status) && root.why,
+  ]);
+  const counts = changed
+    ? describeCounts(plan.counts, root.status === "applied" ? "past" : "future")
+    : root.earlyCounts && describeCounts(root.earlyCounts);
+  const line = joined([
+    say`${headline(view, order)} ${rootName(root)}`,
+    counts ? (destroysOf(root) > 0 ? say`⚠️ ${bold(counts)}` : [counts]) : undefined,
+  ]);
+  return notes.length > 0 ? say`${line}\n        ${notes}` : line;
+}

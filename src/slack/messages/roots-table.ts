@@ -1,0 +1,36 @@
+import type { ListedRoot } from "../../jobs/questions.ts";
+import type { DirectoryLock, StateRecord } from "../../runs/holds.ts";
+import { rootLabel } from "../../runs/run.ts";
+import { utcTime } from "./blocks.ts";
+
+interface RootRow extends ListedRoot {
+  state: StateRecord | undefined;
+  locks: DirectoryLock[];
+}
+
+export function rootsTable(rows: RootRow[]): string {
+  const cells = rows.map(({ state, locks, ...root }) => {
+    const last = state?.lastApply;
+    const holds = [
+      root.error && `cannot be planned: ${root.error.replaceAll(/\s+/g, " ")}`,
+      locks.length > 0 && "locked",
+      state?.interruption && "held after an interrupted apply",
+      state?.branchHold && `held for ${state.branchHold.branch}`,
+    ];
+    const applied = last
+      ? `${last.outcome} ${utcTime(last.since)} from ${last.branch}`
+      : "never applied here";
+    return [rootLabel(root), `${root.engine} ${root.version}`, applied, holds.filter(Boolean).join("; ")];
+  });
+  const widths = [0, 1, 2].map((column) =>
+    Math.min(50, Math.max(...cells.map((row) => row[column]?.length ?? 0))),
+  );
+  return cells
+    .map((row) =>
+      row
+        .map((cell, column) => cell.padEnd(widths[column] ?? 0))
+        .join("  ")
+        .trimEnd(),
+    )
+    .join("\n");
+}
