@@ -41,7 +41,10 @@ export async function* burst({ rounds, sized }: Options): AsyncGenerator<Row> {
       async () => {
         acks.push(...(await send(team.slack)));
         // What the bot does after acknowledging must not be charged to the empty app.
-        await team.waitFor(() => cardsSince(team, start).length >= commands.length).catch(() => {});
+        await thenQuiet(
+          team,
+          team.waitFor(() => cardsSince(team, start).length >= commands.length).catch(() => {}),
+        );
       },
     ]);
     assert.ok(allBusy(), "The workers did not stay busy");

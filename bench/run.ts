@@ -30,7 +30,7 @@ const share = numberThat((value) => value > 0 && value <= 1, "Give a number abov
 const { only, rounds, scale } = new Command("npm run bench --")
   .description("Measures tfchat against bare Terraform, and prints a Markdown table.")
   .option("--only <parts>", "the parts to run, with commas between", parts, Object.keys(PARTS) as Part[])
-  .option("--rounds <number>", "how often each time is taken", count, 3)
+  .option("--rounds <number>", "how often each time is taken", count, 4)
   .option("--scale <share>", "shrinks every size, for a quick trial", share, 1)
   .parse()
   .opts<{ only: Part[]; rounds: number; scale: number }>();
