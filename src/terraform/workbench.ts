@@ -162,7 +162,7 @@ export class Workbench {
   /** Deletes what the limits no longer allow. Never a state, nor anything that a job or an apply is using. */
   async collect(): Promise<void> {
     const { providers, snapshots, limits } = this.#shared;
-    const cutoff = Date.now() - limits.unused_days * DAY_MS;
+    const cutoff = Date.now() - Math.floor(limits.unused_days * DAY_MS);
     await this.#load();
     await this.#folders.collect(limits.work_folders, cutoff);
     await snapshots.collect(cutoff);
