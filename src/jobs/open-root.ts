@@ -73,6 +73,7 @@ export async function withRoot<T>(
       rules,
       signal: stop.signal,
       gitEnv: await worker.repositories.moduleEnv(repo, definition),
+      gitEnvMayWrite: worker.github?.hasReadOnlyTokens === false,
     });
     return await work({ folder, layout, definition, rules, init: await folder.init() });
   } finally {

@@ -50,9 +50,7 @@ export class Repositories {
     repo: RepoConfig,
     { kind, modules }: RootDefinition,
   ): Promise<Record<string, string> | undefined> {
-    // Terragrunt runs a branch's hooks during init, so it never gets a token that could not be narrowed to reading.
-    if (kind === "terragrunt" ? !this.#options.github?.hasReadOnlyTokens : modules.length === 0)
-      return undefined;
+    if (kind !== "terragrunt" && modules.length === 0) return undefined;
     const credentials = await this.#credentials(repo, "read");
     return credentials && credentialEnv(credentials);
   }

@@ -9,7 +9,7 @@ import type { Log } from "../support/log.ts";
 import type { Redactor } from "../support/redact.ts";
 import { refuseWhatCannotRun } from "./admission.ts";
 import { Applies } from "./apply/applies.ts";
-import { declaredLocalState } from "./state/backend.ts";
+import { declaredLocalState, initMayRunCode } from "./state/backend.ts";
 import { openBundle, SPARED } from "./bundle.ts";
 import type { RootDefinition } from "./discovery/layout.ts";
 import type { Engines } from "./engines/engines.ts";
@@ -45,6 +45,8 @@ export interface RootJob {
   signal: AbortSignal;
   /** For init only. */
   gitEnv?: Record<string, string>;
+  /** Its token could not be narrowed to reading, so no code of the branch may see it. */
+  gitEnvMayWrite?: boolean;
   /** For phase apply. */
   bundle?: Buffer;
   /** Exact; the one that planned. */
@@ -114,7 +116,9 @@ export class Workbench {
         readable: [...config.mounts, ...rules.mounts, engine.path],
       };
       const { sandbox, secrets } = this.#sandbox(folder, mounts, job);
-      const gitEnv = initGitEnv(sandbox.env, job.gitEnv ?? {}, { terragrunt: root.kind === "terragrunt" });
+      const forInit = (given = {}) =>
+        initGitEnv(sandbox.env, given, { terragrunt: root.kind === "terragrunt" });
+      const gitEnv = forInit(job.gitEnv);
       job.redactor.add([...secrets, ...gitSecrets(gitEnv)]);
       const expand = (text: string) => {
         const { value, secrets } = expandReferences(text, this.#options.botEnv, "backend_config");
@@ -133,6 +137,7 @@ export class Workbench {
         expand,
       };
       const unit = new Unit(site, root, rules, job.workspace);
+      if (job.gitEnvMayWrite && (await initMayRunCode(unit))) site.gitEnv = forInit();
       if (job.phase !== "lint" && !unit.isTerragrunt) await declaredLocalState(unit);
       this.#openJobs.set(folder, sandbox);
       const release = (initialised: string[]) => this.#release(folder, initialised);

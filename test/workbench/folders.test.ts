@@ -172,3 +172,17 @@ test("collection takes old folders and providers, but nothing in use and no stat
   expect(readdirSync(join(bench.dataDir, "providers/answers"))).toEqual([]);
   expect(await bench.plan()).toMatchObject({ changed: false, ran: expect.arrayContaining(["install"]) });
 });
+
+test("a token that may write reaches only an init that runs no code of the branch", async () => {
+  const { server, gitEnv } = await privateModule(FIRST);
+  const main = calls(`git::${server.url}?ref=v1.0.0`);
+  const encrypted = `${main}\nterraform {\n  encryption {}\n}\n`;
+  const bench = await worker(repository({ "plain/main.tf": main, "keyed/main.tf": encrypted }), {
+    repo: { engine: "opentofu" },
+  });
+  expect(await bench.plan({ dir: "plain", gitEnv, gitEnvMayWrite: true })).toMatchObject({ changed: true });
+  await expect(bench.plan({ dir: "keyed", gitEnv, gitEnvMayWrite: true })).rejects.toThrow(
+    "Failed to download module",
+  );
+  expect(await bench.plan({ dir: "keyed", gitEnv })).toMatchObject({ changed: true });
+});

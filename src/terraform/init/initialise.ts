@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { Refusal } from "../../support/errors.ts";
 import { hashOf } from "../../support/hash.ts";
-import { backendMayRunCode, declaredLocalState, givenSettings } from "../state/backend.ts";
+import { declaredLocalState, givenSettings, initMayRunCode } from "../state/backend.ts";
 import type { Bundle } from "../bundle.ts";
 import { clear, freshInit, type InitRequest } from "./fresh-init.ts";
 import { MODULES, recordPath, restore, type InitRecord } from "./init-record.ts";
@@ -48,7 +48,7 @@ export class Initialiser {
     };
     const fingerprint = hashOf([request, await initInputs(unit, request.withVariables)]);
     if (request.localState) await mountState(request.localState);
-    const shareable = !unit.isTerragrunt && !request.withVariables && !(await backendMayRunCode(unit));
+    const shareable = !(await initMayRunCode(unit));
     return new Initialiser(unit, { ...request, fingerprint, bundle: o.bundle, mountState }, shareable);
   }
 

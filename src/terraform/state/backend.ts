@@ -47,8 +47,9 @@ export async function givenSettings(unit: Unit): Promise<Record<string, unknown>
   return settings;
 }
 
-/** A kubeconfig or an AWS config file can name a program, and either may be a file of the branch. */
-export async function backendMayRunCode(unit: Unit): Promise<boolean> {
+/** Through Terragrunt's hooks, a key provider, or a program that a kubeconfig or AWS config file of the branch names. */
+export async function initMayRunCode(unit: Unit): Promise<boolean> {
+  if (unit.isTerragrunt || (await unit.evaluatesEarly())) return true;
   const { backend } = unit.root;
   if (backend?.type !== "s3") return backend?.type === "kubernetes";
   const names = Object.keys({ ...backend.config, ...(await givenSettings(unit)) });
