@@ -1,4 +1,4 @@
-import { approve, shownToken, whyNotOpen, type Refused } from "../runs/approvals.ts";
+import { approve, shownToken, takeOverToken, whyNotOpen, type Refused } from "../runs/approvals.ts";
 import { blockersOf, opposingHold } from "../runs/blockers.ts";
 import { canCommitFix } from "../runs/fixes.ts";
 import { isAmong, type Groups } from "../runs/people.ts";
@@ -33,7 +33,11 @@ function deciding(
   return ({ store, config }, decision) =>
     store.transact(async (tx) => {
       const view = await readRootView(tx, config, decision.root);
-      if (decision.shown !== undefined && isWaiting(view.root) && decision.shown !== shownToken([view.root]))
+      if (
+        decision.shown !== undefined &&
+        isWaiting(view.root) &&
+        !decision.shown.startsWith(shownToken([view.root]))
+      )
         return PLAN_CHANGED;
       const next = change(view, decision);
       if ("refused" in next) return next.refused;
@@ -86,16 +90,15 @@ export const rejectRoot = deciding(undefined, (view, decision) => {
   if (refused) return { refused };
   if (!mayStop(view, decision))
     return { refused: say`Only the requester, an approver or an admin may reject this.` };
-  return stop(
-    view.root,
-    "rejected",
-    say`Rejected by ${person(decision.user)}${decision.reason ? `: ${decision.reason}` : "."}`,
-  );
+  return {
+    ...stop(view.root, "rejected", say`Rejected by ${person(decision.user)}.`),
+    rejectedBy: decision.user,
+  };
 });
 
 /** Adds the reason to a rejection that has already taken effect. */
 export const explainRejection = deciding("rejection explained", ({ root }, { user, reason = "" }) => {
-  if (root.status !== "rejected") return { refused: say`This plan was not rejected.` };
+  if (root.rejectedBy !== user) return { refused: say`You did not reject this plan.` };
   const why = say`Rejected by ${person(user)}: ${reason}`;
   return withNote({ ...root, why }, { text: why });
 });
@@ -121,6 +124,8 @@ export const takeOver = deciding("hold given up", (view, decision) => {
   const refused = whyNotOpen(view);
   if (refused) return { refused };
   if (!hold) return { refused: say`The root is no longer held against this plan.` };
+  if (decision.shown !== takeOverToken(view))
+    return { refused: say`The hold has moved since that card was drawn. Read it again, then decide.` };
   if (decision.user !== hold.user && !isAdmin(view, decision)) {
     const holder = hold.user ? say`the holder, ${person(hold.user)}, or ` : [];
     return {

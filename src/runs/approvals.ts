@@ -71,6 +71,11 @@ export function shownToken(roots: RunRoot[]): string {
   return hashOf(shown).slice(0, 20);
 }
 
+/** Giving up a hold is about that hold as well as the plan. */
+export function takeOverToken({ root, standing }: RootView): string {
+  return shownToken([root]) + hashOf(standing.state?.branchHold?.id).slice(0, 20);
+}
+
 export function whyNotOpen({ root }: RootView): Phrase | undefined {
   if (root.status === "awaiting approval") return undefined;
   const ending = ["no changes", "plan failed", "apply failed"].includes(root.status);

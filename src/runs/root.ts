@@ -117,6 +117,7 @@ export interface RunRoot extends RootId, RootName {
   retryAt?: number;
   apply?: Apply;
   cancelledBy?: string;
+  rejectedBy?: string;
   stateLock?: { id: string; who: string; created: string };
   forceUnlockBy?: string;
   verification?: Verification;

@@ -14,7 +14,7 @@ import {
   textOf,
 } from "../support/team.ts";
 
-const ROOTS = ["merged", "squashed", "rolled", "taken", "stacked", "amended", "copied", "locked"];
+const ROOTS = ["merged", "squashed", "rolled", "taken", "stacked", "amended", "copied", "locked", "shifted"];
 let team: Team;
 
 beforeAll(async () => {
@@ -201,4 +201,19 @@ test("a person's lock lets others plan but not apply, until its holder or an adm
   expect(namesIn("locked")).toEqual(["a"]);
   expect(team.slack.messages(CHANNEL).at(-1)!.text).toContain("unlocked");
   expect(team.slack.api.rejections).toEqual([]);
+});
+
+test("Take over gives up only the hold that its card showed", async () => {
+  add("shifted", "a");
+  add("shifted", "b");
+  add("shifted", "c", "shifted-a");
+  await team.apply(await team.plan(DEV_A, "infra@shifted-a shifted"));
+  const card = await team.plan(DEV_B, "infra@shifted-b shifted");
+  const [takeOver] = buttonsOf(card);
+  await team.apply(await team.plan(DEV_A, "infra@shifted-c shifted"));
+
+  expect(await team.replyAfter(ADMIN, () => team.slack.click(ADMIN, card, takeOver!))).toContain(
+    "The hold has moved",
+  );
+  expect(labelsOf(card)).not.toContain("Approve");
 });

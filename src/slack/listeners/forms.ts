@@ -46,7 +46,12 @@ export function listenForForms(app: App, slack: SlackServices): void {
   onSubmit("reject", async (submission) => {
     const subject = { ...submission.subject, shown: undefined };
     return submission.reason
-      ? decideOn(slack, { ...submission, subject }, explainRejection, (root) => root.status === "rejected")
+      ? decideOn(
+          slack,
+          { ...submission, subject },
+          explainRejection,
+          (root) => root.rejectedBy === submission.user,
+        )
       : undefined;
   });
   onSubmit("open-root", (submission) => {

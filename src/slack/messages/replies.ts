@@ -46,7 +46,7 @@ export function noteContents(
     if (!detail) return said;
     const documents = [
       {
-        comment: say`The diff for ${rootName(root)}. Read it, then decide on the card.`,
+        comment: say`The diff for ${rootName(root)}. The card says what is next.`,
         name: fileName(root, ".diff"),
         body: detail.diff,
       },

@@ -1,5 +1,5 @@
 import type { Button } from "@slack/types";
-import { shownToken } from "../../runs/approvals.ts";
+import { shownToken, takeOverToken } from "../../runs/approvals.ts";
 import type { Blocker } from "../../runs/blockers.ts";
 import { canCommitFix } from "../../runs/fixes.ts";
 import { counted } from "../../runs/phrase.ts";
@@ -40,7 +40,7 @@ export function rootButtons(view: RootView, blockers: Blocker[]): (Button | fals
       control(
         takeOverLabel(view),
         "take-over",
-        subject,
+        { ...subject, shown: takeOverToken(view) },
         warning(
           "Give up the hold?",
           `Applying this to ${name} may undo what the holding branch applied. It still needs approval.`,
