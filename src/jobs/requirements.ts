@@ -1,22 +1,22 @@
-import { rulesFor } from "../config/rules.ts";
 import { unmetRequirements } from "../github/requirements.ts";
 import { currentApprovals } from "../runs/approvals.ts";
 import type { RunRoot } from "../runs/root.ts";
 import { onDefaultBranch, sourceOf, type Run } from "../runs/run.ts";
 import { readRun, saveRun } from "../store/runs.ts";
-import { repoOf } from "../store/views.ts";
+import { repoOf, viewOf } from "../store/views.ts";
 import { messageOf, Refusal } from "../support/errors.ts";
 import type { WorkerServices } from "./services.ts";
 import { pullSummary } from "./source.ts";
 
-function requiredOf({ config }: WorkerServices, run: Run, root: RunRoot) {
-  const dirs = [{ repo: run.repo, dir: root.dir }, ...(root.plan?.sharedWith ?? [])];
-  return [...new Set(dirs.flatMap(({ repo, dir }) => rulesFor(repoOf(config, repo), dir).require))];
+/** Its own requirements, and those of every root that shares its state. */
+async function requiredOf({ store, config }: WorkerServices, run: Run, root: RunRoot) {
+  const { standing } = await viewOf(store.reader(), config, run, root);
+  return [...new Set(standing.rules.flatMap((rules) => rules.require))];
 }
 
 /** What GitHub still lacks for this root. Code on the default branch has been through its pull request. */
 export async function pullRequirements(worker: WorkerServices, run: Run, root: RunRoot): Promise<string[]> {
-  const require = requiredOf(worker, run, root);
+  const require = await requiredOf(worker, run, root);
   if (require.length === 0 || onDefaultBranch(run.source)) return [];
   const { pull, head, defaultBranch } = sourceOf(run);
   return unmetRequirements(worker.github, {
@@ -35,7 +35,8 @@ export async function withLatestPull(worker: WorkerServices, run: Run, root: Run
   const slug = repoOf(config, run.repo).github;
   const authors = Object.values(config.github_users);
   const matters =
-    requiredOf(worker, run, root).length > 0 || currentApprovals(root).some(({ by }) => authors.includes(by));
+    (await requiredOf(worker, run, root)).length > 0 ||
+    currentApprovals(root).some(({ by }) => authors.includes(by));
   if (source.pull || !source.onGitHub || !github || !slug || !matters) return run;
 
   const pull = await github.openPullFor(slug, source.branch, source.defaultBranch).catch((error: unknown) => {

@@ -25,6 +25,7 @@ export interface ApprovalRules {
   apply_from: "any_branch" | "default_branch";
   converge_apply: "ask" | "safe" | "always";
   push_fixes: boolean;
+  require: ("pr_approved" | "pr_mergeable" | "checks_passed")[];
 }
 
 /** Everything outside a root that decides whether it may be applied. */

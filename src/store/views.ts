@@ -3,7 +3,7 @@ import type { Config, RepoConfig } from "../config/schema.ts";
 import { lockCovers } from "../runs/holds.ts";
 import { isGroup, type Groups } from "../runs/people.ts";
 import type { RootId, RunRoot } from "../runs/root.ts";
-import type { Run } from "../runs/run.ts";
+import { rootLabel, type Run } from "../runs/run.ts";
 import type { RootView, RunView, Standing } from "../runs/standing.ts";
 import { isFinal } from "../runs/transitions.ts";
 import { Refusal } from "../support/errors.ts";
@@ -64,18 +64,16 @@ export async function viewOf(reader: Reader, config: Config, run: Run, root: Run
     standing.acknowledgement = record.acknowledgement;
 
   const sharers = [
-    { repo: run.repo, dir: root.dir },
+    { repo: run.repo, dir: root.dir, workspace: root.workspace },
     ...(state?.roots ?? []),
-    ...(root.plan?.sharedWith ?? []),
+    ...(root.plan?.sharedWith ?? []).map((sharer) => ({ ...sharer, workspace: root.workspace })),
   ];
-  const distinct = new Map(sharers.map((sharer) => [`${sharer.repo}:${sharer.dir}`, sharer]));
+  const distinct = new Map(sharers.map((sharer) => [`${sharer.repo}:${rootLabel(sharer)}`, sharer]));
   for (const [index, sharer] of [...distinct.values()].entries()) {
     const owner = config.repos[sharer.repo];
     if (owner && index > 0) standing.rules.push(rulesOf(owner, sharer.dir));
     const locks = (await reader.read(keys.locks(sharer.repo))) ?? [];
-    standing.locks.push(
-      ...locks.filter((lock) => lockCovers(lock, { dir: sharer.dir, workspace: root.workspace })),
-    );
+    standing.locks.push(...locks.filter((lock) => lockCovers(lock, sharer)));
   }
   return { run, root, standing };
 }
