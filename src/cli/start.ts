@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { setFlagsFromString } from "node:v8";
 import { readEnvironment, type Environment, type Role } from "../config/environment.ts";
 import { loadConfig } from "../config/load.ts";
 import { listen } from "../http/server.ts";
@@ -32,6 +33,8 @@ export async function startCommand({
   config: string;
   role: Role;
 }): Promise<void> {
+  // V8 would let the heap grow fourfold between collections, and a larger process is also slower to fork.
+  setFlagsFromString("--heap-growing-percent=30");
   const environment = readEnvironment(process.env, role);
   const config = await loadConfig(configPath);
   await ensurePrograms(

@@ -74,7 +74,7 @@ export class Store {
       if (!tx.hasWrites) return result;
       if (await tx.commit()) {
         for (const action of tx.afterCommit) action(this.#log);
-        await this.wake([...tx.touchedRuns]);
+        void this.wake([...tx.touchedRuns]);
         return result;
       }
       await sleep(Math.random() * Math.min(conflicts * 2, 50));
