@@ -1,7 +1,7 @@
 import * as fs from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test, vi } from "vitest";
-import { checkout, strayFiles } from "../../src/git/checkout.ts";
+import { checkout, isStillRight, strayFiles } from "../../src/git/checkout.ts";
 import { repository } from "./setup.ts";
 
 const FILES = {
@@ -126,4 +126,25 @@ test("strayFiles names additions and real changes, ignored files included", asyn
   fs.chmodSync(at("app/run.sh"), 0o644);
   fs.rmSync(at(".gitignore"));
   expect(await strayFiles(options)).toEqual(["app/build/関数.zip", "app/main.tf", "app/run.sh"]);
+});
+
+test("a root is still right only while its own folders are untouched, at the same commit", async () => {
+  const { repo, options, at, write, update } = await workFolder();
+  const files = ["app/main.tf", "app/run.sh", "shared/a.tf"];
+  const isRight = (commit = repo.head()) => isStillRight({ ...options, commit, files });
+  write("elsewhere/out.zip", "x");
+  write("app/.terraform/cache", "x");
+  expect(await isRight()).toBe(true);
+  expect(await isRight("0".repeat(40))).toBe(false);
+
+  for (const spoil of [
+    () => write("app/main.tf", "two\n"),
+    () => write("shared/b.tf", "b\n"),
+    () => fs.rmSync(at("app/run.sh")),
+  ]) {
+    spoil();
+    expect(await isRight()).toBe(false);
+    await update();
+    expect(await isRight()).toBe(true);
+  }
 });

@@ -14,6 +14,9 @@ beforeAll(async () => {
         })),
         { match: "typo/prod/**", after: "typo/develop/**" },
         { match: "mutual/**", after: "mutual/**" },
+        { match: "ring/a", after: "ring/b" },
+        { match: "ring/b", after: "ring/c" },
+        { match: "ring/c", after: "ring/a" },
       ],
     },
   });
@@ -118,4 +121,14 @@ test.each([
   const card = await team.plan(DEV_A, `infra@${story} ${story}/prod`);
   expect(textOf(card)).toMatch(/^❌ Plan failed/);
   expect(textOf(card)).toContain(error);
+});
+
+test("a cycle of three roots is an error that shows it", async () => {
+  team.repository.commit(
+    "ring",
+    Object.assign({}, ...["a", "b", "c"].map((name) => team.root(`ring/${name}`, resource(name)))),
+  );
+  expect(textOf(await team.plan(DEV_A, "infra@ring ring/a"))).toContain(
+    "cycle: ring/a → ring/b → ring/c → ring/a",
+  );
 });
