@@ -4,7 +4,7 @@ channels:
   - conda-forge
 dependencies:
   # The bot and the demo
-  - git>=2.38
+  - git>=2.39
   - terraform=1.15
   - valkey-server>=8
   - bubblewrap # Linux only
