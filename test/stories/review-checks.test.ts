@@ -1,7 +1,7 @@
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { afterAll, assert, beforeAll, expect, test } from "vitest";
 import { installedProviders, providerConfig } from "../support/providers.ts";
 import { DEV_A, labelsOf, resource, Team, textOf } from "../support/team.ts";
 
@@ -69,7 +69,7 @@ beforeAll(async () => {
   team.atEnd(() => rmSync(dir, { recursive: true }));
   return () => team.stop();
 });
-afterAll(() => expect(team.slack.api.rejections).toEqual([]));
+afterAll(() => assert.deepEqual(team.slack.api.rejections, []));
 
 async function lint(text) {
   const card = await team.request(DEV_A, `lint ${text}`);

@@ -1,4 +1,4 @@
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { afterAll, assert, beforeAll, expect, test } from "vitest";
 import { DEV_A, DEV_B, labelsOf, resource, SRE_A, SRE_B, Team, textOf } from "../support/team.ts";
 
 const guarded = `resource "terraform_data" "db" {
@@ -34,7 +34,7 @@ beforeAll(async () => {
   });
   return () => team.stop();
 });
-afterAll(() => expect(team.slack.api.rejections).toEqual([]));
+afterAll(() => assert.deepEqual(team.slack.api.rejections, []));
 
 const stateOf = async (dir) => (await fetch(team.backend.address(dir))).text();
 const applied = async (dir) => team.apply(await team.plan(DEV_A, `infra ${dir}`));
