@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { mkdir, mkdtemp, rename, rm, writeFile } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import { execa } from "execa";
+import { despiteCollection } from "./collection-race.ts";
 import { settingsEnv, type Setting } from "./credentials.ts";
 
 export const MIRROR_SETTINGS: Setting[] = [
@@ -70,7 +71,11 @@ export class LocalGit {
     }
   }
 
-  async run(args: string[], options: Options = {}): Promise<{ ok: boolean; stdout: Buffer }> {
+  run(args: string[], options: Options = {}): Promise<{ ok: boolean; stdout: Buffer }> {
+    return despiteCollection(() => this.#runOnce(args, options));
+  }
+
+  async #runOnce(args: string[], options: Options): Promise<{ ok: boolean; stdout: Buffer }> {
     const result = await execa("git", args, {
       cwd: "/",
       env: { ...this.#env, ...options.env },

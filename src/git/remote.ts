@@ -2,6 +2,7 @@ import { unescape } from "node:querystring";
 import { GitPluginError, simpleGit } from "simple-git";
 import { messageOf, Refusal } from "../support/errors.ts";
 import { Redactor } from "../support/redact.ts";
+import { despiteCollection } from "./collection-race.ts";
 import {
   basicAuthSetting,
   settingsEnv,
@@ -93,7 +94,8 @@ export class Remote {
   async fetch(refspecs: string[]): Promise<void> {
     // Progress output tells a long download from a dead one.
     const flags = ["--progress", "--no-tags", "--no-prune", "--no-write-fetch-head", "--no-auto-gc"];
-    await this.#call("read", ["fetch", ...flags, "--no-recurse-submodules", "--", this.url, ...refspecs]);
+    const args = ["fetch", ...flags, "--no-recurse-submodules", "--", this.url, ...refspecs];
+    await despiteCollection(() => this.#call("read", args));
   }
 
   async push(commit: string, branch: string): Promise<void> {
