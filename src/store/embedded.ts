@@ -1,13 +1,14 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync } from "node:fs";
-import { cp, mkdir, open, readdir, readFile, realpath, rename, rm, writeFile } from "node:fs/promises";
+import { cp, mkdir, open, readdir, readFile, realpath, rename, rm } from "node:fs/promises";
 import { connect } from "node:net";
 import { join } from "node:path";
 import { Redis } from "ioredis";
 import pRetry, { AbortError } from "p-retry";
 import which from "which";
 import { Refusal } from "../support/errors.ts";
+import { writeWhole } from "../support/whole-file.ts";
 import { privateTempDir } from "./private-temp-dir.ts";
 
 const SERVERS = ["valkey-server", "redis-server"];
@@ -49,14 +50,15 @@ export class EmbeddedServer {
   /** Adopts the server that outlived a killed bot: a second one on the same files would diverge from it. */
   async start(): Promise<void> {
     const log = join(this.#dir, "server.log");
-    const child = (await this.isRunning())
-      ? undefined
-      : spawn(await this.#program(), this.#arguments(log), {
-          // Its own process group, so that Ctrl-C does not take the store from under a running apply.
-          detached: true,
-          stdio: "ignore",
-          env: {},
-        });
+    const program = (await this.isRunning()) ? undefined : await this.#program();
+    const child =
+      program &&
+      spawn(program.path, this.#arguments(log), {
+        // Its own process group, so that Ctrl-C does not take the store from under a running apply.
+        detached: true,
+        stdio: "ignore",
+        env: {},
+      });
     if (child) await once(child, "spawn");
     child?.unref();
     await pRetry(async () => {
@@ -65,6 +67,8 @@ export class EmbeddedServer {
         throw new AbortError(new Refusal(`The embedded store did not start. See ${log}.`));
       throw new Refusal(`The embedded store does not answer. See ${log}.`);
     }, POLL);
+    // Only now, so that a server which could not read the data is not named as its maker.
+    if (program?.isNew) await writeWhole(join(this.#dir, "server"), program.name);
   }
 
   async stop(): Promise<void> {
@@ -91,14 +95,13 @@ export class EmbeddedServer {
   }
 
   /** Redis cannot read what Valkey wrote, so the data stays with the server that made it. */
-  async #program(): Promise<string> {
+  async #program(): Promise<{ name: string; path: string; isNew: boolean }> {
     const record = join(this.#dir, "server");
-    const candidates = existsSync(record) ? [await readFile(record, "utf8")] : SERVERS;
+    const recorded = existsSync(record) ? (await readFile(record, "utf8")).trim() : "";
+    const candidates = SERVERS.includes(recorded) ? [recorded] : SERVERS;
     for (const name of candidates) {
       const path = await which(name, { nothrow: true });
-      if (!path) continue;
-      await writeFile(record, name);
-      return path;
+      if (path) return { name, path, isNew: name !== recorded };
     }
     throw new Refusal(
       `The embedded store needs ${candidates.join(" or ")} on PATH. Install it, or set REDIS_URL.`,

@@ -1,10 +1,11 @@
 import { createCipheriv, createDecipheriv, createHmac, hkdfSync, randomBytes } from "node:crypto";
-import { mkdir, readFile, writeFile } from "node:fs/promises";
+import { mkdir, readFile } from "node:fs/promises";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import type { Redis } from "ioredis";
 import type { z } from "zod";
 import { Refusal } from "../support/errors.ts";
+import { writeWhole } from "../support/whole-file.ts";
 import { keyName, parseStored } from "./keys.ts";
 
 const NONCE_BYTES = 12;
@@ -73,11 +74,13 @@ export class Vault {
   }
 }
 
-/** The key of a bot that runs alone, made on first use. */
+/** The key of a bot that runs alone, made on first use. The caller holds the data folder's lock. */
 export async function localSecretKey(dataDir: string): Promise<string> {
   const path = join(dataDir, "secret-key");
+  const kept = existsSync(path) ? await readFile(path, "utf8") : "";
+  if (kept.trim() !== "") return kept;
+  const made = randomBytes(32).toString("hex");
   await mkdir(dataDir, { recursive: true, mode: 0o700 });
-  if (!existsSync(path))
-    await writeFile(path, randomBytes(32).toString("hex"), { mode: 0o600, flag: "wx", flush: true });
-  return readFile(path, "utf8");
+  await writeWhole(path, made);
+  return made;
 }

@@ -47,7 +47,7 @@ export class Applies {
     const isFirst = (await mkdir(dir, { recursive: true, mode: 0o700 })) !== undefined;
     if (!isFirst) throw new Refusal("This apply was started before, and is never started twice.");
     try {
-      await writeRecord(join(dir, RECORD), record);
+      await writeRecord(join(dir, RECORD), record, { flush: true });
     } catch (error) {
       await removeTree(dir);
       throw error;

@@ -1,7 +1,7 @@
-import { mkdir, readdir, readFile, rename, writeFile } from "node:fs/promises";
+import { mkdir, readdir, readFile } from "node:fs/promises";
 import { dirname } from "node:path";
-import { nanoid } from "nanoid";
 import { z } from "zod";
+import { writeWhole } from "../../support/whole-file.ts";
 import { unlessMissing } from "./job-files.ts";
 
 /** Reads one of the worker's own notes, which no job can reach. */
@@ -23,12 +23,10 @@ async function parseRecord<T>(schema: z.ZodType<T>, path: string) {
   return text ? schema.safeParse(JSON.parse(text)) : undefined;
 }
 
-/** Whole or not at all, whenever the bot is killed. */
-export async function writeRecord(path: string, value: unknown): Promise<void> {
+/** Whole or not at all, whenever the bot is killed. With `flush`, after a power cut too. */
+export async function writeRecord(path: string, value: unknown, { flush = false } = {}): Promise<void> {
   await mkdir(dirname(path), { recursive: true, mode: 0o700 });
-  const draft = `${path}.${nanoid()}`;
-  await writeFile(draft, JSON.stringify(value), { mode: 0o600 });
-  await rename(draft, path);
+  await writeWhole(path, JSON.stringify(value), { flush });
 }
 
 export async function namesIn(dir: string): Promise<string[]> {
