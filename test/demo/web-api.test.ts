@@ -145,3 +145,34 @@ test("fails on request", async () => {
   slack.faults.uploadsDisabled = true;
   await expect(client.filesUploadV2(file)).rejects.toThrow("file_uploads_disabled");
 });
+
+test("a post that was taken but answered with an error is in the history, with its metadata", async () => {
+  const { slack, client, post } = await start();
+  const metadata = { event_type: "posted", event_payload: { id: "a" } };
+  const { ts } = await post();
+  slack.faults.failNext("chat.postMessage", "fatal_error-after-accepting");
+  await expect(post({ metadata })).rejects.toThrow("fatal_error");
+  slack.faults.failNext("chat.postMessage", "hangup-after-accepting");
+  await expect(post({ metadata, thread_ts: ts })).rejects.toThrow("request error");
+
+  const channel = "C0INFRA";
+  const read = async (page) => (await page).messages.map((message) => message.metadata);
+  const { history, replies } = client.conversations;
+  expect(await read(history({ channel, oldest: ts, include_all_metadata: true }))).toEqual([metadata]);
+  expect(await read(history({ channel, oldest: ts }))).toEqual([{ event_type: "posted" }]);
+  expect(await read(replies({ channel, ts, include_all_metadata: true }))).toEqual([undefined, metadata]);
+  slack.api.scopes.delete("channels:history");
+  await expect(history({ channel })).rejects.toThrow("missing_scope");
+});
+
+test("refuses a method in one channel until told otherwise, and all writing in an archived one", async () => {
+  const { slack, client, post } = await start();
+  const end = slack.faults.refuse("chat.postMessage", "restricted_action", "C0INFRA");
+  await expect(post()).rejects.toThrow("restricted_action");
+  await post({ channel: "U0ANA" });
+  end();
+  const { channel, ts } = await post();
+  slack.setChannel(channel, { archived: true });
+  await expect(post()).rejects.toThrow("is_archived");
+  await expect(client.chat.update({ channel, ts, text: "new" })).rejects.toThrow("is_inactive");
+});

@@ -1,11 +1,25 @@
-import { messageContent, optionalText, requiredText, SlackError, type Args } from "./validation.ts";
+import { z } from "zod";
+import { messagePayload } from "./payloads.ts";
+import {
+  checked,
+  nested,
+  messageContent,
+  optionalText,
+  requiredText,
+  SlackError,
+  type Args,
+} from "./validation.ts";
 import { BOT, type Workspace } from "./workspace.ts";
 
 const UPDATED_TEXT_CHARACTERS = 4000;
+const metadataSchema = z
+  .object({ event_type: z.string(), event_payload: z.record(z.string(), z.unknown()) })
+  .optional();
 
 export function postMessage(workspace: Workspace, args: Args) {
-  const { channel, ts, text } = workspace.post(draftOf(workspace, args));
-  return { channel, ts, message: { type: "message", user: BOT.userId, bot_id: BOT.botId, ts, text } };
+  const metadata = checked(metadataSchema, nested(args.metadata), "invalid_metadata_format");
+  const message = workspace.post({ ...draftOf(workspace, args), metadata });
+  return { channel: message.channel, ts: message.ts, message: messagePayload(message) };
 }
 
 export function postEphemeral(workspace: Workspace, args: Args) {
@@ -17,7 +31,7 @@ export function postEphemeral(workspace: Workspace, args: Args) {
 
 export function updateMessage(workspace: Workspace, args: Args) {
   const channel = requiredText(args, "channel");
-  workspace.visibleChannel(channel);
+  if (workspace.visibleChannel(channel).archived) throw new SlackError("is_inactive");
   const message = workspace.find(channel, requiredText(args, "ts"));
   if (!message || message.visibleTo) throw new SlackError("message_not_found");
   if (message.user !== BOT.userId) throw new SlackError("cant_update_message");
@@ -31,10 +45,28 @@ export function updateMessage(workspace: Workspace, args: Args) {
   return { channel, ts: message.ts, text: content.text };
 }
 
+export function deleteMessage(workspace: Workspace, args: Args) {
+  const channel = requiredText(args, "channel");
+  const { archived } = workspace.visibleChannel(channel);
+  const message = workspace.find(channel, requiredText(args, "ts"));
+  if (!message || message.visibleTo) throw new SlackError("message_not_found");
+  if (archived || message.user !== BOT.userId) throw new SlackError("cant_delete_message");
+  workspace.remove(message);
+  return { channel, ts: message.ts };
+}
+
 export function conversationInfo(workspace: Workspace, args: Args) {
   const id = requiredText(args, "channel");
   const channel = workspace.visibleChannel(id);
-  return { channel: { id, name: channel.name, is_member: channel.botIsMember, is_private: channel.private } };
+  return {
+    channel: {
+      id,
+      name: channel.name,
+      is_member: channel.botIsMember,
+      is_private: channel.private,
+      is_archived: channel.archived,
+    },
+  };
 }
 
 export function conversationMembers(workspace: Workspace, args: Args) {
@@ -50,6 +82,6 @@ export function groupMembers(workspace: Workspace, args: Args) {
 
 function draftOf(workspace: Workspace, args: Args) {
   const channel = workspace.channelId(requiredText(args, "channel"));
-  workspace.requireMembership(channel);
+  workspace.requireWritable(channel);
   return { ...messageContent(args), channel, user: BOT.userId, threadTs: optionalText(args, "thread_ts") };
 }

@@ -34,15 +34,21 @@ export function actionPayload({ control, option, blockId }: Button, value: strin
   return { ...action, selected_option: { ...option, value } };
 }
 
+export function messagePayload({ ts, threadTs, text, blocks, user, metadata }: Message) {
+  const bot_id = user === BOT.userId ? BOT.botId : undefined;
+  return { type: "message", user, bot_id, ts, thread_ts: threadTs, text, blocks, metadata };
+}
+
 /** Slack does not keep private replies, so a click on one comes without its message. */
-export function messageSource({ ts, threadTs, visibleTo, text, blocks, user }: Message, channel: string) {
+export function messageSource(clicked: Message, channel: string) {
+  const { ts, threadTs, visibleTo } = clicked;
   const where = {
     message_ts: ts,
     channel_id: channel,
     thread_ts: threadTs,
     is_ephemeral: Boolean(visibleTo),
   };
-  const message = { type: "message", user, bot_id: BOT.botId, ts, thread_ts: threadTs, text, blocks };
+  const message = messagePayload(clicked);
   return { container: { type: "message", ...where }, message: visibleTo ? undefined : message };
 }
 

@@ -33,7 +33,7 @@ export class Uploads {
 
   complete(args: Args) {
     const channel = requiredText(args, "channel_id");
-    this.#workspace.requireMembership(channel);
+    this.#workspace.requireWritable(channel);
     const files = checked(filesSchema, nested(args.files), "invalid_arguments").map(({ id, title }) => {
       const upload = this.#pending.get(id);
       if (upload?.content === undefined) throw new SlackError("file_not_found");

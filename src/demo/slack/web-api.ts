@@ -3,6 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import express, { type Request, type Response as Reply } from "express";
 import * as chat from "./chat-api.ts";
 import { Faults } from "./faults.ts";
+import { channelHistory, threadReplies } from "./history.ts";
 import { ResponseUrls } from "./response-urls.ts";
 import { Uploads } from "./uploads.ts";
 import { newId, SlackError, type Args } from "./validation.ts";
@@ -25,7 +26,13 @@ export class WebApi {
   readonly botToken = newId("xoxb-1-");
   readonly appToken = newId("xapp-1-");
   /** Granted to the bot token; at first, all that the methods below need. */
-  readonly scopes = new Set(["commands", "app_mentions:read", "groups:read"]);
+  readonly scopes = new Set([
+    "commands",
+    "app_mentions:read",
+    "groups:read",
+    "channels:history",
+    "groups:history",
+  ]);
   /** Calls that were refused for a reason other than a planned fault. */
   readonly rejections: { method: string; error: string; detail: string }[] = [];
   readonly #methods: Map<string, Method>;
@@ -47,6 +54,9 @@ export class WebApi {
       "chat.postMessage": { scope: "chat:write", call: (args) => chat.postMessage(workspace, args) },
       "chat.postEphemeral": { scope: "chat:write", call: (args) => chat.postEphemeral(workspace, args) },
       "chat.update": { scope: "chat:write", call: (args) => chat.updateMessage(workspace, args) },
+      "chat.delete": { scope: "chat:write", call: (args) => chat.deleteMessage(workspace, args) },
+      "conversations.history": { call: (args) => channelHistory(workspace, this.scopes, args) },
+      "conversations.replies": { call: (args) => threadReplies(workspace, this.scopes, args) },
       "conversations.info": {
         scope: "channels:read",
         call: (args) => chat.conversationInfo(workspace, args),
@@ -75,7 +85,7 @@ export class WebApi {
         const sent = body.toString();
         o.onRequest(name ?? id, request.is("urlencoded") ? unescape(sent.replaceAll("+", " ")) : sent);
         const args = await argumentsOf(request, body);
-        await this.#answer(name ?? id, reply, name ? 404 : 200, () => handle(args, id, request));
+        await this.#answer(name ?? id, args, reply, name ? 404 : 200, () => handle(args, id, request));
       });
     route("/api/:id", (args, method, request) => this.#call(method, args, request));
     route("/respond/:id", (args, id) => this.responseUrls.use(id, args), "response_url");
@@ -95,22 +105,24 @@ export class WebApi {
     return method.call(args);
   }
 
-  async #answer(method: string, reply: Reply, refusalStatus: number, act: () => object | void) {
+  async #answer(method: string, args: Args, reply: Reply, refusalStatus: number, act: () => object | void) {
     const { down, delayMs, retryAfterSeconds } = this.faults;
     if (delayMs > 0) await sleep(delayMs, undefined, { ref: false });
     if (down) return reply.sendStatus(503);
-    const fault = this.faults.take(method);
-    if (fault === "500") return reply.sendStatus(500);
-    if (fault === "429") {
+    const planned = this.faults.take(method, args);
+    const fault = planned?.replace(/-after-accepting$/, "");
+    const fail = () => {
+      if (fault === "hangup") return reply.destroy();
+      if (fault === "500") return reply.sendStatus(500);
+      if (fault !== "429") return reply.status(refusalStatus).json({ ok: false, error: fault });
       reply.status(429).set("retry-after", String(retryAfterSeconds));
       return reply.json({ ok: false, error: "ratelimited" });
-    }
+    };
     reply.set("x-oauth-scopes", [...this.scopes].join(","));
-    if (fault && fault !== "500-after-accepting")
-      return reply.status(refusalStatus).json({ ok: false, error: fault });
+    if (fault && fault === planned) return fail();
     try {
       const result = act();
-      return fault ? reply.sendStatus(500) : reply.json({ ok: true, ...result });
+      return fault ? fail() : reply.json({ ok: true, ...result });
     } catch (error) {
       if (!(error instanceof SlackError)) throw error;
       this.rejections.push({ method, error: error.code, detail: error.detail });

@@ -16,6 +16,7 @@ export interface Channel {
   private: boolean;
   /** Default: everybody. */
   members?: string[];
+  archived?: boolean;
 }
 
 export interface Content {
@@ -40,6 +41,7 @@ export interface Message extends Content {
   /** Set on a private reply. */
   visibleTo?: string | undefined;
   file?: SharedFile;
+  metadata?: { event_type: string; event_payload: Record<string, unknown> } | undefined;
   /** What it said before each edit, oldest first. */
   history: Content[];
 }
@@ -64,6 +66,8 @@ export class Workspace extends EventEmitter<{ change: [] }> {
   /** Open modals and published Home tabs, by user. */
   readonly modals = new Map<string, View>();
   readonly homes = new Map<string, View>();
+  /** Whether the app has a Messages tab, without which it can send no direct message. */
+  hasMessagesTab = true;
   /** How often anything has changed. */
   revision = 0;
   #lastMicroseconds = 0;
@@ -99,6 +103,12 @@ export class Workspace extends EventEmitter<{ change: [] }> {
 
   requireMembership(id: string): void {
     if (!this.visibleChannel(id).botIsMember) throw new SlackError("not_in_channel");
+  }
+
+  requireWritable(id: string): void {
+    if (this.visibleChannel(id).archived) throw new SlackError("is_archived");
+    if (id.startsWith("D") && !this.hasMessagesTab) throw new SlackError("messages_tab_disabled");
+    this.requireMembership(id);
   }
 
   find(channel: string, ts: string | undefined): Message | undefined {
