@@ -26,7 +26,14 @@ export async function listen(
 ): Promise<Server> {
   const { store, log } = services();
   const app = express().disable("x-powered-by");
-  app.get("/healthz", (_request, response) => void response.type("text").send("ok\n"));
+  app.get("/healthz", async (_request, response) => {
+    const healthy = await store.isAnswering();
+    response
+      .status(healthy ? 200 : 503)
+      .type("text")
+      .send(healthy ? "ok\n" : "Redis does not answer, or takes no writes\n");
+  });
+  app.get("/livez", (_request, response) => void response.type("text").send("ok\n"));
   app.get("/readyz", async (_request, response) => {
     const ready = isReady() && (await store.isAnswering());
     response

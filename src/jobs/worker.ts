@@ -58,7 +58,7 @@ export async function startWorker(
   const equipment = { ...equip(services, environment, isolation), ...signals };
   const worker = () => ({ ...services(), ...equipment });
 
-  const stopWatching = await equipment.leases.watchForStops();
+  const stopWatching = await equipment.leases.watchForStops(environment.pools);
   const resumed = resumeApplies(worker()).catch((error: unknown) =>
     log.error({ err: error }, "could not resume an apply"),
   );

@@ -3,7 +3,6 @@ import { Worker, type Job, type WorkerOptions } from "bullmq";
 import type { Redis } from "ioredis";
 import type { Log } from "../support/log.ts";
 import type { Redactor } from "../support/redact.ts";
-import { connect, PATIENT } from "./connection.ts";
 import { JOBS, QUEUE_PREFIX, type Jobs } from "./queues.ts";
 import type { Store } from "./store.ts";
 
@@ -28,11 +27,11 @@ export class Consumers {
 
   private constructor(services: Services, connection: Redis) {
     this.#services = services;
-    this.#connection = connection.setMaxListeners(0);
+    this.#connection = connection;
   }
 
   static async open(services: Services): Promise<Consumers> {
-    return new Consumers(services, await connect(services.store.address, PATIENT, services.log));
+    return new Consumers(services, await services.store.connections.patient());
   }
 
   serve(queue: string, concurrency: number, handlers: Handlers): void {
@@ -50,7 +49,7 @@ export class Consumers {
     concurrency: number,
     process: (job: { name: string; data: unknown; id?: string }) => Promise<unknown>,
   ): void {
-    const { config, log, redactor } = this.#services;
+    const { config, store, log, redactor } = this.#services;
     const leaseMs = Math.ceil(config.lease_seconds * 1000);
     const options: WorkerOptions = {
       connection: this.#connection,
@@ -61,6 +60,7 @@ export class Consumers {
       lockDuration: leaseMs,
       stalledInterval: Math.ceil(leaseMs / 2),
       runRetryDelay: 500,
+      drainDelay: store.connections.blockMs / 1000,
     };
     const logged = (job: Job) => {
       const work = process(job).finally(() => this.#underWay.delete(work));

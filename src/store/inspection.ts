@@ -1,12 +1,12 @@
-import { Queue } from "bullmq";
 import type { Redis } from "ioredis";
 import type { Config } from "../config/schema.ts";
 import type { Log } from "../support/log.ts";
 import { auditLines } from "./audit.ts";
-import { connect, IMPATIENT, refuseEviction } from "./connection.ts";
+import { Connections } from "./connection.ts";
+import { refuseEviction, refuseUnfit } from "./fitness.ts";
 import { readFormat } from "./format.ts";
 import { keys, workerSchema } from "./keys.ts";
-import { QUEUE_PREFIX, queueName } from "./queues.ts";
+import { poolChannel } from "./queues.ts";
 import { findIdentities, type Histories } from "./repositories.ts";
 import { Transaction } from "./transaction.ts";
 
@@ -19,12 +19,16 @@ export class Inspection {
   }
 
   static async of<T>(address: string, log: Log, look: (store: Inspection) => Promise<T>): Promise<T> {
-    const redis = await connect(address, IMPATIENT, log);
+    const redis = await new Connections(address, log).brief();
     try {
       return await look(new Inspection(redis));
     } finally {
       redis.disconnect();
     }
+  }
+
+  refuseUnfit(): Promise<void> {
+    return refuseUnfit(this.#redis);
   }
 
   refuseEviction(): Promise<void> {
@@ -64,9 +68,8 @@ export class Inspection {
     await findIdentities(this.#redis, new Transaction(this.#redis), config, git);
   }
 
+  /** Not by CLIENT LIST, which managed servers often lack. */
   workersOf(pool: string): Promise<number> {
-    const options = { prefix: QUEUE_PREFIX, skipMetasUpdate: true, skipVersionCheck: true };
-    const queue = new Queue(queueName("plan", pool), { ...options, connection: this.#redis });
-    return queue.getWorkersCount().finally(() => queue.close());
+    return this.#redis.publish(poolChannel(this.#redis, pool), "");
   }
 }

@@ -44,6 +44,8 @@ export const keys = {
   /** The format that the data is still being brought from. */
   migratingFrom: key(number, "migrating-from"),
   migrator: key(text, "migrator"),
+  /** Each transaction of one process reads it, so that changing it voids those still on their way. */
+  fence: (process: string) => key(text, "fence", process),
   repositories: key(z.array(knownRepoSchema), "repositories"),
   firstCommits: (repo: string) => key(members, "first-commits", repo),
   /** The digest of the config that the Slack role last published, and that config, sealed. */

@@ -3,8 +3,8 @@ import { rootKey, type RootId } from "../runs/names.ts";
 import { isIn, type RootIn, type RunRoot, type Status } from "../runs/root.ts";
 import { isFinal } from "../runs/transitions.ts";
 import type { Log } from "../support/log.ts";
-import { connect, PATIENT } from "./connection.ts";
 import { keys } from "./keys.ts";
+import { poolChannel } from "./queues.ts";
 import { readRoot, saveRoot, STOP_CHANNEL } from "./runs.ts";
 import type { Reader, Store } from "./store.ts";
 
@@ -80,13 +80,16 @@ export class Leases {
     }
   }
 
-  /** Looks at once at a root that someone has stopped; the heartbeat would find it later. Resolves to its own end. */
-  async watchForStops(): Promise<() => void> {
-    const stops = await connect(this.#store.address, PATIENT, this.#log);
+  /**
+   * Looks at once at a root that someone has stopped; the heartbeat would find it later. The same connection shows
+   * `doctor` that this worker serves `pools`. Resolves to its own end.
+   */
+  async watchForStops(pools: string[]): Promise<() => void> {
+    const stops = await this.#store.connections.patient();
     stops.on("message", (_channel, key) => {
       for (const lease of this.#owned) if (rootKey(lease.root) === key) void this.#renew(lease);
     });
-    await stops.subscribe(STOP_CHANNEL);
+    await stops.subscribe(STOP_CHANNEL, ...pools.map((pool) => poolChannel(stops, pool)));
     return () => stops.disconnect();
   }
 

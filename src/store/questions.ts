@@ -1,9 +1,8 @@
 import { z } from "zod";
 import { QueueEvents } from "bullmq";
-import { Redis } from "ioredis";
+import type { Redis } from "ioredis";
 import { rootNameSchema } from "../runs/names.ts";
 import { Refusal } from "../support/errors.ts";
-import { PATIENT } from "./connection.ts";
 import { QUEUE_PREFIX, queueName } from "./queues.ts";
 import type { Store } from "./store.ts";
 
@@ -67,8 +66,7 @@ export class Asker {
 
   constructor(store: Store) {
     this.#store = store;
-    // Only a template: each listener makes its own connection from it.
-    this.#connection = new Redis(store.address, { ...PATIENT, lazyConnect: true });
+    this.#connection = store.connections.template();
   }
 
   async ask<Name extends QuestionName>(
@@ -104,6 +102,7 @@ export class Asker {
         connection: this.#connection,
         prefix: QUEUE_PREFIX,
         lastEventId: "0-0",
+        blockingTimeout: this.#store.connections.blockMs,
       });
       this.#events.set(
         queue,

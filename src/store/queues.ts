@@ -3,6 +3,7 @@ import { Queue, type JobsOptions } from "bullmq";
 import type { Redis } from "ioredis";
 import { rootIdSchema } from "../runs/names.ts";
 import { hashOf } from "../support/hash.ts";
+import { keyName } from "./keys.ts";
 
 const run = z.object({ run: z.string() });
 const repo = z.object({ repo: z.string() });
@@ -48,12 +49,17 @@ export function queueName(kind: string, pool?: string): string {
   return pool ? `${kind}-${pool}` : kind;
 }
 
+/** A pool's workers listen here, only so that they can be counted. Channels are shared by a server's databases. */
+export function poolChannel({ options }: Redis, pool: string): string {
+  return keyName("pool", String(options.db), pool);
+}
+
 export class Queues {
   readonly #connection: Redis;
   readonly #queues = new Map<string, Queue>();
 
   constructor(connection: Redis) {
-    this.#connection = connection.setMaxListeners(0);
+    this.#connection = connection;
   }
 
   named(name: string): Queue {

@@ -1,9 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Redis } from "ioredis";
+import { nanoid } from "nanoid";
 import type { Config } from "../config/schema.ts";
 import type { Log } from "../support/log.ts";
 import { HOUR_MS } from "../support/time.ts";
-import { connect, IMPATIENT, refuseEviction } from "./connection.ts";
+import { Connections } from "./connection.ts";
+import { refuseEviction, refuseUnfit, tryWriting } from "./fitness.ts";
 import { refuseOtherFormat } from "./format.ts";
 import { keys, type Key } from "./keys.ts";
 import { migrate } from "./migrations/migrate.ts";
@@ -13,6 +15,7 @@ import { Vault } from "./vault.ts";
 
 const MOST_CONFLICTS = 200;
 const ANSWER_MS = 2000;
+const FENCE_LIFE_MS = 24 * HOUR_MS;
 
 export type Reader = Pick<Transaction, "read" | "now">;
 
@@ -21,30 +24,43 @@ export interface StoreOptions {
   secretKey: string;
   retentionMs: number;
   log: Log;
+  /** How long an answer may take before its connection is made again. */
+  silenceMs?: number;
 }
 
 /** Outside this folder, it is only handed to the folder's functions. */
 export class Store implements Reader {
-  readonly address: string;
+  readonly connections: Connections;
   readonly redis: Redis;
   readonly queues: Queues;
   readonly vault: Vault;
   retentionMs: number;
   readonly #repoNames = new Map<string, string>();
   readonly #log: Log;
+  readonly #queueConnection: Redis;
+  readonly #fence = keys.fence(nanoid());
+  /** Commits that got no answer, and how many of them can no longer take effect. */
+  readonly #unanswered = { sent: 0, fenced: 0 };
 
-  private constructor(redis: Redis, queues: Queues, { address, secretKey, retentionMs, log }: StoreOptions) {
-    this.address = address;
+  private constructor(
+    connections: Connections,
+    [redis, forQueues]: [Redis, Redis],
+    { secretKey, retentionMs, log }: StoreOptions,
+  ) {
+    this.connections = connections;
+    this.#queueConnection = forQueues;
     this.redis = redis;
-    this.queues = queues;
+    this.queues = new Queues(forQueues);
     this.vault = new Vault(redis, secretKey);
     this.retentionMs = retentionMs;
     this.#log = log;
   }
 
   static async open(options: StoreOptions): Promise<Store> {
-    const redis = await connect(options.address, IMPATIENT, options.log);
+    const connections = new Connections(options.address, options.log, options.silenceMs);
+    const redis = await connections.impatient();
     try {
+      await refuseUnfit(redis);
       await refuseEviction(redis);
       // Managed servers often have no such file, so this only warns.
       if (!/^aof_enabled:1/m.test(await redis.info("persistence")))
@@ -52,7 +68,7 @@ export class Store implements Reader {
           "Redis has no append-only file, so a crash of it can lose locks, holds and audit entries. Set appendonly yes and appendfsync always.",
         );
       await migrate(redis, options.log);
-      return new Store(redis, new Queues(await connect(options.address, IMPATIENT, options.log)), options);
+      return new Store(connections, [redis, await connections.impatient()], options);
     } catch (error) {
       redis.disconnect();
       throw error;
@@ -81,10 +97,15 @@ export class Store implements Reader {
   /** Runs `work` again until it commits on unchanged reads, so `work` may have no effect but on `tx`. */
   async transact<T>(work: (tx: Transaction) => Promise<T> | T): Promise<T> {
     for (let conflicts = 0; conflicts < MOST_CONFLICTS; conflicts++) {
+      if (this.#unanswered.fenced < this.#unanswered.sent) await this.#raiseFence();
       const tx = new Transaction(this.redis, this.#repoNames);
-      const [, result] = await Promise.all([refuseOtherFormat(tx), (async () => work(tx))()]);
+      const [, , result] = await Promise.all([
+        refuseOtherFormat(tx),
+        tx.read(this.#fence),
+        (async () => work(tx))(),
+      ]);
       if (!tx.hasWrites) return result;
-      if (await tx.commit()) {
+      if (await this.#commit(tx)) {
         for (const action of tx.afterCommit) action(this.#log);
         void this.wake([...tx.touchedRuns]);
         return result;
@@ -92,6 +113,22 @@ export class Store implements Reader {
       await sleep(Math.random() * Math.min(conflicts * 2, 50));
     }
     throw new Error("The store is too contended to commit");
+  }
+
+  async #commit(tx: Transaction): Promise<boolean> {
+    try {
+      return await tx.commit();
+    } catch (error) {
+      this.#unanswered.sent++;
+      throw error;
+    }
+  }
+
+  /** A commit on an abandoned connection may yet arrive. After this it has happened, or never will. */
+  async #raiseFence(): Promise<void> {
+    const { sent } = this.#unanswered;
+    await this.redis.set(this.#fence.name, JSON.stringify(nanoid()), "PX", FENCE_LIFE_MS);
+    this.#unanswered.fenced = sent;
   }
 
   /** Has each run's next steps taken and its messages redrawn. The sweep makes up for a failure here. */
@@ -110,8 +147,9 @@ export class Store implements Reader {
     return (await this.redis.set(keys.once(...name).name, 1, "PX", Math.ceil(lifeMs), "NX")) === "OK";
   }
 
+  /** Whether a change could be stored, and its jobs queued, just now. */
   async isAnswering(): Promise<boolean> {
-    const answered = this.redis.ping().then(
+    const answered = Promise.all([this.redis, this.#queueConnection].map(tryWriting)).then(
       () => true,
       () => false,
     );

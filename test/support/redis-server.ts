@@ -15,16 +15,18 @@ export class RedisServer {
   readonly #key = join(this.#dir, "key.pem");
   readonly #port: number;
   readonly #tls: boolean;
+  readonly #settings: Record<string, string>;
   #child: ChildProcess | undefined;
 
-  private constructor(port: number, tls: boolean) {
+  private constructor(port: number, tls: boolean, settings: Record<string, string>) {
+    this.#settings = settings;
     this.#port = port;
     this.#tls = tls;
   }
 
   /** Use `await using`, or call `stop`. */
-  static async start({ tls = false } = {}) {
-    const server = new RedisServer(await freePort(), tls);
+  static async start({ tls = false, settings = {} } = {}) {
+    const server = new RedisServer(await freePort(), tls, settings);
     if (tls) await server.#certify();
     await server.restart();
     return server;
@@ -109,12 +111,16 @@ export class RedisServer {
       appendonly: "yes",
       appendfsync: "always",
       save: "",
+      ...this.#settings,
     };
-    return Object.entries(settings).flatMap(([name, value]) => [`--${name}`, String(value)]);
+    return Object.entries(settings).flatMap(([name, value]) => [
+      `--${name}`,
+      ...(name === "rename-command" ? [value, ""] : [value]).map(String),
+    ]);
   }
 }
 
-async function freePort() {
+export async function freePort() {
   const probe = createServer().listen(0, "127.0.0.1");
   await once(probe, "listening");
   const { port } = probe.address() as AddressInfo;

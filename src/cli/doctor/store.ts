@@ -34,6 +34,7 @@ export async function checkStore(
 
   await Inspection.of(address, log, async (store) => {
     report.ok(redisUrl ? "Redis answers." : "The embedded store is running.");
+    await store.refuseUnfit();
     await report.attempt(() => store.refuseEviction());
     await report.attempt(async () => {
       const format = await store.format();
