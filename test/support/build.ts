@@ -37,7 +37,8 @@ function bundle(dist: string, outdir: string) {
     platform: "node",
     banner: {
       js: `import { createRequire as requireFrom } from "node:module";
-        const require = requireFrom(import.meta.url), __dirname = new URL(".", import.meta.url).pathname;`,
+        const require = requireFrom(import.meta.url), __dirname = new URL(".", import.meta.url).pathname,
+          __filename = new URL(import.meta.url).pathname;`,
     },
   });
 }
