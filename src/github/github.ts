@@ -1,4 +1,5 @@
 import type { Octokit } from "@octokit/rest";
+import pRetry from "p-retry";
 import type { Environment } from "../config/environment.ts";
 import type { RepoConfig } from "../config/schema.ts";
 import type { GitCredentials } from "../git/credentials.ts";
@@ -8,6 +9,7 @@ import { Connection, type Repo } from "./connection.ts";
 import { OwnComments } from "./own-comments.ts";
 import { pullRequestSchema, type PullRequest } from "./pull-request.ts";
 import { PATIENCE, type Patience } from "./transport.ts";
+import { GitHubUnavailable, statusOf } from "./unavailable.ts";
 
 export type { PullRequest } from "./pull-request.ts";
 export { GitHubUnavailable } from "./unavailable.ts";
@@ -20,6 +22,9 @@ export interface CommitStatus {
 }
 
 const LONGEST_DESCRIPTION = 140;
+const LAG_RETRIES = 2;
+/** Another merge came between, which says nothing against this one. */
+const MERGE_RACE = /Base branch was modified|Merge already in progress/i;
 
 /** `slug` is owner/name throughout. Every failure is a GitHubUnavailable. */
 export class GitHub {
@@ -63,7 +68,9 @@ export class GitHub {
 
   pull(slug: string, number: number): Promise<PullRequest> {
     return this.connection.call(slug, `read ${slug}#${number}`, async (octokit, repo) => {
-      const { data } = await octokit.rest.pulls.get({ ...repo, pull_number: number });
+      const { data } = await this.#despiteLag(404, () =>
+        octokit.rest.pulls.get({ ...repo, pull_number: number }),
+      );
       return pullRequestSchema.parse(data);
     });
   }
@@ -113,7 +120,7 @@ export class GitHub {
     // GitHub refuses a description with characters beyond the basic plane, emoji among them.
     const text = this.#redactor.scrub(description).replaceAll(/[\u{10000}-\u{10ffff}]/gu, "\ufffd");
     const fitted = text.length > LONGEST_DESCRIPTION ? `${text.slice(0, LONGEST_DESCRIPTION - 1)}…` : text;
-    await this.connection.call(slug, `set the ${context} status`, (octokit, repo) =>
+    await this.connection.write(slug, `set the ${context} status`, (octokit, repo) =>
       octokit.rest.repos.createCommitStatus({
         ...repo,
         sha,
@@ -128,17 +135,31 @@ export class GitHub {
   /** Merges only while `sha` is the head. It is no failure if that head has been merged already. */
   async merge(slug: string, number: number, sha: string, method: RepoConfig["merge_method"]): Promise<void> {
     try {
-      await this.connection.call(slug, `merge ${slug}#${number}`, (octokit, repo) =>
-        octokit.rest.pulls.merge({ ...repo, pull_number: number, sha, merge_method: method }),
+      await this.#despiteLag(405, () =>
+        this.connection.write(slug, `merge ${slug}#${number}`, (octokit, repo) =>
+          octokit.rest.pulls.merge({ ...repo, pull_number: number, sha, merge_method: method }),
+        ),
       );
     } catch (error) {
       const pull = await this.pull(slug, number).catch(() => undefined);
-      if (pull?.state !== "merged" || pull.head !== sha) throw error;
+      if (pull?.state === "merged" && pull.head === sha) return;
+      const isRace = error instanceof GitHubUnavailable && MERGE_RACE.test(error.message);
+      throw isRace ? new GitHubUnavailable(error.message, true) : error;
     }
+  }
+
+  /** For a moment, GitHub may not know of a new pull request, of a new status or of a move of the base. */
+  #despiteLag<T>(status: number, work: () => Promise<T>): Promise<T> {
+    const minTimeout = this.connection.patience.backoff;
+    return pRetry(work, {
+      retries: LAG_RETRIES,
+      minTimeout,
+      shouldRetry: (error) => statusOf(error) === status,
+    });
   }
 }
 
-async function commitsBetween(octokit: Octokit, repo: Repo, basehead: string) {
+export async function commitsBetween(octokit: Octokit, repo: Repo, basehead: string) {
   const commits = [];
   for (let page = 1; ; page++) {
     const query = { ...repo, basehead, per_page: 100, page };

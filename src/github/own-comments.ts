@@ -31,7 +31,7 @@ export class OwnComments {
   }
 
   #write(slug: string, number: number, body: string): Promise<void> {
-    return this.#connection.call(slug, `comment on ${slug}#${number}`, async (octokit, repo) => {
+    return this.#connection.write(slug, `comment on ${slug}#${number}`, async (octokit, repo) => {
       const { issues } = octokit.rest;
       const login = await this.#ownLogin(octokit);
       const all = await octokit.paginate(issues.listComments, {

@@ -26,8 +26,8 @@ interface Subject {
   mergeState: string;
 }
 
-/** GitHub starts to work out whether a pull request can be merged when it is first asked. */
-const MERGEABLE_POLLS = 3;
+/** A pull request's head lags behind a push, and whether it can be merged is worked out when that is first asked. */
+const POLLS = 3;
 const RULES = { pr_approved: unapproved, pr_mergeable: unmergeable, checks_passed: unchecked };
 
 /** A sentence for each thing that is in the way. No answer from GitHub is one of them. */
@@ -58,9 +58,14 @@ async function problems(
   const { pull: number, head, require, defaultBranch } = wanted;
   if (number === undefined) return unchecked({ octokit, repo, pull: { head, baseBranch: defaultBranch } });
 
-  const polls = require.includes("pr_mergeable") ? MERGEABLE_POLLS : 0;
-  const pauses = Array.from({ length: polls }, (_, poll) => backoff * 2 ** poll);
-  const data = await readPull(octokit, repo, number, pauses);
+  const read = async () => (await octokit.rest.pulls.get({ ...repo, pull_number: number })).data;
+  let data = await read();
+  for (let poll = 0; poll < POLLS && data.state === "open"; poll++) {
+    const isComputing = require.includes("pr_mergeable") && mergeStateOf(data) === "unknown";
+    if (data.head.sha === head && !isComputing) break;
+    await sleep(backoff * 2 ** poll);
+    data = await read();
+  }
   const pull = pullRequestSchema.parse(data);
   if (pull.state === "closed") return [`Pull request #${number} was closed without merging.`];
   if (pull.head !== head) {
@@ -73,17 +78,6 @@ async function problems(
   const subject = { octokit, repo, pull, mergeState: mergeStateOf(data) };
   const found = await Promise.all(require.map((rule) => RULES[rule](subject)));
   return [...new Set(found.flat())];
-}
-
-async function readPull(octokit: Octokit, repo: Repo, number: number, pauses: number[]) {
-  const read = async () => (await octokit.rest.pulls.get({ ...repo, pull_number: number })).data;
-  let data = await read();
-  for (const pause of pauses) {
-    if (data.state !== "open" || mergeStateOf(data) !== "unknown") break;
-    await sleep(pause);
-    data = await read();
-  }
-  return data;
 }
 
 function mergeStateOf(data: { mergeable: boolean | null; mergeable_state: string }): string {

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import pRetry from "p-retry";
 import prettyMs from "pretty-ms";
 import { messageOf } from "../support/errors.ts";
-import { GitHubUnavailable } from "./unavailable.ts";
+import { GitHubUnavailable, statusOf } from "./unavailable.ts";
 
 /** In milliseconds. */
 export interface Patience {
@@ -14,6 +14,8 @@ export interface Patience {
   backoff: number;
   /** The longest rate limit that is waited out instead of reported. */
   rateLimit: number;
+  /** Whether writes keep the pauses that GitHub asks for. By default, all but Enterprise Server's do. */
+  spacesWrites?: boolean;
 }
 
 export const PATIENCE: Patience = { request: 8000, call: 20_000, backoff: 400, rateLimit: 5000 };
@@ -21,46 +23,66 @@ export const PATIENCE: Patience = { request: 8000, call: 20_000, backoff: 400, r
 const RETRIES = 2;
 /** GitHub's advice for a secondary limit that names no time. */
 const UNSTATED_LIMIT_MS = 60_000;
-/** Writes that do no harm twice. A comment or merge whose answer was lost may have happened. */
-const REPEATABLE_POST = /\/(?:statuses\/\w+|access_tokens|graphql)$/;
+/** These change nothing in a repository, and an apply needs them. */
+const READING_POST = /\/(?:access_tokens|graphql)$/;
+/** The one write that does no harm twice. A comment or merge whose answer was lost may have happened. */
+const REPEATABLE_WRITE = /\/statuses\/\w+$/;
+export const MOVED = 301;
+
+type Lane = "read" | "write";
 
 /**
- * Octokit's `fetch` for one rate-limit budget. Its retry and throttling plugins would space writes by
- * seconds and cannot be given a deadline, while our callers may be holding a lock.
+ * Octokit's `fetch` for one rate-limit budget. Octokit's plugins cannot be given a deadline, while our callers
+ * may be holding a lock, and they let other requests go on after one has met a limit.
  */
 export class Transport {
   readonly #patience: Patience;
-  #limitedUntil = 0;
+  readonly #limitedUntil = { read: 0, write: 0 };
 
   constructor(patience: Patience) {
     this.#patience = patience;
   }
 
-  fetchUntil(deadline: number): (url: string, init: RequestInit) => Promise<Response> {
-    return (url, init) =>
-      pRetry(() => this.#attempt(url, init, deadline), {
-        retries: init.method === "GET" || REPEATABLE_POST.test(url) ? RETRIES : 0,
+  fetchUntil(
+    deadline: number,
+    followsRedirects: boolean,
+  ): (url: string, init: RequestInit) => Promise<Response> {
+    return (url, init) => {
+      const lane = init.method === "GET" || READING_POST.test(url) ? "read" : "write";
+      // `fetch` follows a 301 with a GET, whose success would pass for that of the write.
+      const redirect = followsRedirects && init.method === "GET" ? "follow" : "manual";
+      return pRetry(() => this.#attempt(url, { ...init, redirect }, lane, deadline), {
+        retries: lane === "read" || REPEATABLE_WRITE.test(url) ? RETRIES : 0,
         minTimeout: this.#patience.backoff,
-        shouldRetry: () => this.#canWait(deadline),
+        shouldRetry: (error) => statusOf(error) !== MOVED && this.#canWait(lane, deadline),
       });
+    };
   }
 
-  #canWait(deadline: number): boolean {
+  /** Writes have much lower limits of their own, so one that a write has met says nothing about reads. */
+  #freeAt(lane: Lane): number {
+    return Math.max(this.#limitedUntil.read, this.#limitedUntil[lane]);
+  }
+
+  #canWait(lane: Lane, deadline: number): boolean {
     const now = Date.now();
-    return now < deadline && this.#limitedUntil < Math.min(deadline, now + this.#patience.rateLimit);
+    return now < deadline && this.#freeAt(lane) < Math.min(deadline, now + this.#patience.rateLimit);
   }
 
-  async #attempt(url: string, init: RequestInit, deadline: number): Promise<Response> {
-    if (this.#limitedUntil > Date.now()) {
-      if (!this.#canWait(deadline)) throw this.#rateLimited();
-      await sleep(this.#limitedUntil - Date.now());
+  async #attempt(url: string, init: RequestInit, lane: Lane, deadline: number): Promise<Response> {
+    if (this.#freeAt(lane) > Date.now()) {
+      if (!this.#canWait(lane, deadline)) throw this.#rateLimited(lane);
+      await sleep(this.#freeAt(lane) - Date.now());
     }
     const timeout = Math.max(0, Math.min(this.#patience.request, deadline - Date.now()));
     const { response, body } = await download(url, { ...init, signal: AbortSignal.timeout(timeout) });
     const limitEnds = endOfRateLimit(response, body);
     if (limitEnds !== undefined) {
-      this.#limitedUntil = limitEnds;
-      throw this.#rateLimited();
+      this.#limitedUntil[lane] = limitEnds;
+      throw this.#rateLimited(lane);
+    }
+    if (response.status >= 300 && response.status < 400) {
+      throw new GitHubUnavailable("the request was redirected. Check GITHUB_API_URL.", false, MOVED);
     }
     if (response.status >= 500) {
       throw new GitHubUnavailable(`GitHub answered ${response.status}. Try again later.`, true);
@@ -71,8 +93,8 @@ export class Transport {
     return response;
   }
 
-  #rateLimited(): GitHubUnavailable {
-    const wait = prettyMs(Math.max(1000, this.#limitedUntil - Date.now()), { compact: true, verbose: true });
+  #rateLimited(lane: Lane): GitHubUnavailable {
+    const wait = prettyMs(Math.max(1000, this.#freeAt(lane) - Date.now()), { compact: true, verbose: true });
     return new GitHubUnavailable(`GitHub's rate limit is used up. Try again in about ${wait}.`, true);
   }
 }

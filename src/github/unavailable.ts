@@ -4,9 +4,12 @@ export class GitHubUnavailable extends Refusal {
   override name = "GitHubUnavailable";
   /** Whether asking again later may work with nobody changing anything: an outage or a rate limit. */
   readonly transient: boolean;
+  /** The HTTP status with which GitHub refused. */
+  readonly status: number | undefined;
 
-  constructor(message: string, transient: boolean) {
+  constructor(message: string, transient: boolean, status?: number) {
     super(message);
+    this.status = status;
     this.transient = transient;
   }
 }
@@ -22,9 +25,23 @@ const REMEDIES = new Map([
   [404, "Check that it exists, and that tfchat's token or App has access to the repository."],
 ]);
 
-/** The HTTP status of a failed Octokit request, if GitHub answered. */
+type Failure = Partial<{
+  response: { status: number; url: string; headers: Record<string, string | undefined> };
+}>;
+
+/** The HTTP status of a failed request, if GitHub answered. */
 export function statusOf(error: unknown): number | undefined {
-  return (error as { response?: { status: number } } | undefined)?.response?.status;
+  if (error instanceof GitHubUnavailable) return error.status;
+  if (error instanceof Error && error.cause instanceof GitHubUnavailable) return error.cause.status;
+  return (error as Failure | undefined)?.response?.status;
+}
+
+function remedyFor(error: unknown, status: number): string {
+  const { url = "", headers } = (error as Failure).response ?? {};
+  if (status === 403 && url.includes("/check-runs") && messageOf(error).includes("personal access token"))
+    return "A fine-grained token cannot read checks. Use a GitHub App, or a classic token.";
+  const needed = status === 403 && headers?.["x-accepted-github-permissions"];
+  return needed ? `Give tfchat's token or App the permission ${needed}.` : (REMEDIES.get(status) ?? "");
 }
 
 /** Says what could not be done, why, and which setting to look at. */
@@ -32,7 +49,7 @@ export function explainFailure(error: unknown, action: string): GitHubUnavailabl
   if (error instanceof GitHubUnavailable) return error;
   const cause = error instanceof Error ? error.cause : undefined;
   if (cause instanceof GitHubUnavailable) {
-    return new GitHubUnavailable(`Could not ${action}: ${cause.message}`, cause.transient);
+    return new GitHubUnavailable(`Could not ${action}: ${cause.message}`, cause.transient, cause.status);
   }
   const detail = messageOf(error)
     .replace(/ - https?:\S+$/, "")
@@ -40,8 +57,8 @@ export function explainFailure(error: unknown, action: string): GitHubUnavailabl
     .slice(0, LONGEST_DETAIL);
   const status = statusOf(error);
   if (status === undefined) return new GitHubUnavailable(`Could not ${action}: ${detail}`, false);
-  const message = `Could not ${action}: GitHub answered ${status} (${detail}). ${REMEDIES.get(status) ?? ""}`;
-  return new GitHubUnavailable(message.trim(), false);
+  const message = `Could not ${action}: GitHub answered ${status} (${detail}). ${remedyFor(error, status)}`;
+  return new GitHubUnavailable(message.trim(), false, status);
 }
 
 /** For `catch`, where a 404 is an answer rather than a failure. */

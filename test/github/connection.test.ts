@@ -1,8 +1,18 @@
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { credentialEnv } from "../../src/git/credentials.ts";
 import { GitHub, GitHubUnavailable } from "../../src/github/github.ts";
 import { Redactor } from "../../src/support/redact.ts";
+import { unmetRequirements } from "../../src/github/requirements.ts";
+import { WRITES } from "../support/github-stand-in.ts";
 import { connect, SLUG } from "./setup.ts";
+
+const STATUS = { context: "tfchat/plan", state: "success", description: "Planned" } as const;
+
+/** Only the date moves, and timers stay real. */
+function letPass(ms: number) {
+  vi.setSystemTime(Date.now() + ms);
+  onTestFinished(() => void vi.useRealTimers());
+}
 
 describe("credentials", () => {
   test("without a token or an App there is no GitHub", () => {
@@ -48,7 +58,30 @@ describe("credentials", () => {
     expect(pulls.map(({ branch }) => branch)).toEqual(["a", "a", "b"]);
     expect(count(/access_tokens/)).toBe(2);
     hub.grants.clear();
+    letPass(60_000);
     expect((await github.pull(SLUG, 1)).branch).toBe("a");
+  });
+
+  test("a new token that draws 401 is tried again, and git gets none before GitHub accepts it", async () => {
+    const { hub, repo, github, count } = await connect({ auth: "app" });
+    const { head } = repo.openPull("a");
+    hub.fail({ reply: "new-token" });
+    await github.setStatus(SLUG, head, STATUS);
+    expect([repo.statuses.length, count(/access_tokens/)]).toEqual([1, 1]);
+
+    hub.fail({ reply: "new-token", times: 2 });
+    await github.gitCredentials(SLUG, `${hub.origin}/${SLUG}.git`, "read");
+    expect(count(/^GET \/repos\/acme\/infra$/)).toBe(3);
+  });
+
+  test("a new token that goes on drawing 401 is an outage, and not a wrong setting", async () => {
+    const { hub, github } = await connect({ auth: "app" });
+    const refusing = github.connection.call(SLUG, "read", (octokit, repo) => {
+      letPass(6000);
+      return octokit.rest.pulls.list(repo);
+    });
+    hub.fail({ reply: 401, on: /pulls/, times: Infinity });
+    await expect(refusing).rejects.toMatchObject({ transient: true });
   });
 
   test("an App that is not installed says so, and works once it is", async () => {
@@ -114,9 +147,63 @@ describe("a GitHub in trouble", () => {
     expect(count(/./)).toBe(1);
   });
 
+  test.each(["token", "app"])(
+    "a limit that a write has met stops writes and no reads, with a %s",
+    async (auth) => {
+      const { hub, repo, github, count } = await connect({ auth });
+      const pull = repo.openPull("a");
+      repo.protection.checks = ["tfchat/apply"];
+      hub.fail({ reply: "secondary-limit", on: WRITES, seconds: 600 });
+      await expect(github.setStatus(SLUG, pull.head, STATUS)).rejects.toMatchObject({ transient: true });
+      await expect(github.upsertComment(SLUG, 1, "Hello")).rejects.toThrow("rate limit");
+      expect(count(WRITES)).toBe(1);
+
+      const wanted = { slug: SLUG, pull: 1, head: pull.head, defaultBranch: "main" };
+      expect(await unmetRequirements(github, { ...wanted, require: ["pr_mergeable"] })).toEqual([]);
+      expect(await github.gitCredentials(SLUG, `${hub.origin}/${SLUG}.git`, "read")).toBeDefined();
+    },
+  );
+
+  test("writes keep a second apart, and reads pass them, GraphQL's too", async () => {
+    const { hub, repo, github } = await connect({ patience: { spacesWrites: true } });
+    const { head } = repo.openPull("a");
+    repo.protection.checks = ["tfchat/apply"];
+    const began = Date.now();
+    const writes = Promise.all([1, 2, 3].map(() => github.setStatus(SLUG, head, STATUS)));
+    await unmetRequirements(github, {
+      slug: SLUG,
+      pull: 1,
+      head,
+      defaultBranch: "main",
+      require: ["pr_mergeable"],
+    });
+    await writes;
+    expect(Date.now() - began).toBeGreaterThan(1900);
+    expect(hub.requests).toContain("POST /api/graphql");
+    expect(hub.requests.at(-1)).toMatch(WRITES);
+  });
+
   test("a web page is not taken for an empty list", async () => {
     const { hub, github } = await connect();
     hub.fail({ reply: "html", times: Infinity });
     await expect(github.openPullFor(SLUG, "a")).rejects.toThrow("Check GITHUB_API_URL");
+  });
+});
+
+describe.each(["token", "app"])("with a %s, a repository is followed", (auth) => {
+  test.each(["acme/platform", "umbrella/infra"])("to %s", async (slug) => {
+    const { hub, repo, github } = await connect({ auth });
+    hub.addRepository("acme/other");
+    const { head } = repo.openPull("a");
+    repo.protection.checks = ["tfchat/apply"];
+    repo.rename(slug);
+    expect((await github.openPullFor(SLUG, "a"))?.number).toBe(1);
+    const wanted = { slug: SLUG, pull: 1, head, defaultBranch: "main" };
+    expect(await unmetRequirements(github, { ...wanted, require: ["pr_mergeable"] })).toEqual([]);
+
+    repo.rename(`${slug}-2`);
+    await github.setStatus(SLUG, head, STATUS);
+    expect(repo.statuses).toHaveLength(1);
+    expect(await github.gitCredentials(SLUG, `${hub.origin}/${SLUG}.git`, "write")).toBeDefined();
   });
 });

@@ -137,6 +137,15 @@ describe("merging", () => {
     },
   );
 
+  test("is tried again when the base was modified, at once and then later", async () => {
+    const { hub, repo, github } = await connect();
+    const { head } = repo.openPull("a");
+    hub.fail({ reply: "base-modified", times: 5 });
+    await expect(github.merge(SLUG, 1, head, "merge")).rejects.toMatchObject({ transient: true });
+    await github.merge(SLUG, 1, head, "merge");
+    expect(repo.merges).toHaveLength(1);
+  });
+
   test("is asked for once, and a lost answer is looked up", async () => {
     const { hub, repo, github, count } = await connect();
     const { head } = repo.openPull("a");

@@ -17,7 +17,8 @@ async function requiring(rule, overrides = {}) {
     return (await unmetRequirements(world.github, wanted)).join(" ");
   };
   const report = (context, state) => world.repo.statuses.push({ sha: pull.head, context, state });
-  const run = (name, conclusion?) => world.repo.checkRuns.push({ sha: pull.head, name, conclusion });
+  const run = (name, conclusion?, more = {}) =>
+    world.repo.checkRuns.push({ sha: pull.head, name, conclusion, ...more });
   return { ...world, pull, unmet, report, run };
 }
 
@@ -82,11 +83,38 @@ describe("checks_passed", () => {
     expect(await unmet()).toBe("Checks failed: test.");
     run("test", "success");
     expect(await unmet()).toBe("");
-    run("lint", "failure");
     run("lint", "success");
+    run("lint", "failure");
     run("build");
     expect(await unmet()).toBe("Checks failed: lint. Checks have not finished: build.");
     expect(await unmet({ pull: undefined })).toBe("Checks failed: lint. Checks have not finished: build.");
+  });
+
+  test("only the newest run of a check counts, and another app's or workflow's is another check", async () => {
+    const { hub, unmet, run } = await requiring("checks_passed");
+    for (const conclusion of ["failure", "timed_out", undefined, "success"]) run("lint", conclusion);
+    expect(await unmet()).toBe("");
+    run("lint");
+    expect(await unmet()).toBe("Checks have not finished: lint.");
+    run("lint", "failure");
+    run("lint", "success", { app: 2 });
+    run("test", "failure", { workflow: 1 });
+    run("test", "success", { workflow: 2 });
+    expect(await unmet()).toBe("Checks failed: lint, test.");
+    run("lint", "success");
+    run("test", "success", { workflow: 1 });
+    expect(await unmet()).toBe("");
+    hub.fail({ reply: 403, on: /actions/ });
+    expect(await unmet()).toBe("");
+    hub.fail({ reply: 502, on: /actions/, times: Infinity });
+    expect(await unmet()).toMatch("GitHub answered 502");
+  });
+
+  test("a head that lags behind a push is asked for again", async () => {
+    const { hub, pull, unmet } = await requiring("checks_passed");
+    pull.previousHead = "e".repeat(40);
+    hub.fail({ reply: "stale", times: 2 });
+    expect(await unmet()).toBe("");
   });
 
   test("waits for a required check that has not started, also where there are no rulesets", async () => {

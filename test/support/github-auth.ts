@@ -1,11 +1,12 @@
 import { generateKeyPairSync, randomBytes, verify } from "node:crypto";
-import { Rejection } from "./github-routes.ts";
+import { Rejection, WRITES } from "./github-routes.ts";
 
 export interface Grant {
   login: string;
   /** Set for an installation's token. */
   owner?: string;
   repositories?: string[];
+  /** Without them, it may do anything, as a classic token may. */
   permissions?: Record<string, string>;
 }
 
@@ -35,12 +36,24 @@ export function checkAppJwt(jwt: string): void {
   if (String(iss) !== APP.id || exp * 1000 < Date.now()) throw new Rejection(401, "Bad credentials");
 }
 
-/** A repository that a token cannot see does not exist for it. */
-export function checkAccess({ owner, repositories, permissions }: Grant, slug: string, path: string): void {
+const PERMISSIONS: [RegExp, string][] = [
+  [/\/statuses/, "statuses"],
+  [/\/check-runs/, "checks"],
+  [/\/actions\//, "actions"],
+  [/\/(?:merge$|git\/|compare\/)|(?<!\/rules)\/branches\//, "contents"],
+  [/\/(?:pulls|issues|graphql)/, "pull_requests"],
+];
+
+/** A repository that a token cannot see does not exist for it. `line` is "METHOD /path". */
+export function checkAccess({ owner, repositories, permissions }: Grant, slug: string, line: string): void {
   const [slugOwner, name = ""] = slug.split("/");
   if ((owner && owner !== slugOwner) || repositories?.includes(name) === false) {
     throw new Rejection(404, "Not Found");
   }
-  const needed = path.includes("/status") ? "statuses" : "pull_requests";
-  if (permissions && !permissions[needed]) throw new Rejection(403, "Resource not accessible by integration");
+  const needed = PERMISSIONS.find(([pattern]) => pattern.test(line))?.[1];
+  const access = WRITES.test(line) ? "write" : "read";
+  if (!permissions || !needed || [access, "write"].includes(permissions[needed] ?? "")) return;
+  throw new Rejection(403, `Resource not accessible by ${owner ? "integration" : "personal access token"}`, {
+    "x-accepted-github-permissions": `${needed}=${access}`,
+  });
 }

@@ -1,4 +1,4 @@
-import type { HostedRepository, Pull, Schemas } from "./github-repository.ts";
+import type { HostedRepository, MergeGroup, Pull, Schemas } from "./github-repository.ts";
 
 /** Fewer fields than GitHub sends, but none that it does not. */
 export type Some<T> = T extends (infer Item)[]
@@ -106,4 +106,13 @@ export function checkRunWebhook(repo: HostedRepository, pull: Pull): Webhook {
     repository: repositoryJson(repo),
   } satisfies Some<Schemas["webhook-check-run-completed"]>;
   return { event: "check_run", payload };
+}
+
+export function mergeGroupWebhook(repo: HostedRepository, { ref, head, parent, base }: MergeGroup): Webhook {
+  const payload = {
+    action: "checks_requested",
+    merge_group: { head_ref: ref, head_sha: head, base_ref: `refs/heads/${base}`, base_sha: parent },
+    repository: repositoryJson(repo),
+  } satisfies Some<Schemas["webhook-merge-group-checks-requested"]>;
+  return { event: "merge_group", payload };
 }

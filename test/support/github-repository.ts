@@ -13,6 +13,8 @@ export interface Pull {
   author: string;
   /** With a git repository, it follows the branch while the pull request is open. */
   head: string;
+  /** What a read that lags behind a push still shows. */
+  previousHead?: string;
   /** Those before the head; read from git when there is a repository. */
   commits: string[];
   state: "open" | "closed" | "merged";
@@ -26,6 +28,13 @@ export interface Pull {
   reviews: { login: string; state: string; commit: string }[];
 }
 
+export interface MergeGroup {
+  ref: string;
+  head: string;
+  parent: string;
+  base: string;
+}
+
 export interface Status {
   sha: string;
   context: string;
@@ -34,10 +43,22 @@ export interface Status {
   url?: string;
 }
 
+export interface CheckRun {
+  sha: string;
+  name: string;
+  conclusion?: Schemas["check-run"]["conclusion"];
+  /** The ID of the Actions workflow that made it. Each run has a check suite of its own. */
+  workflow?: number;
+  app?: number;
+}
+
 /** What GitHub knows of one repository. Tests arrange it and read it directly. */
 export class HostedRepository {
   readonly id: number;
-  readonly slug: string;
+  slug: string;
+  /** GitHub redirects from these. */
+  readonly formerSlugs: string[] = [];
+  readonly mergeMethods = new Set<MergeMethod>(["merge", "squash", "rebase"]);
   readonly git: Repository | undefined;
   readonly defaultBranch: string;
   appInstalled = true;
@@ -51,7 +72,7 @@ export class HostedRepository {
   /** Oldest first. */
   readonly statuses: Status[] = [];
   /** Without a conclusion, a run is in progress. */
-  readonly checkRuns: { sha: string; name: string; conclusion?: Schemas["check-run"]["conclusion"] }[] = [];
+  readonly checkRuns: CheckRun[] = [];
   readonly merges: { pull: number; sha: string; method: MergeMethod }[] = [];
   readonly #pulls: Pull[] = [];
 
@@ -88,6 +109,7 @@ export class HostedRepository {
     // A symbolic ref follows pushes that the API never hears of.
     this.git?.git("symbolic-ref", `refs/pull/${number}/head`, `refs/heads/${branch}`);
     this.#follow(pull);
+    pull.previousHead = undefined;
     this.#pulls.push(pull);
     return pull;
   }
@@ -107,6 +129,23 @@ export class HostedRepository {
     this.git?.[method](pull.branch, pull.base);
     this.#end(pull, "merged");
     this.merges.push({ pull: pull.number, sha: pull.head, method });
+  }
+
+  /** Also stands for a transfer, if the owner differs. */
+  rename(slug: string): void {
+    this.formerSlugs.push(this.slug);
+    this.slug = slug;
+  }
+
+  /** Makes the merge queue's branch for a pull request, on top of the group ahead of it. */
+  enqueue(pull: Pull, ahead?: MergeGroup): MergeGroup {
+    const git = this.git!;
+    const parent = ahead?.head ?? git.head(pull.base);
+    const tree = git.git("merge-tree", "--write-tree", parent, pull.head);
+    const head = git.git("commit-tree", tree, "-p", parent, "-m", pull.title);
+    const ref = `refs/heads/gh-readonly-queue/${pull.base}/pr-${pull.number}-${parent}`;
+    git.git("update-ref", ref, head);
+    return { ref, head, parent, base: pull.base };
   }
 
   status(sha: string, context: string): Status | undefined {
@@ -152,6 +191,7 @@ export class HostedRepository {
     const head = this.git.git("for-each-ref", "--format=%(objectname)", `refs/heads/${pull.branch}`);
     if (head === "") return this.#end(pull, "closed");
     if (head === pull.head) return;
+    pull.previousHead = pull.head;
     pull.head = head;
     pull.commits = this.git
       .git("rev-list", "--reverse", head, `^refs/heads/${pull.base}`)

@@ -1,12 +1,17 @@
 import type { paths } from "@octokit/openapi-types";
-import { pullJson, rulesJson, userJson, type Some } from "./github-payloads.ts";
+import { pullJson, repositoryJson, rulesJson, userJson, type Some } from "./github-payloads.ts";
 import type { HostedRepository, MergeMethod, Pull, Schemas } from "./github-repository.ts";
+
+/** Matches "METHOD /path" of the requests that change something. */
+export const WRITES = /^(?!GET)\w+ \/repos/;
 
 export class Rejection extends Error {
   readonly status: number;
+  readonly headers: Record<string, string>;
 
-  constructor(status: number, message: string) {
+  constructor(status: number, message: string, headers = {}) {
     super(message);
+    this.headers = headers;
     this.status = status;
   }
 }
@@ -35,13 +40,43 @@ let lastCommentId = 0;
 
 /** Paths and replies are checked against GitHub's OpenAPI description. */
 export const REPOSITORY_ROUTES: { [R in Route]?: (call: Call) => Reply<R> } = {
-  "GET /repos/{owner}/{repo}/pulls": ({ repo, query, params, page }) => {
+  "GET /repos/{owner}/{repo}": ({ repo }) => ({
+    ...repositoryJson(repo),
+    allow_merge_commit: repo.mergeMethods.has("merge"),
+    allow_squash_merge: repo.mergeMethods.has("squash"),
+    allow_rebase_merge: repo.mergeMethods.has("rebase"),
+  }),
+  "GET /repos/{owner}/{repo}/git/matching-refs/{ref}": ({ repo, params }) =>
+    (repo.git?.git("for-each-ref", "--format=%(refname) %(objectname)") ?? "")
+      .split("\n")
+      .filter((line) => line.startsWith(`refs/${params.ref}`))
+      .map((line) => ({ ref: line.split(" ")[0], object: { sha: line.split(" ")[1] } })),
+  "POST /repos/{owner}/{repo}/git/refs": ({ repo, body: { ref = "", sha = "" } }) => {
+    if (!hasCommit(repo, sha)) throw new Rejection(422, "Object does not exist");
+    repo.git?.git("update-ref", ref, sha);
+    return { ref };
+  },
+  "GET /repos/{owner}/{repo}/actions/runs": ({ repo, query, page }) => {
+    const runs = repo.checkRuns
+      .filter(({ sha }) => sha === query.get("head_sha"))
+      .flatMap(({ workflow }, index) =>
+        workflow ? [{ check_suite_id: index + 1, workflow_id: workflow, event: "pull_request" }] : [],
+      );
+    return { total_count: runs.length, workflow_runs: page(runs) };
+  },
+  "POST /repos/{owner}/{repo}/pulls": ({ repo, body: { head, base } }) => {
+    if (!head || !base || head === base) throw new Rejection(422, "Validation Failed");
+    return { number: repo.openPull(head, { base }).number };
+  },
+  "GET /repos/{owner}/{repo}/pulls": ({ repo, query, page }) => {
     const state = query.get("state") ?? "open";
     // GitHub ignores the filter unless it has the owner.
     const head = query.get("head")?.includes(":") ? query.get("head") : undefined;
     const pulls = repo.pulls
       .filter((pull) => state === "all" || (pull.state === "open") === (state === "open"))
-      .filter((pull) => !head || head === `${pull.fork ? pull.author : params.owner}:${pull.branch}`);
+      .filter(
+        (pull) => !head || head === `${pull.fork ? pull.author : repo.slug.split("/")[0]}:${pull.branch}`,
+      );
     return page(pulls.toReversed()).map(
       (pull) => pullJson(repo, pull) as Some<Schemas["pull-request-simple"]>,
     );
@@ -58,7 +93,9 @@ export const REPOSITORY_ROUTES: { [R in Route]?: (call: Call) => Reply<R> } = {
   },
   "GET /repos/{owner}/{repo}/compare/{basehead}": ({ repo, params: { basehead = "" }, page }) => {
     const [base = "", head = ""] = basehead.split("...");
-    const git = found(hasCommit(repo, base) && hasCommit(repo, head) ? repo.git : undefined);
+    const exists = (name: string) => name === repo.defaultBranch || hasCommit(repo, name);
+    if (base === head && exists(base)) return { total_commits: 0, commits: [] };
+    const git = found(exists(base) && exists(head) ? repo.git : undefined);
     const commits = git.git("rev-list", "--reverse", head, `^${base}`).split("\n").filter(Boolean);
     return { total_commits: commits.length, commits: page(commits).map((sha) => commitJson(repo, sha)) };
   },
@@ -116,16 +153,19 @@ export const REPOSITORY_ROUTES: { [R in Route]?: (call: Call) => Reply<R> } = {
     })),
   "GET /repos/{owner}/{repo}/commits/{ref}/check-runs": ({ repo, params, page }) => {
     const runs = repo.checkRuns.filter(({ sha }) => sha === params.ref);
-    const all = runs.map(({ name, conclusion = null }, index): Some<Schemas["check-run"]> => {
-      return {
-        id: index + 1,
-        name,
-        conclusion,
-        status: conclusion ? "completed" : "in_progress",
-        app: { id: 1 },
-      };
-    });
-    return { total_count: all.length, check_runs: page(all) };
+    const all = runs.map(
+      ({ name, conclusion = null, workflow, app = 1 }, index): Some<Schemas["check-run"]> => {
+        return {
+          id: index + 1,
+          name,
+          conclusion,
+          status: conclusion ? "completed" : "in_progress",
+          app: { id: app, slug: workflow ? "github-actions" : "ci" },
+          check_suite: { id: index + 1 },
+        };
+      },
+    );
+    return { total_count: all.length, check_runs: page(all.toReversed()) };
   },
   "GET /repos/{owner}/{repo}/collaborators/{username}/permission": ({ repo, params: { username = "" } }) => {
     if (username.endsWith("[bot]")) throw new Rejection(404, `${username} is not a user`);
@@ -167,7 +207,7 @@ function textIn({ body: { body } }: Call): string {
 function hasCommit({ git }: HostedRepository, sha: string): boolean {
   try {
     git?.git("cat-file", "-e", `${sha}^{commit}`);
-    return /^[0-9a-f]{40}$/.test(sha);
+    return /^(?!0+$)[0-9a-f]{40}$/.test(sha);
   } catch {
     return false;
   }

@@ -9,9 +9,26 @@ import { HostedRepository, type Schemas } from "./github-repository.ts";
 import { found, Rejection, REPOSITORY_ROUTES, type Call } from "./github-routes.ts";
 import type { Repository } from "./repository.ts";
 
+export { WRITES } from "./github-routes.ts";
+
 export interface Fault {
-  /** "drop" and "hang" do nothing; "lose-reply" does the work first; "cut-body" stops after the headers. */
-  reply: number | "rate-limit" | "secondary-limit" | "drop" | "hang" | "lose-reply" | "cut-body" | "html";
+  /**
+   * "drop" and "hang" do nothing; "lose-reply" does the work first; "cut-body" stops after the headers.
+   * The last three wait for a request that they can befall: "new-token" is 401 for an App's token in its first
+   * seconds, "stale" shows a pull request as before its last push or not at all, and "base-modified" is for a merge.
+   */
+  reply:
+    | number
+    | "rate-limit"
+    | "secondary-limit"
+    | "drop"
+    | "hang"
+    | "lose-reply"
+    | "cut-body"
+    | "html"
+    | "new-token"
+    | "stale"
+    | "base-modified";
   /** Tested against "METHOD /path". */
   on?: RegExp;
   times?: number;
@@ -19,6 +36,7 @@ export interface Fault {
   seconds?: number;
 }
 
+const NEW_TOKEN_MS = 5000;
 const JSON_TYPE = { "content-type": "application/json; charset=utf-8" };
 
 /** GitHub's API on loopback, laid out as Enterprise Server's. */
@@ -32,7 +50,10 @@ export class GitHubStandIn {
   readonly #repositories: HostedRepository[] = [];
   readonly #events = new EventEmitter().setMaxListeners(0);
   readonly #server = createServer((request, response) => void this.#serve(request, response));
+  readonly #issuedAt = new Map<string, number>();
   #faults: Required<Fault>[] = [];
+  /** What the App was granted. By default, everything. */
+  appPermissions: Record<string, string> | undefined;
   origin = "";
 
   static async start(): Promise<GitHubStandIn> {
@@ -106,28 +127,57 @@ export class GitHubStandIn {
     const url = new URL(request.url ?? "/", this.origin);
     const line = `${request.method} ${url.pathname.replace(/^\/api\/v3\//, "/")}`;
     this.requests.push(line);
-    const fault = this.#faults.find(({ on, times }) => times > 0 && on.test(line));
+    const fault = this.#faults.find(
+      ({ on, times, reply }) => times > 0 && on.test(line) && this.#canBefall(reply, line, request),
+    );
     if (fault) fault.times--;
     try {
       const body = JSON.parse((await text(request)) || "{}");
       if (fault?.reply === "lose-reply") this.#answer(line, url, body, response);
-      if (fault) misbehave(fault, response);
+      if (fault && fault.reply !== "stale") misbehave(fault, response);
       else {
-        const json = this.#answer(line, url, body, response);
+        const json = this.#answer(line, url, body, response, fault !== undefined);
         const status = request.method === "POST" && line !== "POST /api/graphql" ? 201 : 200;
         response.writeHead(json === undefined ? 204 : status, JSON_TYPE).end(JSON.stringify(json));
       }
     } catch (error) {
-      reject(response, error instanceof Rejection ? error.status : 500, (error as Error).message);
+      if (error instanceof Rejection) reject(response, error.status, error.message, error.headers);
+      else reject(response, 500, (error as Error).message);
     }
     this.#events.emit("served");
   }
 
-  #answer(line: string, url: URL, body: Record<string, any>, response: ServerResponse): unknown {
+  #canBefall(reply: Fault["reply"], line: string, request: IncomingMessage): boolean {
+    if (reply === "stale") return /^GET .*\/pulls\/\d+$/.test(line);
+    if (reply === "base-modified") return /^PUT .*\/merge$/.test(line);
+    return (
+      reply !== "new-token" || Date.now() - (this.#issuedAt.get(credentialOf(request)) ?? 0) < NEW_TOKEN_MS
+    );
+  }
+
+  /** A former name leads to the repository's ID, and that stands for its present name. */
+  #located(line: string, url: URL): string {
+    const [, method, slug = "", rest] = /^(\w+) \/repos\/([^/]+\/[^/]+)(.*)/.exec(line) ?? [];
+    const moved = this.#repositories.find(({ formerSlugs }) => formerSlugs.includes(slug));
+    if (moved && !this.#repositories.some((repo) => repo.slug === slug)) {
+      const location = `${this.apiUrl}/repositories/${moved.id}${rest}${url.search}`;
+      throw new Rejection(method === "GET" ? 301 : 307, "Moved Permanently", { location });
+    }
+    return line.replace(/ \/repositories\/(\d+)/, (_, id) => ` /repos/${this.#repositories[id - 1]?.slug}`);
+  }
+
+  #answer(
+    asked: string,
+    url: URL,
+    body: Record<string, any>,
+    response: ServerResponse,
+    isStale = false,
+  ): unknown {
+    const line = this.#located(asked, url);
     const { headers } = response.req;
     // Stricter than GitHub, where a request without it drifts to whatever version is the default.
     if (headers["x-github-api-version"] !== "2022-11-28") throw new Rejection(400, "Unsupported API version");
-    const credential = headers.authorization?.replace(/^(?:token|bearer) /i, "") ?? "";
+    const credential = credentialOf(response.req);
     if (/^\w+ \/app\b|\/installation$/.test(line)) return this.#answerApp(line, credential, body);
 
     const grant = this.grants.get(credential);
@@ -149,7 +199,11 @@ export class GitHubStandIn {
     const [route, handle] = found(Object.entries(REPOSITORY_ROUTES).find(([one]) => match(one, line)));
     const params = found(match(route, line));
     const page: Call["page"] = (items) => pageOf(items, url, response);
-    return handle({ repo: open(params), login: grant.login, params, query: url.searchParams, body, page });
+    const repo = open(params);
+    const json: any = handle({ repo, login: grant.login, params, query: url.searchParams, body, page });
+    if (!isStale) return json;
+    const sha = found(repo.pulls.find(({ number }) => number === json.number)?.previousHead);
+    return { ...json, head: { ...json.head, sha } };
   }
 
   /** An installation has the ID of its owner's first repository. */
@@ -164,8 +218,16 @@ export class GitHubStandIn {
     }
     const { id } = found(match("POST /app/installations/{id}/access_tokens", line));
     const [owner] = found(this.#repositories[Number(id) - 1]).slug.split("/");
+    if (repositories?.some((name) => !this.#repositories.some(({ slug }) => slug === `${owner}/${name}`)))
+      throw new Rejection(422, "There is at least one repository that does not exist or is not accessible");
     const token = newToken(`ghs_${APP.id}`);
-    this.grants.set(token, { login: `${APP.slug}[bot]`, owner, repositories, permissions });
+    this.grants.set(token, {
+      login: `${APP.slug}[bot]`,
+      owner,
+      repositories,
+      permissions: permissions ?? this.appPermissions,
+    });
+    this.#issuedAt.set(token, Date.now());
     const expiry = new Date(Date.now() + 3_600_000).toISOString();
     return { token, expires_at: expiry } satisfies Some<Schemas["installation-token"]>;
   }
@@ -173,6 +235,10 @@ export class GitHubStandIn {
   #repository({ owner, repo }: Record<string, string>): HostedRepository {
     return found(this.#repositories.find(({ slug }) => slug === `${owner}/${repo}`));
   }
+}
+
+function credentialOf({ headers }: IncomingMessage): string {
+  return headers.authorization?.replace(/^(?:token|bearer) /i, "") ?? "";
 }
 
 function match(route: string, line: string): Record<string, string> | undefined {
@@ -203,6 +269,9 @@ function reject(response: ServerResponse, status: number, message: string, heade
 
 function misbehave({ reply, seconds }: Required<Fault>, response: ServerResponse): void {
   if (typeof reply === "number") reject(response, reply, "Injected failure");
+  else if (reply === "new-token") reject(response, 401, "Bad credentials");
+  else if (reply === "base-modified")
+    reject(response, 405, "Base branch was modified. Review and try the merge again.");
   else if (reply === "rate-limit") {
     const reset = Math.floor(Date.now() / 1000) + seconds;
     reject(response, 403, "API rate limit exceeded", {
