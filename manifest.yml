@@ -12,7 +12,8 @@ features:
     always_online: true
   app_home:
     home_tab_enabled: true
-    messages_tab_enabled: false
+    messages_tab_enabled: true # for telling people that a channel takes no posts
+    messages_tab_read_only_enabled: true
   slash_commands:
     - command: /tf
       description: Plan, approve and apply Terraform
@@ -27,7 +28,9 @@ oauth_config:
       - usergroups:read # who belongs to a group that may plan or approve
       - app_mentions:read # commands inside threads
       - channels:read # who is in each public channel, for App Home and tfchat doctor
-      - groups:read # and in each private one?
+      - groups:read # and in each private one
+      - channels:history # optional: finds a post that Slack took but answered with an error
+      - groups:history # optional: the same, in private channels
 settings:
   socket_mode_enabled: true
   interactivity:

@@ -1,11 +1,12 @@
-import type { Delivery } from "../runs/delivery.ts";
+import { deliverySchema, type Delivery } from "../runs/delivery.ts";
 import { indexes, keys } from "./keys.ts";
 import type { Store } from "./store.ts";
 import { type Reader } from "./store.ts";
 import type { Transaction } from "./transaction.ts";
 
 export async function readDelivery(reader: Reader, run: string): Promise<Delivery> {
-  return (await reader.read(keys.delivery(run))) ?? { messages: {}, failures: 0, notBefore: 0 };
+  const stored = await reader.read(keys.delivery(run));
+  return stored ?? deliverySchema.parse({ messages: {}, failures: 0, notBefore: 0 });
 }
 
 export function saveDelivery(tx: Transaction, run: string, delivery: Delivery): void {

@@ -17,6 +17,13 @@ export const outcomes = new Counter({
   registers: [registry],
 });
 
+export const slackFailures = new Counter({
+  name: "tfchat_slack_failures_total",
+  help: "Tries to deliver a run's message that failed, by the kind of Slack's error",
+  labelNames: ["kind"],
+  registers: [registry],
+});
+
 export const queueDepth = new Gauge({
   name: "tfchat_queue_depth",
   help: "Jobs that wait in a queue",

@@ -49,6 +49,9 @@ const SCOPES_OF = {
   "chat.postMessage": ["chat:write"],
   "chat.postEphemeral": ["chat:write"],
   "chat.update": ["chat:write"],
+  "chat.delete": ["chat:write"],
+  "conversations.history": ["channels:history", "groups:history"],
+  "conversations.replies": ["channels:history", "groups:history"],
   filesUploadV2: ["files:write"],
   "usergroups.users.list": ["usergroups:read"],
   "conversations.info": ["channels:read", "groups:read"],
@@ -62,10 +65,10 @@ test("manifest.yml has exactly the scopes and events that the code uses", () => 
     .map((path) => readFileSync(path, "utf8"))
     .join("\n");
   const found = (pattern: RegExp) =>
-    [...new Set([...code.matchAll(pattern)].map((match) => match[1]!))].toSorted();
+    [...new Set([...code.matchAll(pattern)].map((match) => match[1]!.replaceAll(/\s/g, "")))].toSorted();
   const events = found(/app\.event\("(\w+)"/g);
   const used = [
-    ...found(/client\s*\.((?:\w+\.)+\w+|files\w+)\(/gi),
+    ...found(/client\s*\.((?:\w+\s*\.)+\w+|files\w+)\(/gi),
     ...found(/\.(?:paginate|apiCall)\("([\w.]+)"/g),
     ...found(/app\.(command|message|shortcut)\(/g),
     ...events,

@@ -48,6 +48,10 @@ async function checkScopes(report: Report, granted: string[]): Promise<void> {
   };
   const lacking = manifest.oauth_config.scopes.bot.filter((scope) => !granted.includes(scope));
   if (lacking.length === 0) return report.ok("It has every scope that tfchat needs.");
+  if (lacking.every((scope) => scope.endsWith(":history")))
+    return report.warn(
+      `It lacks ${lacking.join(", ")}, so a message can appear twice when Slack answers a post with an error. Add that under OAuth & Permissions, and reinstall the app.`,
+    );
   report.problem(
     `It lacks ${lacking.join(", ")}. Add that under OAuth & Permissions, and reinstall the app.`,
   );

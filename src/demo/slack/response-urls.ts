@@ -42,7 +42,8 @@ export class ResponseUrls {
     const content = messageContent(args);
     if (original && args.replace_original !== false) return this.#workspace.edit(original, content);
     const visibleTo = args.response_type === "in_channel" ? undefined : user;
-    const threadTs = optionalText(args, "thread_ts");
+    // Slack documents `thread_ts` only for a reply that everyone sees.
+    const threadTs = visibleTo ? undefined : optionalText(args, "thread_ts");
     this.#workspace.post({ ...content, channel, threadTs, user: BOT.userId, visibleTo });
   }
 }

@@ -1,150 +1,186 @@
-import type { Delivery } from "../../runs/delivery.ts";
-import type { Run } from "../../runs/run.ts";
-import { saveDelivery, saveRunInThread } from "../../store/deliveries.ts";
+import { randomUUID } from "node:crypto";
+import { WebAPIRateLimitedError } from "@slack/web-api";
+import type { Posted, Unconfirmed } from "../../runs/delivery.ts";
 import { saveText } from "../../store/plans.ts";
-import { saveRunLink } from "../../store/replacements.ts";
 import { hashOf } from "../../support/hash.ts";
-import { slackError } from "../client.ts";
-import { mrkdwn, shortened, type Message } from "../messages/blocks.ts";
+import { MINUTE_MS } from "../../support/time.ts";
+import { failureOf, isLasting, mayPass } from "../errors.ts";
+import { sendFitted, type Body } from "../fitted.ts";
+import { mrkdwn, type Message } from "../messages/blocks.ts";
 import { isDocument, page, pagesOf, type Document } from "../messages/documents.ts";
 import { CARD, type Living, type OneOff } from "../messages/posts.ts";
+import { asDocument, gistOf, outOfThread, withEarlierThreads } from "../messages/mishaps.ts";
 import type { SlackServices } from "../services.ts";
+import type { Ledger, Place } from "./ledger.ts";
+import { metadataOf } from "./unconfirmed.ts";
 
-const TOO_MUCH = new Set(["msg_too_long", "msg_blocks_too_long", "invalid_blocks"]);
-const PASSING = new Set([
-  "ratelimited",
-  "service_unavailable",
-  "internal_error",
-  "fatal_error",
-  "request_timeout",
-]);
+const UPLOAD_TRIES = 3;
+/** Where nothing can be edited, a message is posted anew at most this often for a change of its details. */
+const REPOST_MS = MINUTE_MS;
 
-type Place = { channel: string; thread_ts?: string };
+/** "redraw": a message may have been deleted, so what is to be posted must be worked out again. */
+export type Outcome = "sent" | "later" | "redraw";
 
-/** Someone deleted the card. Its thread is posted anew under a new one, so that the diff stays within reach. */
-export class CardDeleted extends Error {}
+type Purpose = Pick<Unconfirmed, "key" | "covers" | "replaces">;
 
-/** Sends one run's posts, and records each as it arrives. */
+/** Makes one try to send a post, and records what arrives. */
 export class Courier {
   readonly #slack: SlackServices;
-  readonly #run: Run;
-  readonly #record: Delivery;
+  readonly #ledger: Ledger;
+  /** This one included. */
+  readonly #tries: number;
 
-  constructor(slack: SlackServices, run: Run, record: Delivery) {
+  constructor(slack: SlackServices, ledger: Ledger, tries: number) {
     this.#slack = slack;
-    this.#run = run;
-    this.#record = record;
+    this.#ledger = ledger;
+    this.#tries = tries;
   }
 
-  async send(post: Living | OneOff): Promise<void> {
-    return "message" in post ? this.#keepCurrent(post) : this.#sendOnce(post);
+  send(post: Living | OneOff, place: Place): Promise<Outcome> {
+    return "message" in post ? this.#keepCurrent(post, place) : this.#sendOnce(post, place);
   }
 
-  async #keepCurrent({ key, channel, message }: Living): Promise<void> {
-    const { messages } = this.#record;
-    const known = messages[key];
-    const hash = hashOf(message).slice(0, 16);
-    if (known?.hash === hash) return;
-    if (!known?.ts) {
-      const place = channel
-        ? { channel, thread_ts: key === CARD ? this.#run.thread : undefined }
-        : this.#threadOf(CARD);
-      messages[key] = { channel: place.channel, ts: await this.#post(place, message), hash };
-      return this.#save(key === CARD);
+  async #keepCurrent({ key, channel, message }: Living, place: Place): Promise<Outcome> {
+    const ledger = this.#ledger;
+    const known = ledger.record.messages[key];
+    const shown = { hash: hashOf(message).slice(0, 16), gist: gistOf(message) };
+    if (known?.hash === shown.hash) return "sent";
+    const linked = (threads: string[] = []) =>
+      withEarlierThreads(
+        message,
+        threads.map((ts) => ledger.linkTo(place.channel, ts)),
+      );
+    if (known) {
+      const edit = await this.#edit(known, linked(known.earlier));
+      if (edit !== "refused") {
+        if (edit === "gone") ledger.noteDeleted(key);
+        else Object.assign(known, shown);
+        await ledger.save();
+        return edit === "gone" ? "redraw" : "sent";
+      }
+      if (known.gist === shown.gist && Date.now() < Number(known.ts) * 1000 + REPOST_MS) return "later";
     }
+    const purpose = { key, replaces: known?.ts };
+    const { isStray } = await this.#post(purpose, place, linked(ledger.threadsLeftBy(key)), shown);
+    return isStray && !channel ? this.#doubt(CARD) : "sent";
+  }
+
+  async #edit(known: Posted, message: Message): Promise<"edited" | "gone" | "refused"> {
+    const { client, log } = this.#slack;
+    const { channel, ts } = known;
     // An update that fails may have arrived all the same, so the old hash no longer says what Slack shows.
     known.hash = "";
     try {
-      await this.#fitted(message, (content) =>
-        this.#slack.client.chat.update({ channel: known.channel, ts: known.ts, ...content, parse: "none" }),
-      );
+      const update = (body: Body) => client.chat.update({ channel, ts, ...body, parse: "none" });
+      await sendFitted(this.#slack, message, update, this.#tries);
+      return "edited";
     } catch (error) {
-      if (slackError(error) !== "message_not_found") throw error;
-      delete messages[key];
-      if (key !== CARD) return this.#keepCurrent({ key, channel, message });
-      this.#record.messages = Object.fromEntries(
-        Object.entries(messages).filter(([kept]) => /^(ready|report):/.test(kept)),
-      );
-      throw new CardDeleted();
+      const { kind, code } = failureOf(error);
+      if (code === "message_not_found") return "gone";
+      if (error instanceof WebAPIRateLimitedError || !isLasting(kind, this.#tries)) throw error;
+      log.warn({ run: this.#ledger.run.id, channel, code }, "Slack refused an edit");
+      return "refused";
     }
-    known.hash = hash;
-    await this.#save();
   }
 
-  async #sendOnce({ key, covers = [], under = CARD, contents }: OneOff): Promise<void> {
-    const { messages } = this.#record;
-    const place = this.#threadOf(under);
-    for (const [index, content] of (await contents()).entries()) {
-      if (messages[`${key}#${index}`]) continue;
-      const ts = isDocument(content) ? await this.#upload(place, content) : await this.#post(place, content);
-      messages[`${key}#${index}`] = { channel: place.channel, ts, hash: "" };
-      await this.#save();
+  async #sendOnce({ key, covers = [], under = CARD, contents }: OneOff, place: Place): Promise<Outcome> {
+    const { messages } = this.#ledger.record;
+    const parts = await contents();
+    for (const [index, content] of parts.entries()) {
+      const part = `${key}#${index}`;
+      if (isDocument(content)) {
+        await this.#upload(part, place, content);
+        continue;
+      }
+      if (!messages[part]) {
+        // A later try may cover more than this one says, so what this one covers goes with it.
+        const purpose = { key: part, covers: parts.length === 1 ? covers : [] };
+        if ((await this.#post(purpose, place, content)).isStray) return this.#doubt(under);
+      }
+      const rest = messages[part]?.hash === "cut" && asDocument(content);
+      if (rest) await this.#upload(`${part}:rest`, place, rest);
     }
-    for (const told of [key, ...covers]) messages[told] = { channel: place.channel, ts: "", hash: "" };
-    await this.#save();
+    this.#ledger.markTold([key, ...covers], place.channel);
+    await this.#ledger.save();
+    return "sent";
   }
 
-  #threadOf(key: string): Required<Place> {
-    const parent = this.#record.messages[key];
-    if (!parent) throw new Error(`The message ${key} has not been posted`);
-    return { channel: parent.channel, thread_ts: (key === CARD && this.#run.thread) || parent.ts };
+  /** Slack puts a reply to a deleted message in the channel. An edit will tell whether the parent is gone. */
+  #doubt(parent: string): Outcome {
+    const posted = this.#ledger.record.messages[parent];
+    if (posted) posted.hash = "";
+    return "redraw";
   }
 
-  async #post({ channel, thread_ts }: Place, message: Message): Promise<string> {
-    const quiet = { channel, unfurl_links: false, unfurl_media: false };
-    const place = thread_ts ? (message.broadcast ? { thread_ts, reply_broadcast: true } : { thread_ts }) : {};
-    const { ts = "" } = await this.#fitted(message, (content) =>
-      this.#slack.client.chat.postMessage({ ...quiet, ...place, ...content }),
-    );
-    return ts;
+  async #post(
+    purpose: Purpose,
+    place: Place,
+    message: Message,
+    shown?: Pick<Posted, "hash" | "gist">,
+  ): Promise<{ isStray: boolean }> {
+    const ledger = this.#ledger;
+    let isStray = false;
+    const send = async (body: Body) => {
+      const post = { ...purpose, ...place, id: randomUUID(), sentAt: Date.now(), searches: 0, searchAt: 0 };
+      const arrived = await this.#postMessage(post, body, message.broadcast);
+      ledger.confirm({ ...post, covers: [] }, { ...arrived, hash: "", ...shown });
+      isStray = place.thread !== undefined && arrived.thread === "";
+    };
+    try {
+      const fit = await sendFitted(this.#slack, message, send, this.#tries);
+      const posted = ledger.record.messages[purpose.key];
+      if (posted && !shown && fit === "cut") posted.hash = "cut";
+    } catch (error) {
+      if (!place.thread || failureOf(error).kind !== "thread") throw error;
+      const labelled = purpose.key === CARD ? message : outOfThread(message, ledger.run);
+      return this.#post(purpose, { channel: place.channel }, labelled, shown);
+    }
+    await ledger.save();
+    return { isStray };
   }
 
-  async #upload(place: Required<Place>, document: Document): Promise<string> {
-    const { client, redactor, store } = this.#slack;
+  async #postMessage(post: Unconfirmed, body: Body, broadcast = false) {
+    const { client } = this.#slack;
+    const { channel, thread: thread_ts } = post;
+    const place = thread_ts ? (broadcast ? { thread_ts, reply_broadcast: true } : { thread_ts }) : {};
+    const args = { channel, unfurl_links: false, unfurl_media: false, ...place, ...body };
+    this.#ledger.record.unconfirmed.push(post);
+    await this.#ledger.save();
+    try {
+      const { ts = "", message } = await client.chat
+        .postMessage({ ...args, metadata: metadataOf(this.#ledger.run, post) })
+        .catch((error: unknown) => {
+          if (failureOf(error).kind !== "metadata") throw error;
+          return client.chat.postMessage(args);
+        });
+      return { ts, thread: message?.thread_ts ?? "" };
+    } catch (error) {
+      if (error instanceof WebAPIRateLimitedError || !mayPass(failureOf(error).kind))
+        this.#ledger.forget(post);
+      throw error;
+    }
+  }
+
+  async #upload(key: string, place: Place, document: Document): Promise<void> {
+    const { client, redactor, store, log } = this.#slack;
+    const { messages } = this.#ledger.record;
+    if (messages[key]) return;
     const { comment, name, body } = redactor.scrubAll(document);
     try {
       await client.filesUploadV2({
         channel_id: place.channel,
-        thread_ts: place.thread_ts,
+        thread_ts: place.thread ?? "",
         filename: name,
         content: body,
         initial_comment: mrkdwn(comment),
       });
-      return "";
     } catch (error) {
-      const code = slackError(error);
-      if (code === undefined ? this.#record.failures < 2 : PASSING.has(code)) throw error;
-      return this.#post(place, page(comment, await saveText(store, body), pagesOf(body), 0));
+      if (mayPass(failureOf(error).kind) && this.#tries < UPLOAD_TRIES) throw error;
+      log.warn({ run: this.#ledger.run.id, err: error }, "Slack took no file, so it is shown in pages");
+      await this.#post({ key }, place, page(comment, await saveText(store, body), pagesOf(body), 0));
+      return;
     }
-  }
-
-  /** Slack's real limit is not published, so a refusal for size gets a summary in the message's place. */
-  async #fitted<T>(
-    message: Message,
-    send: (content: Pick<Message, "text" | "blocks">) => Promise<T>,
-  ): Promise<T> {
-    const { redactor, log } = this.#slack;
-    const { text, blocks } = redactor.scrubAll(message);
-    try {
-      return await send({ text, blocks });
-    } catch (error) {
-      if (!TOO_MUCH.has(slackError(error) ?? "")) throw error;
-      log.warn({ run: this.#run.id, err: error }, "Slack refused a message, so a summary is sent");
-      return send(shortened({ text, blocks }));
-    }
-  }
-
-  async #save(newCard = false): Promise<void> {
-    const { store, workspace } = this.#slack;
-    const { id, thread } = this.#run;
-    const card = this.#record.messages[CARD];
-    await store.transact(async (tx) => {
-      saveDelivery(tx, id, { ...this.#record, failures: 0, notBefore: 0 });
-      if (!newCard || !card) return;
-      const url = `${workspace.url}archives/${card.channel}/p${card.ts.replace(".", "")}`;
-      await saveRunLink(tx, id, thread ? `${url}?thread_ts=${thread}` : url);
-      saveRunInThread(tx, { channel: card.channel, ts: thread ?? card.ts }, id, store.retentionMs);
-    });
-    this.#record.failures = 0;
+    messages[key] = { ...place, ts: "", hash: "" };
+    await this.#ledger.save();
   }
 }

@@ -1,11 +1,8 @@
 import { WebAPIRateLimitedError } from "@slack/web-api";
 import { departedRepo } from "../../config/repos.ts";
-import { cancelRun } from "../../requests/cancel.ts";
 import { pace } from "../../jobs/scheduler/pace.ts";
-import type { Delivery } from "../../runs/delivery.ts";
-import { code, say } from "../../runs/phrase.ts";
+import type { Delivery, Setback } from "../../runs/delivery.ts";
 import type { Note } from "../../runs/root.ts";
-import type { Run } from "../../runs/run.ts";
 import { isStoppable } from "../../runs/transitions.ts";
 import { markDelivered, readDelivery, saveDelivery } from "../../store/deliveries.ts";
 import { loadDetail, loadText } from "../../store/plans.ts";
@@ -13,24 +10,27 @@ import { lastNameOf } from "../../store/repositories.ts";
 import { readRevision } from "../../store/run-lists.ts";
 import { findRun } from "../../store/runs.ts";
 import { readRunView } from "../../store/views.ts";
-import { slackError } from "../client.ts";
-import { sentence } from "../messages/blocks.ts";
+import { slackFailures } from "../../support/metrics.ts";
+import { failureOf, isLasting, mayPass } from "../errors.ts";
 import { postsOf } from "../messages/outbox.ts";
-import { CARD } from "../messages/posts.ts";
-import { respond } from "../respond.ts";
+import { CARD, type Living, type OneOff } from "../messages/posts.ts";
 import type { SlackServices } from "../services.ts";
-import { CardDeleted, Courier } from "./courier.ts";
+import { Courier } from "./courier.ts";
+import { explainSetbacks } from "./explain.ts";
+import { Ledger, type Place } from "./ledger.ts";
+import { retireCopies } from "./retire.ts";
+import { backoff, holdsOthersBack, isGivenUp, nextTryAt } from "./setbacks.ts";
+import { confirmPosts } from "./unconfirmed.ts";
 
-const NOT_INVITED = new Set(["not_in_channel", "channel_not_found", "is_archived"]);
 const PAUSE_MS_PER_ROOT = 2;
-const FIRST_PAUSE_MS = 500;
-const LONGEST_PAUSE_MS = 300_000;
 /** While Slack is down altogether, asking again posts nothing twice, so it is asked often. */
 const OUTAGE_PAUSE_MS = 3000;
+const SHORT_PAUSE_MS = 1000;
+const PUT_OFF_MS = 15_000;
 
 /** Brings Slack up to date with a run's stored state. */
 export async function deliverRun(slack: SlackServices, { run: id }: { run: string }): Promise<void> {
-  const { store, log } = slack;
+  const { store, log, config } = slack;
   const [revision, run, record] = await Promise.all([
     readRevision(store, id),
     findRun(store, id),
@@ -38,34 +38,40 @@ export async function deliverRun(slack: SlackServices, { run: id }: { run: strin
   ]);
   if (record.notBefore > Date.now()) return;
 
+  const before = JSON.stringify(record);
+  let againAt = Infinity;
   if (run && !record.abandoned) {
-    if (record.failures > 0 && !(await isSlackUp(slack))) return pause(slack, id, record, OUTAGE_PAUSE_MS);
+    const { failures } = record;
+    if (failures > 0 && !(await isSlackUp(slack))) return pause(slack, id, record, OUTAGE_PAUSE_MS);
+    record.failures = 0;
+    const ledger = new Ledger(slack, run, record);
     try {
-      await sendAll(slack, run, record);
+      if (!(await confirmPosts(slack, ledger))) return await pause(slack, id, record, SHORT_PAUSE_MS);
+      againAt = await sendAll(slack, ledger, revision);
+      await retireCopies(slack, ledger);
+      if (record.obsolete.length > 0) againAt = Math.min(againAt, Date.now() + OUTAGE_PAUSE_MS);
     } catch (error) {
       if (error instanceof WebAPIRateLimitedError)
         return pause(slack, id, record, error.retryAfter * 1000 * (1 + Math.random()));
-      log.warn({ run: id, err: error }, "could not deliver to Slack yet");
-      const uninvited = NOT_INVITED.has(slackError(error) ?? "");
-      if (uninvited && !record.messages[CARD] && run.trigger === "person") return abandon(slack, run, record);
-      // A post that failed may have arrived all the same, so each further try waits twice as long.
-      return pause(
-        slack,
-        id,
-        { ...record, failures: record.failures + 1 },
-        Math.min(FIRST_PAUSE_MS * 2 ** record.failures, LONGEST_PAUSE_MS),
-      );
+      log.error({ run: id, err: error }, "could not draw a run's messages");
+      return pause(slack, id, { ...record, failures: failures + 1 }, backoff(failures + 1));
     }
   }
   await store.transact(async (tx) => {
+    if (JSON.stringify(record) !== before) saveDelivery(tx, id, record);
     // A job that outlived its lock may just have drawn over a newer card.
-    markDelivered(tx, id, (await readRevision(tx, id)) === revision);
+    markDelivered(tx, id, againAt === Infinity && (await readRevision(tx, id)) === revision);
   });
+  if (againAt < Date.now() + config.sweep_seconds * 1000) wakeIn(slack, id, againAt - Date.now());
+  for (const { searchAt } of record.unconfirmed)
+    if (searchAt > Date.now()) wakeIn(slack, id, searchAt - Date.now());
   if (run) await pace(run, PAUSE_MS_PER_ROOT);
 }
 
-async function sendAll(slack: SlackServices, run: Run, record: Delivery): Promise<void> {
+/** Resolves with the time at which something is to be tried again. */
+async function sendAll(slack: SlackServices, ledger: Ledger, revision: number | undefined): Promise<number> {
   const { store } = slack;
+  const { run, record } = ledger;
   const known = slack.config.repos[run.repo];
   const repo = known ?? departedRepo(run.repo, await lastNameOf(store, run.repo));
   const config = { ...slack.config, repos: { ...slack.config.repos, [repo.id]: repo } };
@@ -73,42 +79,79 @@ async function sendAll(slack: SlackServices, run: Run, record: Delivery): Promis
     detail: plan ? await loadDetail(store, plan) : undefined,
     text: attachment ? await loadText(store, attachment) : undefined,
   });
-  const courier = new Courier(slack, run, record);
   const view = await readRunView(store, config, run);
   // The scheduler is about to cancel these, and there are no rules to draw them by.
-  if (!known && view.roots.some(({ root }) => isStoppable(root))) return;
-  try {
-    for (const post of postsOf({ view, repo, enclosures, wasSent: (key) => key in record.messages }))
-      await courier.send(post);
-  } catch (error) {
-    if (!(error instanceof CardDeleted)) throw error;
-    await sendAll(slack, run, record);
+  if (!known && view.roots.some(({ root }) => isStoppable(root))) return Infinity;
+
+  const posts = postsOf({ view, repo, enclosures, wasSent: (key) => key in record.messages });
+  for (const key of Object.keys(record.setbacks))
+    if (!posts.some((post) => post.key === key)) delete record.setbacks[key];
+  let againAt = Infinity;
+  let hasFailed = false;
+  for (const post of posts) {
+    const place = placeOf(post, ledger);
+    if (!place) continue;
+    const earlier = record.setbacks[post.key];
+    if (!earlier || nextTryAt(earlier, revision) <= Date.now()) {
+      const tries = (earlier?.tries ?? 0) + 1;
+      try {
+        const outcome = await new Courier(slack, ledger, tries).send(post, place);
+        if (outcome === "later") againAt = Math.min(againAt, Date.now() + PUT_OFF_MS);
+        else delete record.setbacks[post.key];
+        if (outcome === "redraw") return sendAll(slack, ledger, revision);
+      } catch (error) {
+        const when = { firstAt: earlier?.firstAt ?? Date.now(), lastAt: Date.now(), revision };
+        const setback = { ...failureOf(error), channel: place.channel, tries, ...when };
+        record.setbacks[post.key] = setback;
+        slackFailures.inc({ kind: setback.kind });
+        if (error instanceof WebAPIRateLimitedError) throw error;
+        if (mayPass(setback.kind)) record.failures = 1;
+        report(slack, run.id, setback, error);
+        hasFailed = true;
+      }
+    }
+    const setback = record.setbacks[post.key];
+    if (!setback) continue;
+    againAt = Math.min(againAt, Math.max(nextTryAt(setback, revision), Date.now() + backoff(1)));
+    if (holdsOthersBack(setback)) break;
   }
+  const card = posts.find((post): post is Living => post.key === CARD)?.message;
+  if (hasFailed) await explainSetbacks(slack, ledger, { view, repo, card });
+  if (Object.keys(record.setbacks).length === 0) record.explained = [];
+  return record.abandoned ? Infinity : againAt;
 }
 
+/** Undefined for a reply whose parent has not arrived. */
+function placeOf(post: Living | OneOff, ledger: Ledger): Place | undefined {
+  if (!("message" in post)) return ledger.threadOf(post.under ?? CARD);
+  if (!post.channel) return ledger.threadOf(CARD);
+  return { channel: post.channel, thread: post.key === CARD ? ledger.run.thread : undefined };
+}
+
+function report({ log }: SlackServices, run: string, setback: Setback, err: unknown): void {
+  const { kind, channel, tries } = setback;
+  if (isGivenUp(setback)) log.error({ run, channel, err }, "gave up delivering a message to Slack");
+  else if (isLasting(kind, tries)) log.error({ run, channel, err }, "Slack refuses a message");
+  else log.warn({ run, channel, err }, "could not deliver to Slack yet");
+}
+
+/** A Slack that refuses the token is up. */
 function isSlackUp({ client }: SlackServices): Promise<boolean> {
   return client.auth.test().then(
     () => true,
-    () => false,
+    (error: unknown) => failureOf(error).kind !== "passing",
   );
 }
 
-/** The timer only makes the retry prompt. After a restart, the sweep makes it. */
-async function pause({ store }: SlackServices, id: string, record: Delivery, ms: number): Promise<void> {
-  await store.transact((tx) => {
+async function pause(slack: SlackServices, id: string, record: Delivery, ms: number): Promise<void> {
+  await slack.store.transact((tx) => {
     saveDelivery(tx, id, { ...record, notBefore: tx.now + ms });
     markDelivered(tx, id, false);
   });
-  setTimeout(() => void store.wake([id]), ms + 50).unref();
+  wakeIn(slack, id, ms);
 }
 
-/** Nobody can see or approve a run whose card cannot be posted. */
-async function abandon(slack: SlackServices, run: Run, record: Delivery): Promise<void> {
-  const why = say`I cannot post in this channel, so nothing was planned. Invite me with ${code(`/invite @${slack.workspace.botName}`)}, then send the command again.`;
-  await cancelRun(slack, run.id, { why });
-  await slack.store.transact((tx) => {
-    saveDelivery(tx, run.id, { ...record, abandoned: true });
-    markDelivered(tx, run.id, true);
-  });
-  if (run.responseUrl) await respond(slack, run.responseUrl, sentence(why));
+/** The timer only makes the retry prompt. After a restart, the sweep makes it. */
+function wakeIn({ store }: SlackServices, id: string, ms: number): void {
+  setTimeout(() => void store.wake([id]), Math.max(ms, 0) + 50).unref();
 }

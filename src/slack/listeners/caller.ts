@@ -3,7 +3,7 @@ import { Refusal } from "../../support/errors.ts";
 import { HOUR_MS } from "../../support/time.ts";
 import type { Membership } from "../directory.ts";
 import { sentence, type Message } from "../messages/blocks.ts";
-import { respond } from "../respond.ts";
+import { tell } from "../respond.ts";
 import type { SlackServices } from "../services.ts";
 
 /** Who typed or pressed, and where. */
@@ -68,17 +68,8 @@ export async function serve(
   if (message) await reply(slack, caller, message);
 }
 
-export async function reply(
-  slack: SlackServices,
-  { user, channel, thread, responseUrl }: Caller,
-  message: Message,
-): Promise<void> {
-  if (responseUrl) return respond(slack, responseUrl, message);
-  const { text, blocks, broadcast } = slack.redactor.scrubAll(message);
-  const content = { channel, text, blocks, ...(thread ? { thread_ts: thread } : {}) };
-  await (broadcast
-    ? slack.client.chat.postMessage({ ...content, unfurl_links: false })
-    : slack.client.chat.postEphemeral({ ...content, user }));
+export function reply(slack: SlackServices, caller: Caller, message: Message): Promise<void> {
+  return tell(slack, caller, message);
 }
 
 /** Says so when a refusal may come from a group that could not be read, not from the rules. */
