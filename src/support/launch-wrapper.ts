@@ -50,8 +50,8 @@ export async function spawnWrapper(
   const args = [files.exit, lifeline, files.unstarted, ...prefix, command.file, ...command.args];
   let child: ChildProcess;
   try {
-    stdio[1] = openSync(files.stdout, "ax", 0o600);
-    stdio[2] = openSync(files.stderr, "ax", 0o600);
+    stdio[1] = openSync(files.stdout, "a", 0o600);
+    stdio[2] = openSync(files.stderr, "a", 0o600);
     if (command.groupFd !== undefined) stdio[command.groupFd] = openSync(files.group, "ax", 0o600);
     if (command.diesWithBot) stdio[LIFELINE_FD] = "pipe";
     stdio[GATE_FD] = "pipe";

@@ -1,4 +1,4 @@
-import { existsSync, readFileSync, renameSync, rmSync, unlinkSync, writeFileSync } from "node:fs";
+import { existsSync, lstatSync, readFileSync, renameSync, rmSync, unlinkSync, writeFileSync } from "node:fs";
 import { mkdir, open, rm } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -56,12 +56,22 @@ function filesIn(dir: string) {
 }
 type Files = ReturnType<typeof filesIn>;
 
+/** A caller may make these beforehand, empty, to give them room on the disk. */
+export function outputFilesIn(dir: string): Pick<Files, "stdout" | "stderr" | "exit"> {
+  const { stdout, stderr, exit } = filesIn(dir);
+  return { stdout, stderr, exit };
+}
+
 /** Starts a command detached, with its output and exit status in files under `dir`. */
 export async function launch(dir: string, command: Command): Promise<Launch> {
   const files = filesIn(dir);
   await mkdir(dir, { recursive: true, mode: 0o700 });
   if (await (await attach(dir)).running()) throw new Error(`The last command in ${dir} is still running.`);
-  await Promise.all(Object.values(files).map((file) => rm(file, { force: true })));
+  const outputs = Object.values(outputFilesIn(dir));
+  const isReserved = (file: string) =>
+    outputs.includes(file) && lstatSync(file, { throwIfNoEntry: false })?.size === 0;
+  const stale = Object.values(files).filter((file) => existsSync(files.processes) || !isReserved(file));
+  await Promise.all(stale.map((file) => rm(file, { force: true })));
 
   const wrapper = await spawnWrapper(command, files);
   let processes: Processes | undefined;

@@ -203,13 +203,15 @@ export class RootFolder {
       throw new Error("Only a job of phase apply, with a bundle, can apply.");
     const { sandbox } = this.#unit.context;
     const { record: init } = await this.#initialised();
-    const { command, record } = await prepareApply(this.#unit, { bundle, init });
+    const { command, sizes, record } = await prepareApply(this.#unit, { bundle, init });
     // The bundle brings that copy of the plan along, and its secrets must not stay behind.
     if (await ownPlanFile(this.#unit)) this.#unit.context.folder.usage = undefined;
     const note = { ...record, id: applyId, initialised: this.#workingDirs() };
     job.signal.throwIfAborted();
     if (this.#released) throw new Error("The job has ended.");
-    const running = await applies.start(note, (dir) => sandbox.start(dir, command));
+    const running = await applies.start(note, { sizes, localState: init.localState }, (dir) =>
+      sandbox.start(dir, command),
+    );
     this.#released = Promise.resolve();
     return running;
   }

@@ -1,4 +1,4 @@
-import { mkdir, statfs } from "node:fs/promises";
+import { mkdir } from "node:fs/promises";
 import { basename, join, resolve } from "node:path";
 import type { RootRules } from "../config/rules.ts";
 import type { Config, Limits } from "../config/schema.ts";
@@ -7,6 +7,7 @@ import type { Log } from "../support/log.ts";
 import type { Redactor } from "../support/redact.ts";
 import { refuseWhatCannotRun } from "./admission.ts";
 import { Applies } from "./apply/applies.ts";
+import { freeBytes } from "./apply/room.ts";
 import type { RunningApply } from "./apply/running-apply.ts";
 import { openBundle, type Bundle } from "./bundle.ts";
 import type { Engines } from "./engines/engines.ts";
@@ -207,10 +208,7 @@ export class Workbench {
   }
 
   async #refuseWithoutSpace(needed: number): Promise<void> {
-    const free = async () => {
-      const { bavail, bsize } = await statfs(this.#dataDir);
-      return Math.floor((bavail * bsize) / MEGABYTE);
-    };
+    const free = async () => Math.floor((await freeBytes(this.#dataDir)) / MEGABYTE);
     if ((await free()) >= needed) return;
     await this.#folders.collect(0, 0);
     await this.collect();

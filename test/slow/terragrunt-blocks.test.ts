@@ -125,7 +125,10 @@ test("a retry never repeats an apply whose state could not be saved", async () =
   const { bundle, treeDir } = await bench.plan();
   backend.refuseWrites = true;
   const running = await bench.startApply(bundle);
-  expect(await running.follow(() => {})).toMatchObject({ exit: "failed", rescuedState: expect.any(String) });
+  expect(await running.follow(() => {})).toMatchObject({
+    exit: "failed",
+    unsaved: { rescued: expect.any(String) },
+  });
   const runs = filesBelow(treeDir).filter((path) => path.endsWith("/runs"));
   expect(runs.map((path) => readFileSync(path, "utf8"))).toEqual(["\n"]);
   await running.dismiss();

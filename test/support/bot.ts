@@ -10,10 +10,11 @@ export class Bot extends EventEmitter {
   readonly #child;
   #ended = false;
 
-  constructor(args: string[], env: Record<string, string>, cwd: string) {
+  constructor(args: string[], env: Record<string, string>, cwd: string, under: string[] = []) {
     super();
     const bin = process.env.TFCHAT_BIN ?? new URL("../../dist/cli/main.js", import.meta.url).pathname;
-    this.#child = spawn(process.execPath, [bin, ...args], { env, cwd, stdio: ["ignore", "pipe", "pipe"] });
+    const [file, ...words] = [...under, process.execPath, bin, ...args];
+    this.#child = spawn(file!, words, { env, cwd, stdio: ["ignore", "pipe", "pipe"] });
     for (const input of [this.#child.stdout, this.#child.stderr]) {
       createInterface({ input }).on("line", (line) => {
         this.lines.push(line);

@@ -44,6 +44,8 @@ export class Team {
   readonly dir = mkdtempSync(join(tmpdir(), "tfchat-team-"));
   readonly configPath = join(this.dir, "tfchat.yml");
   readonly bots: Bot[] = [];
+  /** A command that every tfchat process is run through. */
+  under: string[] = [];
   readonly slack: SlackStandIn;
   readonly backend: HttpBackend;
   readonly repository: Repository;
@@ -137,7 +139,7 @@ export class Team {
 
   /** Runs a tfchat command without waiting for it. */
   spawn(args: string[], { name = "bot", env = {}, cwd = this.dir } = {}) {
-    const bot = new Bot(args, this.env(name, env), cwd);
+    const bot = new Bot(args, this.env(name, env), cwd, this.under);
     this.bots.push(bot);
     return bot;
   }

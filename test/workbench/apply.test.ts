@@ -96,7 +96,9 @@ test("a state that cannot be written is rescued", async () => {
   const outcome = await bench.planAndApply();
   expect(outcome).toMatchObject({ exit: "failed", touchedNothing: false });
   expect(outcome.errors).toContain("Failed to persist state");
-  expect(JSON.parse(readFileSync(outcome.rescuedState!, "utf8")).resources).toMatchObject([{ name: "one" }]);
+  expect(JSON.parse(readFileSync(outcome.unsaved!.rescued!, "utf8")).resources).toMatchObject([
+    { name: "one" },
+  ]);
 });
 
 test.each(["terraform", "opentofu"])("%s reports a lock left behind, which can be forced", async (engine) => {

@@ -43,7 +43,7 @@ export async function recordApply(store: Store, rootId: RootId, result: Result):
       root,
       ending,
       touchedNothing: outcome.touchedNothing,
-      stateIsUnsaved: outcome.rescuedState !== undefined,
+      stateIsUnsaved: outcome.unsaved !== undefined,
       now: tx.now,
     });
     const { lineage, instances } = outcome;

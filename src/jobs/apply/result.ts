@@ -1,4 +1,3 @@
-import { hostname } from "node:os";
 import prettyMs from "pretty-ms";
 import { describeCheckBlock } from "../../review/check-blocks.ts";
 import type { Ending } from "../../runs/after-apply.ts";
@@ -13,6 +12,7 @@ import type { StateRecord } from "../../runs/state.ts";
 import type { Redactor } from "../../support/redact.ts";
 import type { ApplyOutcome } from "../../terraform/apply/running-apply.ts";
 import type { Work } from "./steps.ts";
+import { describeUnsavedState } from "./unsaved-state.ts";
 
 export interface Result {
   id: string;
@@ -96,13 +96,13 @@ function summary(
   const took = prettyMs(ended.duration, { secondsDecimalDigits: 1 });
   const held = state.branchHold?.id === id ? say` ${holdWords.forBranch}` : [];
   const withheld = withheldWords(outcome);
+  const rescued = outcome.unsaved ? say` ${describeUnsavedState(repoName, root, outcome.unsaved)}` : [];
   const done = counts ? describeCounts(counts, "past") : "";
   if (ending === "applied") {
     const warning = warningOf(ended);
-    return say`Applied in ${took}${done ? `: ${done}` : ""}.${warning ? say` ${warning}` : []}${withheld}${held}`;
+    return say`Applied in ${took}${done ? `: ${done}` : ""}.${warning ? say` ${warning}` : []}${withheld}${rescued}${held}`;
   }
 
-  const rescued = rescueAdvice(repoName, root, outcome);
   const soFar = done && ` Before that: ${done}.`;
   // An admin may have unlocked the root before this result came.
   const recover =
@@ -110,7 +110,7 @@ function summary(
       ? say`${holdWords.interrupted} Compare the state with what exists, then run ${unlockCommand({ repoName, root })} and plan again.`
       : say`Compare the state with what exists, then plan again.`;
   if (outcome.exit === "succeeded")
-    return say`Outcome unknown: Terraform reported a complete apply, but neither its output nor the state shows ${counted(ended.unconfirmed, "planned change")}.${withheld} ${recover}`;
+    return say`Outcome unknown: Terraform reported a complete apply, but neither its output nor the state shows ${counted(ended.unconfirmed, "planned change")}.${withheld}${rescued} ${recover}`;
   if (outcome.exit === "lost")
     return say`Interrupted, outcome unknown: Terraform was killed, or its output ends before the apply did.${soFar} It will not be run again, and what finished may be missing from the state.${withheld}${rescued} ${recover}`;
   if (ending === "interrupted")
@@ -135,12 +135,6 @@ function withheldWords({ withheld, exit }: ApplyOutcome): string {
   const cause =
     exit === "lost" ? "the state may lack what the apply made" : "the new state could not be read";
   return ` Outputs and messages are withheld: ${cause}, so it is not known which values are secret.`;
-}
-
-function rescueAdvice(repoName: string, root: ApplyingRoot, { rescuedState }: ApplyOutcome): Phrase {
-  if (!rescuedState) return [];
-  const engine = root.plan.engine.name === "opentofu" ? "tofu" : "terraform";
-  return say` The state could not be written. It is saved on the worker ${code(hostname())} at ${code(rescuedState)}. In an initialised checkout of the root, push it with ${code(`${engine} state push ${rescuedState}`)} and only then run ${unlockCommand({ repoName, root })}.`;
 }
 
 function stateLockAdvice({ stateLock }: ApplyOutcome): Phrase {

@@ -1,13 +1,16 @@
 import { mkdir, unlink } from "node:fs/promises";
 import { join } from "node:path";
 import { Refusal } from "../../support/errors.ts";
-import type { Launch } from "../../support/launcher.ts";
+import { outputFilesIn, type Launch } from "../../support/launcher.ts";
 import { removeTree, unlessMissing } from "../files/job-files.ts";
 import { namesIn, readRecord, writeRecord } from "../files/records.ts";
 import type { WorkFolder } from "../files/work-folders.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
+import { copyLocalState } from "../state/local-copy.ts";
+import type { LocalState } from "../state/local-state.ts";
 import { pullState, schemaSecrets, type StateCommands } from "../state/pull-state.ts";
 import { applyRecordSchema, type ApplyRecord } from "./apply-record.ts";
+import { refuseWithoutRoom, reserveRoom, type Sizes } from "./room.ts";
 import { RunningApply } from "./running-apply.ts";
 
 interface Worker {
@@ -42,17 +45,27 @@ export class Applies {
   }
 
   /** Puts an apply on record before it is claimed or started, so that a restarted worker finds it either way. */
-  async start(record: ApplyRecord, launchIn: (dir: string) => Promise<Launch>): Promise<RunningApply> {
-    const dir = this.#dirOf(record.id);
+  async start(
+    note: ApplyRecord,
+    { sizes, localState }: { sizes: Sizes; localState: LocalState | undefined },
+    launchIn: (dir: string) => Promise<Launch>,
+  ): Promise<RunningApply> {
+    const dir = this.#dirOf(note.id);
     const isFirst = (await mkdir(dir, { recursive: true, mode: 0o700 })) !== undefined;
     if (!isFirst) throw new Refusal("This apply was started before, and is never started twice.");
     try {
+      await reserveRoom(dir, sizes);
+      // A new folder needs space, which may be gone when it is wanted.
+      await mkdir(this.#rescuedDir, { recursive: true, mode: 0o700 });
+      const record = { ...note, localState: localState && (await copyLocalState(localState)) };
+      if (record.localState) await refuseWithoutRoom(record.localState.base, 2 * sizes.state);
       await writeRecord(join(dir, RECORD), record, { flush: true });
+      return this.#running(record, () => launchIn(dir));
     } catch (error) {
       await removeTree(dir);
-      throw error;
+      if (!["ENOSPC", "EDQUOT"].includes((error as NodeJS.ErrnoException).code ?? "")) throw error;
+      throw new Refusal("The worker's disk has no room for this apply's state and output. Free some space.");
     }
-    return this.#running(record, () => launchIn(dir));
   }
 
   async attach(id: string): Promise<RunningApply> {
@@ -78,9 +91,13 @@ export class Applies {
       wrapped: record.wrapped,
       plan: record.plan,
       singleUsePlan: record.retries ? folder.savedPlan : undefined,
-      tree: folder.tree,
-      workingDir: record.workingDir,
-      rescuePath: join(this.#rescuedDir, `${fileName(record.id)}.tfstate`),
+      rescue: {
+        tree: folder.tree,
+        workingDir: record.workingDir,
+        stem: join(this.#rescuedDir, fileName(record.id)),
+        stdout: outputFilesIn(this.#dirOf(record.id)).stdout,
+        local: record.localState,
+      },
       secrets: [...record.backendSecrets, ...(unlessRefused(rebuild)?.secrets ?? [])],
       pullState: () => ask(pullState),
       schemaSecrets: (wanted) => ask((sandbox, commands) => schemaSecrets(sandbox, commands, wanted)),

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { invocationSchema, mountsSchema } from "../sandbox/sandbox.ts";
+import { localCopySchema } from "../state/local-copy.ts";
 import { stateCommandsSchema } from "../state/pull-state.ts";
 import { planFactsSchema } from "./saved-plan.ts";
 
@@ -24,6 +25,7 @@ const current = common.extend({
   retries: z.boolean().optional(),
   stateCommands: stateCommandsSchema,
   plan: planFactsSchema,
+  localState: localCopySchema.optional(),
 });
 
 /** All that a restarted worker needs to see an apply through. */

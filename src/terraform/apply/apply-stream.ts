@@ -8,6 +8,9 @@ import {
 
 const MESSAGE_START = '{"@level"';
 const STALE = /^Saved plan (is stale|does not match the given state)/;
+/** Taken as text, since parsing would round large numbers. The engine sorts a message's fields. */
+const DUMP = /^\{[^{]*"@message":"Emergency state dump"[^{]*,"state":(\{.*\}),"type":"log"\}\s*$/s;
+export const UNSAVED = /^(Failed to (save|persist) state|Error saving state)/;
 
 /**
  * What `apply -json` has said so far. Under Terragrunt the same output also holds what hooks print, the engine's
@@ -64,12 +67,24 @@ export class ApplyStream {
     return this.refused && this.attempts.some((run) => run.errors.some(({ summary }) => STALE.test(summary)));
   }
 
+  get failedToSave(): boolean {
+    return !this.completed && this.errors.some(({ summary }) => UNSAVED.test(summary));
+  }
+
+  get dumpedState(): string | undefined {
+    return this.attempts.findLast((run) => run.dumpedState)?.dumpedState;
+  }
+
   /** Returns whether a resource's progress changed. */
   read(line: string): boolean {
     // A hook's last line may lack its newline.
     const start = line.indexOf(MESSAGE_START);
     if (start < 0) return false;
-    const { data } = engineMessage.safeParse(this.#parse(line.slice(start)));
+    const json = this.#parse(line.slice(start));
+    const dumped = json ? DUMP.exec(line.slice(start))?.[1] : undefined;
+    const last = this.#runs.at(-1);
+    if (dumped && last) last.dumpedState = dumped;
+    const { data } = engineMessage.safeParse(json);
     if (!data) return false;
     if (data.type === "version" || this.#runs.length === 0) this.#runs.push(new EngineRun());
     return this.#runs.at(-1)!.read(data);

@@ -69,6 +69,8 @@ export class EngineRun {
   appliesSavedPlan = true;
   /** It began something that may change what exists. */
   acted = false;
+  /** The state as text, which the engine prints when it can write neither it nor errored.tfstate. */
+  dumpedState: string | undefined;
   #summarised = false;
   /** A replacement is two operations; this holds the seconds of the first once it is done. */
   readonly #replacements = new Map<string, number | undefined>();

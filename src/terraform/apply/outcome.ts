@@ -2,8 +2,9 @@ import type { CheckBlock } from "../../review/check-blocks.ts";
 import type { Exit } from "../../support/launcher.ts";
 import { stateLockIn, type StateLock } from "../engine-failure.ts";
 import type { StateFile } from "../state/state-file.ts";
-import type { ApplyStream } from "./apply-stream.ts";
+import { UNSAVED, type ApplyStream } from "./apply-stream.ts";
 import type { Diagnostic, EngineCounts, ResourceProgress } from "./engine-run.ts";
+import type { UnsavedState } from "./rescue.ts";
 
 /** All that there is to judge an apply by. */
 export interface Evidence {
@@ -17,8 +18,7 @@ export interface Evidence {
   plannedSerial: number | undefined;
   /** The backend's state afterwards, if it could be read. */
   state: StateFile | undefined;
-  /** Where errored.tfstate now is. */
-  rescuedState: string | undefined;
+  unsaved: UnsavedState | undefined;
 }
 
 export interface ApplyOutcome {
@@ -47,24 +47,24 @@ export interface ApplyOutcome {
   /** Certain that neither resources nor state changed. */
   touchedNothing: boolean;
   stateLock?: StateLock;
-  rescuedState?: string;
+  /** Present when the engine could not write its last state. */
+  unsaved?: UnsavedState;
   /** For the redactor: the state's sensitive values and the job's credentials. */
   secrets: string[];
 }
 
 const MAX_ERROR_CHARACTERS = 1_000_000;
 const INTERRUPTED = 130;
-const UNSAVED = /^(Failed to (save|persist) state|Error saving state)/;
 /** These come from the backend, which sees no single value. */
 const OF_THE_BACKEND = [UNSAVED, /^Error (acquiring|releasing) the state lock/];
 
 export function engineExit(evidence: Evidence): ApplyOutcome["exit"] {
-  const { exit, wrapped, stream, stderr, rescuedState } = evidence;
+  const { exit, wrapped, stream, stderr, unsaved } = evidence;
   if (!exit) return "not started";
   const code = "code" in exit ? exit.code : undefined;
   if (stream.completed || (!wrapped && code === 0)) return "succeeded";
   // The engine names its version before it does anything. On a full disk it goes on without a word.
-  const neverSpoke = stream.attempts.length === 0 && !stream.acted && !rescuedState;
+  const neverSpoke = stream.attempts.length === 0 && !stream.acted && !unsaved;
   const stoppedEarly = code === INTERRUPTED || (!wasKilled(code) && (wrapped || stderr !== ""));
   if (neverSpoke && stoppedEarly && stateChanged(evidence) !== true) return "not started";
   if (wasKilled(code)) return "lost";
@@ -90,18 +90,17 @@ function stateChanged({ state, plannedSerial }: Evidence): boolean | undefined {
 
 /** `stateSecrets` is absent when the sensitive values of the new state could not be had. */
 export function outcomeOf(evidence: Evidence, stateSecrets: string[] | undefined): ApplyOutcome {
-  const { stream, state, rescuedState } = evidence;
+  const { stream, state, unsaved } = evidence;
   const exit = engineExit(evidence);
   const unchanged = stream.refused || (stream.isWhole && !stream.acted && stateChanged(evidence) === false);
-  const touchedNothing = exit === "not started" || (exit === "failed" && unchanged && !rescuedState);
+  const touchedNothing = exit === "not started" || (exit === "failed" && unchanged && !unsaved);
   const madeValues = exit === "succeeded" || stream.acted || stream.resources.length > 0;
   // The engine may have made a secret, printed it, and never saved it.
-  const unsaved =
-    exit === "lost" || (!rescuedState && stream.errors.some(({ summary }) => UNSAVED.test(summary)));
-  const withheld = madeValues && (unsaved || !stateSecrets);
+  const isLost = exit === "lost" || (unsaved !== undefined && !unsaved.rescued);
+  const withheld = madeValues && (isLost || !stateSecrets);
   const wrapper = wrapperExit(evidence);
   const errors = exit === "succeeded" && wrapper !== "failed" ? "" : errorText(evidence, exit, withheld);
-  const savedByThisApply = !touchedNothing && !withheld && !rescuedState && exit !== "lost";
+  const savedByThisApply = !touchedNothing && !withheld && !unsaved && exit !== "lost";
   return {
     exit,
     resources: stream.resources,
@@ -118,7 +117,7 @@ export function outcomeOf(evidence: Evidence, stateSecrets: string[] | undefined
     stalePlan: exit === "failed" && stream.stalePlan,
     touchedNothing,
     stateLock: stateLockIn(errors),
-    rescuedState,
+    unsaved,
     secrets: stateSecrets ?? [],
   };
 }

@@ -10,14 +10,19 @@ import { backendSecrets } from "../state/state-location.ts";
 import { RETRY } from "../terragrunt/configuration.ts";
 import type { Unit } from "../unit.ts";
 import type { ApplyRecord } from "./apply-record.ts";
-import { ERRORED_STATE } from "./running-apply.ts";
-import { factsOf } from "./saved-plan.ts";
+import { ERRORED_STATE } from "./rescue.ts";
+import type { Sizes } from "./room.ts";
+import { factsOf, sizesOf } from "./saved-plan.ts";
 
 /** The command that applies a saved plan, and what a worker needs to see it through. */
 export async function prepareApply(
   unit: Unit,
   { bundle, init }: { bundle: Bundle; init: InitRecord },
-): Promise<{ command: Invocation; record: Omit<ApplyRecord, "id" | "initialised"> }> {
+): Promise<{
+  command: Invocation;
+  sizes: Sizes;
+  record: Omit<ApplyRecord, "id" | "initialised" | "localState">;
+}> {
   const { sandbox, folder } = unit.context;
   if (bundle.stateHome !== init.localState?.home)
     throw new OtherBundleFormat("The data folder has moved since the plan was saved. Plan again.");
@@ -32,6 +37,7 @@ export async function prepareApply(
       ...unit.command([...args, folder.savedPlan], unit.isTerragrunt ? env : {}),
       readable: [folder.savedPlan],
     },
+    sizes: sizesOf(bundle.plan),
     record: {
       folder: folder.id,
       workingDir: unit.workingDir,

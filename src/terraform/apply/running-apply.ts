@@ -1,20 +1,19 @@
 import { createReadStream, writeFileSync } from "node:fs";
-import { mkdir, readFile, rename, stat } from "node:fs/promises";
-import { dirname, join } from "node:path";
+import { readFile } from "node:fs/promises";
 import { text } from "node:stream/consumers";
 import { messageOf } from "../../support/errors.ts";
 import { attach, type Launch } from "../../support/launcher.ts";
-import { entryAt, unlessMissing } from "../files/job-files.ts";
+import { unlessMissing } from "../files/job-files.ts";
 import { statesIn, type StateFile } from "../state/state-file.ts";
 import { ApplyStream } from "./apply-stream.ts";
 import type { ResourceProgress } from "./engine-run.ts";
 import { engineExit, outcomeOf, type ApplyOutcome, type Evidence } from "./outcome.ts";
+import { discardPieces, keepNewState, rescueState, type RescueSite } from "./rescue.ts";
+import { spendingRoom } from "./room.ts";
 import type { PlanFacts } from "./saved-plan.ts";
 
 export type { ResourceProgress } from "./engine-run.ts";
 export type { ApplyOutcome } from "./outcome.ts";
-
-export const ERRORED_STATE = "errored.tfstate";
 
 const MAX_STDERR_BYTES = 4_000_000;
 const PROGRESS_MS = 100;
@@ -28,9 +27,7 @@ interface Parts {
   dir: string;
   /** Only the process that made the apply ready can start it. */
   launch?: () => Promise<Launch>;
-  tree: string;
-  workingDir: string;
-  rescuePath: string;
+  rescue: RescueSite;
   secrets: string[];
   /** Both give undefined if the state cannot be read. */
   pullState: () => Promise<StateFile | undefined>;
@@ -44,6 +41,7 @@ export class RunningApply {
   #starting: Promise<Launch> | undefined;
   #process: Launch | undefined;
   #startError = "";
+  #wasFollowed = false;
 
   constructor(parts: Parts) {
     this.#parts = parts;
@@ -56,23 +54,27 @@ export class RunningApply {
 
   /** Starts the apply if need be, reads it from its beginning, and resolves when it has ended. */
   async follow(onProgress: (resources: ResourceProgress[]) => void): Promise<ApplyOutcome> {
-    const { wrapped, plan, secrets, singleUsePlan, pullState } = this.#parts;
+    const { dir, rescue, wrapped, plan, secrets, singleUsePlan, pullState } = this.#parts;
     const process = await this.#started();
     const stream = new ApplyStream();
-    await report(process.lines(), stream, (resources) => {
+    const reading = report(process.lines(), stream, (resources) => {
       if (singleUsePlan) writeFileSync(singleUsePlan, "");
       onProgress(resources);
     });
-    const exit = await process.wait();
+    const exit = await spendingRoom(
+      dir,
+      reading.then(() => process.wait()),
+    );
     const evidence: Evidence = {
       exit: process.wasStarted ? exit : undefined,
       wrapped,
       stream,
       stderr: (await startOf(process.stderrPath)) || this.#startError,
       plannedSerial: plan.serial,
-      rescuedState: await this.#rescue(),
+      unsaved: process.wasStarted ? await rescueState(rescue, stream) : undefined,
       state: process.wasStarted && !stream.refused ? await pullState() : undefined,
     };
+    this.#wasFollowed = true;
     const outcome = outcomeOf(evidence, await this.#stateSecrets(evidence));
     return { ...outcome, secrets: [...secrets, ...outcome.secrets] };
   }
@@ -88,9 +90,16 @@ export class RunningApply {
 
   /** The result is stored, or the apply is called off: frees the folder once any process has ended. */
   async dismiss(): Promise<void> {
-    this.#starting ??= attach(this.#parts.dir);
-    await (await this.#starting).wait();
-    await this.#rescue();
+    const { dir, rescue } = this.#parts;
+    const process = await (this.#starting ??= attach(dir));
+    await spendingRoom(dir, process.wait());
+    if (!this.#wasFollowed) {
+      // The local state is left alone: another apply may be writing it by now.
+      const stream = new ApplyStream();
+      for await (const line of process.lines()) stream.read(line);
+      await keepNewState(rescue, stream.dumpedState);
+    }
+    await discardPieces(rescue.stem);
     await this.#parts.free();
   }
 
@@ -107,8 +116,8 @@ export class RunningApply {
 
   /** Undefined when they cannot all be known. */
   async #stateSecrets(evidence: Evidence): Promise<string[] | undefined> {
-    const { state, rescuedState, stream } = evidence;
-    const newest = rescuedState ? statesIn(await readFile(rescuedState, "utf8"))[0] : state;
+    const { state, unsaved, stream } = evidence;
+    const newest = unsaved?.rescued ? statesIn(await readFile(unsaved.rescued, "utf8"))[0] : state;
     if (!newest) return undefined;
     // Asking the providers takes seconds. Every engine's state marks each attribute that a secret was copied to,
     // so without them only a provider's own error, or `nonsensitive`, could show one.
@@ -119,17 +128,6 @@ export class RunningApply {
     const ofData = stream.resources.some(({ action }) => action === "read");
     const unmarked = needsSchemas ? await this.#parts.schemaSecrets({ ofData }) : [];
     return unmarked && [...newest.secrets, ...unmarked];
-  }
-
-  async #rescue(): Promise<string | undefined> {
-    const { tree, workingDir, rescuePath } = this.#parts;
-    if (await unlessMissing(stat(rescuePath))) return rescuePath;
-    const errored = join(workingDir, ERRORED_STATE);
-    if (!(await entryAt(tree, errored))?.isFile()) return undefined;
-    await mkdir(dirname(rescuePath), { recursive: true, mode: 0o700 });
-    // A rename needs no space, and a full disk is one way to get here.
-    await rename(join(tree, errored), rescuePath);
-    return rescuePath;
   }
 }
 

@@ -1,5 +1,6 @@
 import { strFromU8, unzipSync } from "fflate";
 import { z } from "zod";
+import type { Sizes } from "./room.ts";
 
 export const planFactsSchema = z.object({
   /** Of the state that it was made on. */
@@ -23,4 +24,17 @@ export function factsOf(plan: Uint8Array): PlanFacts {
   } catch {
     return { mayUnmark: true };
   }
+}
+
+/** Generous, since the plan lacks the values that only the apply learns. */
+export function sizesOf(plan: Uint8Array): Sizes {
+  const unpacked = new Map<string, number>();
+  try {
+    unzipSync(plan, { filter: ({ name, originalSize }) => !unpacked.set(name, originalSize) });
+  } catch {
+    // An encrypted plan shows only its size, which is that of compressed text.
+    return { state: 20 * plan.length, output: 20 * plan.length };
+  }
+  const changes = unpacked.get("tfplan") ?? 0;
+  return { state: (unpacked.get("tfstate") ?? 0) + 3 * changes, output: 4 * changes };
 }

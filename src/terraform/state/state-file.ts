@@ -72,6 +72,16 @@ export function statesIn(text: string): StateFile[] {
   });
 }
 
+/** Any state, encrypted or not, is one JSON object, and no beginning of one is. */
+export function isWholeState(text: string): boolean {
+  try {
+    const state: unknown = JSON.parse(text);
+    return isObject(state) && ("serial" in state || "encrypted_data" in state);
+  } catch {
+    return false;
+  }
+}
+
 function stateFrom(state: z.output<typeof stateJson>): StateFile {
   const outputs = Object.entries(state.outputs ?? {});
   const secrets = outputs.flatMap(([, { value, sensitive }]) => (sensitive ? textsIn(value) : []));

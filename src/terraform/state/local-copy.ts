@@ -1,0 +1,52 @@
+// The engine empties a local state before it writes it again, so a full disk or a kill leaves it cut off.
+import { constants } from "node:fs";
+import { writeFile } from "node:fs/promises";
+import { basename, dirname, isAbsolute, join, relative } from "node:path";
+import { z } from "zod";
+import { Refusal } from "../../support/errors.ts";
+import { writeWhole } from "../../support/whole-file.ts";
+import { readTextAt } from "../files/job-files.ts";
+import type { LocalState } from "./local-state.ts";
+import { isWholeState } from "./state-file.ts";
+
+export const localCopySchema = z.object({
+  /** The state is at `path`, below a folder that no job can replace. */
+  base: z.string(),
+  path: z.string(),
+  /** The state as it was before the apply. Absent if there was none. */
+  copy: z.string().optional(),
+});
+export type LocalCopy = z.output<typeof localCopySchema>;
+
+export function fileOf({ base, path }: LocalCopy): string {
+  return join(base, path);
+}
+
+/** The copy lies beside the state's folder, where no job can write, and stays until the next apply. */
+export async function copyLocalState({ origin, home, file }: LocalState): Promise<LocalCopy> {
+  const place = isAbsolute(origin)
+    ? { base: dirname(origin), path: basename(origin) }
+    : { base: home, path: relative(home, file) };
+  const text = await readTextAt(place.base, place.path);
+  if (!text) return place;
+  if (!isWholeState(text))
+    throw new Refusal(`The local state ${fileOf(place)} is cut off. Put a whole copy in its place.`);
+  const copy = `${home}.before-apply.tfstate`;
+  await writeWhole(copy, text);
+  return { ...place, copy };
+}
+
+export function readLocalState({ base, path }: LocalCopy): Promise<string | undefined> {
+  return readTextAt(base, path);
+}
+
+/** The engine reads an empty file as no state at all, which is right only where there was none. */
+export function isCutOff({ copy }: LocalCopy, text: string | undefined): boolean {
+  return text !== undefined && !isWholeState(text) && (text !== "" || copy !== undefined);
+}
+
+/** In place, which needs the least room and keeps the file's owner. */
+export async function putBack(local: LocalCopy, state: string): Promise<void> {
+  const flag = constants.O_WRONLY | constants.O_TRUNC | constants.O_NOFOLLOW;
+  await writeFile(fileOf(local), state, { flag, flush: true });
+}
