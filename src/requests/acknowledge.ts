@@ -12,7 +12,7 @@ import { readRecord, saveRecord } from "../store/states.ts";
 import type { Transaction } from "../store/transaction.ts";
 import { repoOf } from "../store/views.ts";
 import { HOUR_MS } from "../support/time.ts";
-import type { Services } from "./services.ts";
+import { enact, type Acting } from "./enact.ts";
 
 export interface Acknowledging {
   run: string;
@@ -26,10 +26,11 @@ export interface Acknowledging {
 
 /** Resolves to the reason for a refusal, or to nothing. */
 export function acknowledgeDrift(
-  { store, config }: Pick<Services, "store" | "config">,
+  services: Acting,
   { run: id, roots, user, groups, reason, hours }: Acknowledging,
 ): Promise<Phrase | undefined> {
-  return store.transact(async (tx) => {
+  const { config } = services;
+  return enact(services, async (tx) => {
     const run = await readRun(tx, id);
     const repo = repoOf(config, run.repo);
     const chosen = (run.conclusion?.drift ?? []).filter((entry) => roots.includes(rootLabel(entry)));

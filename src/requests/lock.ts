@@ -10,32 +10,41 @@ import { audit } from "../store/audit.ts";
 import { wakeRepo } from "../store/run-lists.ts";
 import { heldStates, readLocks, readState, recordsOf, saveLocks, saveState } from "../store/states.ts";
 import { didYouMean } from "../support/nearest.ts";
-import type { Services } from "./services.ts";
+import { enact, type Acting } from "./enact.ts";
 
 type Answer = { done: Phrase } | Refused;
 
+const ANNOUNCED = {
+  outcomeOf: (answer: Answer) => ("done" in answer ? { done: answer.done, broadcast: true } : {}),
+};
+
 export async function lockDirectory(
-  { store }: Pick<Services, "store">,
+  services: Acting,
   repo: RepoConfig,
   request: LockRequest,
 ): Promise<Answer> {
   const { dir, workspace, user, reason } = request;
-  const answer = await store.transact(async (tx) => {
-    const locked = lock(await readLocks(tx, repo), request, tx.now);
-    if ("refused" in locked) return locked;
-    saveLocks(tx, repo.id, locked.locks);
-    audit(tx, { event: "locked", by: user, repo: repo.id, dir, workspace, reason });
-    return locked;
-  });
-  await wakeRepo(store, repo.id);
+  const answer = await enact(
+    services,
+    async (tx): Promise<Answer> => {
+      const locked = lock(await readLocks(tx, repo), request, tx.now);
+      if ("refused" in locked) return locked;
+      saveLocks(tx, repo.id, locked.locks);
+      audit(tx, { event: "locked", by: user, repo: repo.id, dir, workspace, reason });
+      return locked;
+    },
+    ANNOUNCED,
+  );
+  await wakeRepo(services.store, repo.id);
   return answer;
 }
 
 export async function unlockDirectory(
-  { store, config }: Pick<Services, "store" | "config">,
+  services: Acting,
   repo: RepoConfig,
   request: UnlockRequest,
 ): Promise<Answer> {
+  const { store, config } = services;
   const { dir, workspace, user } = request;
   const records = await recordsOf(store, repo.id);
   const held = await heldStates(store, repo.id);
@@ -47,33 +56,37 @@ export async function unlockDirectory(
     roots.flatMap((root) => (root.stateKey ? [[root.stateKey, root.workspace] as const] : [])),
   );
 
-  const answer = await store.transact(async (tx): Promise<Answer> => {
-    const states = [...workspaceOf].map(async ([key, name]) => ({
-      workspace: name,
-      state: await readState(tx, { key, label: "" }),
-    }));
-    const holds = { states: await Promise.all(states), locks: await readLocks(tx, repo) };
-    const unlocked = unlock(holds, request, adminsOf(config, repo));
-    if (!unlocked) {
-      const heldRoots = held.flatMap((state) => state.roots).filter((root) => root.repo === repo.id);
-      const heldDirs = [...new Set([...holds.locks, ...heldRoots].map((found) => found.dir))].filter(
-        (found) => found !== dir,
-      );
-      const within = heldDirs.filter((found) => dir === "." || coversDir(found, [dir]));
-      if (within.length > 0)
-        return {
-          refused: say`Nothing was ended: unlock takes one root at a time. Locked or held in ${code(dir)}: ${listOf(within.map(code))}.`,
-        };
-      const hint = records.some((record) => record.dir === dir) ? "" : didYouMean(dir, heldDirs);
-      return { refused: say`${code(lockLabel(request))} is not locked or held.${hint}` };
-    }
-    if ("refused" in unlocked) return unlocked;
-    saveLocks(tx, repo.id, unlocked.locks);
-    for (const { state } of unlocked.states) saveState(tx, state);
-    const reason = `ended ${unlocked.ended}`;
-    audit(tx, { event: "unlocked", by: user, repo: repo.id, dir, workspace, reason });
-    return unlocked;
-  });
+  const answer = await enact(
+    services,
+    async (tx): Promise<Answer> => {
+      const states = [...workspaceOf].map(async ([key, name]) => ({
+        workspace: name,
+        state: await readState(tx, { key, label: "" }),
+      }));
+      const holds = { states: await Promise.all(states), locks: await readLocks(tx, repo) };
+      const unlocked = unlock(holds, request, adminsOf(config, repo));
+      if (!unlocked) {
+        const heldRoots = held.flatMap((state) => state.roots).filter((root) => root.repo === repo.id);
+        const heldDirs = [...new Set([...holds.locks, ...heldRoots].map((found) => found.dir))].filter(
+          (found) => found !== dir,
+        );
+        const within = heldDirs.filter((found) => dir === "." || coversDir(found, [dir]));
+        if (within.length > 0)
+          return {
+            refused: say`Nothing was ended: unlock takes one root at a time. Locked or held in ${code(dir)}: ${listOf(within.map(code))}.`,
+          };
+        const hint = records.some((record) => record.dir === dir) ? "" : didYouMean(dir, heldDirs);
+        return { refused: say`${code(lockLabel(request))} is not locked or held.${hint}` };
+      }
+      if ("refused" in unlocked) return unlocked;
+      saveLocks(tx, repo.id, unlocked.locks);
+      for (const { state } of unlocked.states) saveState(tx, state);
+      const reason = `ended ${unlocked.ended}`;
+      audit(tx, { event: "unlocked", by: user, repo: repo.id, dir, workspace, reason });
+      return unlocked;
+    },
+    ANNOUNCED,
+  );
   await wakeRepo(store, repo.id);
   return answer;
 }

@@ -1,8 +1,9 @@
 import { customAlphabet } from "nanoid";
 import { FULL_PLAN, operationFor, type Operation } from "../runs/operations.ts";
 import type { Request, Run } from "../runs/run.ts";
-import { addRun, queuedRunCount } from "../store/run-lists.ts";
+import { addRun, hasFewerQueuedRuns } from "../store/run-lists.ts";
 import { Refusal } from "../support/errors.ts";
+import { enact, type Acting } from "./enact.ts";
 import type { Services } from "./services.ts";
 
 /** People type these, so they have one case and no look-alike characters. */
@@ -30,18 +31,18 @@ export function newRun({ kind, ...fields }: RunFields): Run {
   };
 }
 
-export async function createRun(
-  { store, config, log }: Omit<Services, "redactor">,
-  fields: RunFields,
-): Promise<Run> {
+export async function createRun(services: Acting & Pick<Services, "log">, fields: RunFields): Promise<Run> {
+  const { config, log } = services;
   const limit = config.limits.queued_runs_per_user;
-  if (fields.requester && (await queuedRunCount(store, fields.requester)) >= limit) {
-    throw new Refusal(
-      `You have reached the limit of ${limit} queued runs. Wait for one, or cancel one: /tf status lists them.`,
-    );
-  }
   const run = newRun(fields);
-  await store.transact((tx) => addRun(tx, run));
+  await enact(services, async (tx) => {
+    if (run.requester && !(await hasFewerQueuedRuns(tx, run.requester, limit))) {
+      throw new Refusal(
+        `You have reached the limit of ${limit} queued runs. Wait for one, or cancel one: /tf status lists them.`,
+      );
+    }
+    addRun(tx, run);
+  });
   log.info(
     { run: run.id, kind: fields.kind, repo: config.repos[run.repo]?.name, requester: run.requester },
     "run requested",

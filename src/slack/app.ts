@@ -1,5 +1,5 @@
 import type { RequestListener } from "node:http";
-import { App, HTTPReceiver, SocketModeReceiver } from "@slack/bolt";
+import { HTTPReceiver, SocketModeReceiver } from "@slack/bolt";
 import pRetry from "p-retry";
 import { getGlobalDispatcher } from "undici";
 import type { Environment } from "../config/environment.ts";
@@ -8,12 +8,15 @@ import { Consumers } from "../store/consumers.ts";
 import { Asker } from "../store/questions.ts";
 import { Refusal } from "../support/errors.ts";
 import { repeat } from "../support/repeat.ts";
+import { Bolt } from "./bolt.ts";
 import { explainTokenFailure, slackClient, slackError, slackLogger } from "./client.ts";
 import { deliverRun } from "./delivery/deliver.ts";
 import { Directory } from "./directory.ts";
+import { Intake, TIMES } from "./intake.ts";
 import { listenForButtons } from "./listeners/buttons.ts";
 import { listenForCommands } from "./listeners/commands.ts";
 import { listenForForms } from "./listeners/forms.ts";
+import { HANDLERS } from "./listeners/handlers.ts";
 import { listenForHome } from "./listeners/home.ts";
 import { listenForPlanForm } from "./listeners/plan-form.ts";
 import { refreshGroups } from "./refresh-groups.ts";
@@ -36,7 +39,8 @@ export interface SlackRole {
 
 export async function startSlack(
   services: Latest<Services>,
-  { slack: settings }: Environment,
+  { slack: settings }: Pick<Environment, "slack">,
+  { times = TIMES } = {},
 ): Promise<SlackRole> {
   const { store, log } = services();
   const client = slackClient(settings, log);
@@ -69,7 +73,7 @@ export async function startSlack(
         installerOptions: { clientOptions: { slackApiUrl: settings.apiUrl } },
       })
     : new HTTPReceiver({ signingSecret: settings.signingSecret ?? "", logger });
-  const app = new App({
+  const app = new Bolt({
     receiver,
     logger,
     clientOptions: { slackApiUrl: settings.apiUrl },
@@ -78,6 +82,7 @@ export async function startSlack(
     convoStore: false,
   });
   app.error((error) => Promise.resolve(log.error({ err: error }, "a Slack listener failed")));
+  const intake = new Intake(slack, HANDLERS, times);
   for (const listen of [
     listenForCommands,
     listenForButtons,
@@ -85,7 +90,7 @@ export async function startSlack(
     listenForPlanForm,
     listenForHome,
   ])
-    listen(app, slack);
+    listen(app, slack, intake);
 
   const consumers = await Consumers.open(services());
   consumers.serve("deliver", DELIVERY_CONCURRENCY, {
@@ -110,7 +115,11 @@ export async function startSlack(
       });
     },
     follow: () => refreshGroups(slack()),
-    disconnect: async () => socket?.stop(),
+    disconnect: async () => {
+      await intake.pause();
+      await socket?.stop();
+      await intake.close();
+    },
     close: async () => {
       closing.abort();
       await Promise.all([consumers.close(), connection.asker.close()]);

@@ -1,5 +1,6 @@
 import type { WebClient } from "@slack/web-api";
 import type { Services } from "../requests/services.ts";
+import type { Claim } from "../store/inbox.ts";
 import type { Asker } from "../store/questions.ts";
 import type { Directory } from "./directory.ts";
 
@@ -9,4 +10,9 @@ export interface SlackServices extends Services {
   workspace: { teamId: string; url: string; botName: string };
   directory: Directory;
   asker: Asker;
+}
+
+/** While a stored request is served. */
+export interface Serving extends SlackServices {
+  claim: Claim;
 }

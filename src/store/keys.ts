@@ -58,6 +58,8 @@ export const keys = {
   tasks: (run: string) => key(tasks, "tasks", run),
   /** Counts every change to a run or its roots. */
   revision: (run: string) => key(number, "revision", run),
+  /** While it exists, only a transaction that reserves the run may change it. */
+  reservation: (run: string) => key(number, "reservation", run),
   /** The token of the job that works on a root; it expires unless that job renews it. */
   lease: (id: RootId) => key(text, "lease", rootKey(id)),
   delivery: (run: string) => key(deliverySchema, "delivery", run),

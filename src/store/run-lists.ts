@@ -36,8 +36,8 @@ export async function latestRunsOf(store: Store, user: string, most: number): Pr
   return readRuns(store, await store.redis.lrange(indexes.runsOf(user), 0, most - 1));
 }
 
-export function queuedRunCount({ redis }: Store, user: string): Promise<number> {
-  return redis.scard(indexes.queuedBy(user));
+export function hasFewerQueuedRuns(tx: Transaction, user: string, limit: number): Promise<boolean> {
+  return tx.hasFewer(indexes.queuedBy(user), limit);
 }
 
 /** It no longer counts towards its requester's limit. */

@@ -14,6 +14,9 @@ import { Transaction } from "./transaction.ts";
 import { Vault } from "./vault.ts";
 
 const MOST_CONFLICTS = 200;
+/** Ends the reservation of a process that has died. */
+const RESERVATION_MS = 10_000;
+const RESERVED_PAUSE_MS = 100;
 const ANSWER_MS = 2000;
 const FENCE_LIFE_MS = 24 * HOUR_MS;
 
@@ -94,30 +97,45 @@ export class Store implements Reader {
     return new Transaction(this.redis);
   }
 
-  /** Runs `work` again until it commits on unchanged reads, so `work` may have no effect but on `tx`. */
-  async transact<T>(work: (tx: Transaction) => Promise<T> | T): Promise<T> {
-    for (let conflicts = 0; conflicts < MOST_CONFLICTS; conflicts++) {
-      if (this.#unanswered.fenced < this.#unanswered.sent) await this.#raiseFence();
-      const tx = new Transaction(this.redis, this.#repoNames);
-      const [, , result] = await Promise.all([
-        refuseOtherFormat(tx),
-        tx.read(this.#fence),
-        (async () => work(tx))(),
-      ]);
-      if (!tx.hasWrites) return result;
-      if (await this.#commit(tx)) {
-        for (const action of tx.afterCommit) action(this.#log);
-        void this.wake([...tx.touchedRuns]);
-        return result;
+  /**
+   * Runs `work` again until it commits on unchanged reads, so `work` may have no effect but on `tx`.
+   * Work on all roots of a busy run would never win that race: after a conflict, others wait for the run in `reserve`.
+   */
+  async transact<T>(
+    work: (tx: Transaction) => Promise<T> | T,
+    { reserve }: { reserve?: string } = {},
+  ): Promise<T> {
+    const reservation = reserve && keys.reservation(reserve).name;
+    let conflicts = 0;
+    try {
+      while (conflicts < MOST_CONFLICTS) {
+        if (this.#unanswered.fenced < this.#unanswered.sent) await this.#raiseFence();
+        const tx = new Transaction(this.redis, this.#repoNames);
+        const [, , result] = await Promise.all([
+          refuseOtherFormat(tx),
+          tx.read(this.#fence),
+          (async () => work(tx))(),
+        ]);
+        if (!tx.hasWrites) return result;
+        const outcome = await this.#commit(tx, reserve);
+        if (outcome === "committed") {
+          for (const action of tx.afterCommit) action(this.#log);
+          void this.wake([...tx.touchedRuns]);
+          return result;
+        }
+        if (outcome === "reserved") await sleep(RESERVED_PAUSE_MS);
+        else await sleep(Math.random() * Math.min(conflicts++ * 2, 50));
+        if (reservation && conflicts > 0) await this.redis.set(reservation, 1, "PX", RESERVATION_MS);
       }
-      await sleep(Math.random() * Math.min(conflicts * 2, 50));
+      throw new Error("The store is too contended to commit");
+    } finally {
+      if (reservation && conflicts > 0) await this.redis.del(reservation).catch(() => {});
     }
-    throw new Error("The store is too contended to commit");
   }
 
-  async #commit(tx: Transaction): Promise<boolean> {
+  async #commit(tx: Transaction, own: string | undefined): ReturnType<Transaction["commit"]> {
     try {
-      return await tx.commit();
+      return await tx.commit(own);
     } catch (error) {
       this.#unanswered.sent++;
       throw error;

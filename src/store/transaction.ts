@@ -4,6 +4,12 @@ import type { Log } from "../support/log.ts";
 import { indexes, keys, parseStored, type Key } from "./keys.ts";
 
 const COMMIT = `
+for _, reservation in ipairs(cjson.decode(ARGV[3])) do
+  if redis.call("EXISTS", reservation) == 1 then return -1 end
+end
+for _, bound in ipairs(cjson.decode(ARGV[4])) do
+  if redis.call("SCARD", bound[1]) >= bound[2] then return 0 end
+end
 for _, read in ipairs(cjson.decode(ARGV[1])) do
   if redis.sha1hex(redis.call("GET", read[1]) or "") ~= read[2] then return 0 end
 end
@@ -20,6 +26,7 @@ export class Transaction {
   readonly #seen = new Map<string, Promise<string | null>>();
   readonly #written = new Map<string, string | null>();
   readonly #commands: string[][] = [];
+  readonly #bounds: [string, number][] = [];
 
   constructor(redis: Redis, repoNames: ReadonlyMap<string, string> = new Map()) {
     this.#redis = redis;
@@ -39,6 +46,13 @@ export class Transaction {
       text = await this.#seen.get(name);
     }
     return text ? parseStored(key, text) : undefined;
+  }
+
+  /** A yes still holds at the commit. Others may change the set meanwhile without a conflict. */
+  async hasFewer(set: string, limit: number): Promise<boolean> {
+    if ((await this.#redis.scard(set)) >= limit) return false;
+    this.#bounds.push([set, limit]);
+    return true;
   }
 
   write<T>(key: Key<T>, value: NoInfer<T>, life?: number | "unchanged"): void {
@@ -77,7 +91,8 @@ export class Transaction {
     return this.#commands.length > 0;
   }
 
-  async commit(): Promise<boolean> {
+  /** `own` is a run whose reservation does not hold this transaction back. */
+  async commit(own?: string): Promise<"committed" | "conflict" | "reserved"> {
     const reads = await Promise.all(
       [...this.#seen].map(async ([key, text]) => [
         key,
@@ -86,6 +101,11 @@ export class Transaction {
           .digest("hex"),
       ]),
     );
-    return (await this.#redis.eval(COMMIT, 0, JSON.stringify(reads), JSON.stringify(this.#commands))) === 1;
+    const reservations = [...this.touchedRuns].flatMap((run) =>
+      run === own ? [] : keys.reservation(run).name,
+    );
+    const parts = [reads, this.#commands, reservations, this.#bounds].map((part) => JSON.stringify(part));
+    const answer = await this.#redis.eval(COMMIT, 0, ...parts);
+    return answer === 1 ? "committed" : answer === 0 ? "conflict" : "reserved";
   }
 }

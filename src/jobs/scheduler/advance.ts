@@ -76,15 +76,18 @@ async function takeSteps({ store, config }: Services, { run, roots }: RunView): 
 /** Ends a run whose repository has left tfchat.yml. An apply that has begun is still watched to its end. */
 async function retire(services: Services, { id }: Run): Promise<void> {
   const why = say`Its repository is no longer in tfchat.yml.`;
-  const applying = await services.store.transact(async (tx) => {
-    const run = await readRun(tx, id);
-    const roots = await Promise.all(rootIds(run).map(async (root) => (await readRoot(tx, root)).root));
-    for (const root of roots.filter(isStoppable)) await saveRoot(tx, stop(root, "cancelled", why));
-    if (awaitsConclusion(run)) saveRun(tx, { ...run, refusal: why });
-    markPlanned(tx, run);
-    if (roots.every(isFinal)) markFinished(tx, id);
-    return roots.filter(({ status }) => status === "applying");
-  });
+  const applying = await services.store.transact(
+    async (tx) => {
+      const run = await readRun(tx, id);
+      const roots = await Promise.all(rootIds(run).map(async (root) => (await readRoot(tx, root)).root));
+      for (const root of roots.filter(isStoppable)) await saveRoot(tx, stop(root, "cancelled", why));
+      if (awaitsConclusion(run)) saveRun(tx, { ...run, refusal: why });
+      markPlanned(tx, run);
+      if (roots.every(isFinal)) markFinished(tx, id);
+      return roots.filter(({ status }) => status === "applying");
+    },
+    { reserve: id },
+  );
   for (const root of applying) await noticeLostWorker(services, root);
 }
 

@@ -4,58 +4,71 @@ import type { Latest } from "../../requests/services.ts";
 import { say } from "../../runs/phrase.ts";
 import type { Run } from "../../runs/run.ts";
 import { readDelivery } from "../../store/deliveries.ts";
+import type { Asked } from "../../store/inbox.ts";
 import { loadText } from "../../store/plans.ts";
 import { readRun } from "../../store/runs.ts";
 import { Refusal } from "../../support/errors.ts";
+import type { Intake } from "../intake.ts";
+import type { Message } from "../messages/blocks.ts";
 import { CONTROLS, readSubject } from "../messages/controls.ts";
 import { page, PAGE_ACTION, pagesOf } from "../messages/documents.ts";
 import { respond } from "../respond.ts";
-import type { SlackServices } from "../services.ts";
-import { isReplay, serve, type Caller } from "./caller.ts";
+import type { Serving, SlackServices } from "../services.ts";
+import { acknowledgeSilently, type Caller } from "./caller.ts";
 import { HANDLERS } from "./clicks.ts";
 
 const FOREIGN_BUTTON =
   "That button does not belong to this run's card. Use the card in the run's own thread.";
 
-export function listenForButtons(app: App, latest: Latest<SlackServices>): void {
-  for (const control of CONTROLS) {
-    app.action<BlockButtonAction>(control, async ({ ack, body, action }) => {
-      const slack = latest();
-      await ack();
-      const caller = callerOf(body);
-      await serve(slack, caller, async () => {
-        const subject = readSubject(action.value ?? "");
-        if (!subject) throw new Refusal(FOREIGN_BUTTON);
-        const run = await readRun(slack.store, subject.run);
-        await assertOwnMessage(
-          slack,
-          run,
-          caller.channel,
-          body.message?.ts ?? String(body.container.message_ts),
-        );
-        if (await isReplay(slack, body.trigger_id)) return undefined;
-        return HANDLERS[control]({ slack, caller, user: caller.user, run, subject });
-      });
-    });
-  }
+type Clicked = Extract<Asked, { kind: "click" }>;
 
-  // The text's ID cannot be guessed, so having the button is the right to read it.
-  app.action<BlockButtonAction>(new RegExp(`^${PAGE_ACTION}-`), async ({ ack, body, action }) => {
-    const slack = latest();
-    await ack();
-    await serve(slack, callerOf(body), async () => {
-      const [id = "", index] = (action.value ?? "").split(":");
-      const pages = pagesOf((await loadText(slack.store, id)) ?? "This text is no longer stored.");
-      const replace = body.container.is_ephemeral === true;
-      await respond(
-        slack,
-        body.response_url,
-        page(say`Continued:`, id, pages, Math.min(Number(index) || 0, pages.length - 1)),
-        { replace },
-      );
-      return undefined;
+export function listenForButtons(app: App, latest: Latest<SlackServices>, intake: Intake): void {
+  const ours = new RegExp(`^(${CONTROLS.join("|")}|${PAGE_ACTION}-.*)$`);
+  app.action<BlockButtonAction>(ours, ({ ack, body, action }) => {
+    const caller = callerOf(body);
+    return intake.receive({
+      id: body.trigger_id,
+      caller,
+      asked: {
+        kind: "click",
+        action: action.action_id,
+        value: action.value ?? "",
+        ts: body.message?.ts ?? String(body.container.message_ts),
+        isPrivate: body.container.is_ephemeral === true,
+      },
+      acknowledge: ({ refused }) => acknowledgeSilently(latest(), caller, ack, refused),
     });
   });
+}
+
+export async function runClick(
+  slack: Serving,
+  caller: Caller,
+  clicked: Clicked,
+): Promise<Message | undefined> {
+  const control = CONTROLS.find((name) => name === clicked.action);
+  if (!control) return turnPage(slack, caller, clicked);
+  const subject = readSubject(clicked.value);
+  if (!subject) throw new Refusal(FOREIGN_BUTTON);
+  const run = await readRun(slack.store, subject.run);
+  await assertOwnMessage(slack, run, caller.channel, clicked.ts);
+  return HANDLERS[control]({ slack, caller, user: caller.user, run, subject });
+}
+
+/** The text's ID cannot be guessed, so having the button is the right to read it. */
+async function turnPage(
+  slack: SlackServices,
+  caller: Caller,
+  { value, isPrivate }: Clicked,
+): Promise<undefined> {
+  const [id = "", index] = value.split(":");
+  const pages = pagesOf((await loadText(slack.store, id)) ?? "This text is no longer stored.");
+  await respond(
+    slack,
+    caller.responseUrl ?? "",
+    page(say`Continued:`, id, pages, Math.min(Number(index) || 0, pages.length - 1)),
+    { replace: isPrivate },
+  );
 }
 
 function callerOf(body: BlockButtonAction): Caller {

@@ -1,20 +1,16 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { listOf, person, plainText, say, type Phrase } from "../../runs/phrase.ts";
+import type { Caller } from "../../store/inbox.ts";
 import { Refusal } from "../../support/errors.ts";
-import { HOUR_MS } from "../../support/time.ts";
 import type { Membership } from "../directory.ts";
 import { sentence, type Message } from "../messages/blocks.ts";
 import { tell } from "../respond.ts";
 import type { SlackServices } from "../services.ts";
 
-/** Who typed or pressed, and where. */
-export interface Caller {
-  user: string;
-  team: string | undefined;
-  channel: string;
-  thread?: string;
-  responseUrl?: string;
-  triggerId?: string;
-}
+export type { Caller };
+
+/** What is left of Slack's three seconds after a wait for the store. */
+const REFUSAL_MS = 400;
 
 /** A refusal that names people or links to threads. */
 export class Denied extends Refusal {
@@ -30,42 +26,24 @@ export function isOutsider({ workspace, config }: SlackServices, team: string | 
   return team !== undefined && team !== workspace.teamId && !config.slack_teams.includes(team);
 }
 
-/** Slack repeats events, and a signed request stays valid for five minutes. */
-export async function isReplay({ store }: SlackServices, id: string | undefined): Promise<boolean> {
-  return id !== undefined && !(await store.isFirst(["request", id], HOUR_MS));
+export function admitMember(slack: SlackServices, { team }: Caller): Promise<void> {
+  if (isOutsider(slack, team))
+    throw new Refusal("tfchat takes requests only from members of its own workspace.");
+  return Promise.resolve();
 }
 
-/** Runs a request. Whatever goes wrong ends in words for the caller. */
-export async function attempt(
+/** For an acknowledgement that can carry no words. A refusal goes first, since silence would pass for a yes. */
+export async function acknowledgeSilently(
   slack: SlackServices,
   caller: Caller,
-  work: () => Promise<Message | undefined>,
-): Promise<{ answer?: Message; refused?: Phrase }> {
-  try {
-    if (isOutsider(slack, caller.team))
-      throw new Refusal("tfchat takes requests only from members of its own workspace.");
-    if (!(await slack.store.isAnswering()))
-      throw new Refusal("tfchat cannot reach its store (Redis), so nothing was done. Try again in a minute.");
-    return { answer: await work() };
-  } catch (error) {
-    if (error instanceof Refusal)
-      return { refused: error instanceof Denied ? error.phrase : [error.message] };
-    slack.log.error({ user: caller.user, err: error }, "a request failed");
-    return {
-      refused: say`Something went wrong in tfchat, and it is not known whether this went through. Check /tf status before you try again.`,
-    };
-  }
-}
-
-/** Runs a request after its acknowledgement, and sees to it that the caller gets an answer if it fails. */
-export async function serve(
-  slack: SlackServices,
-  caller: Caller,
-  work: () => Promise<Message | undefined>,
+  ack: () => Promise<void>,
+  refused: Phrase | undefined,
 ): Promise<void> {
-  const { answer, refused } = await attempt(slack, caller, work);
-  const message = refused ? sentence(refused) : answer;
-  if (message) await reply(slack, caller, message);
+  if (!refused) return ack();
+  const told = reply(slack, caller, sentence(refused));
+  // If that fails, Slack shows its own error for a click, and sends a mention again.
+  await Promise.race([told, sleep(REFUSAL_MS)]);
+  await Promise.all([ack(), told]);
 }
 
 export function reply(slack: SlackServices, caller: Caller, message: Message): Promise<void> {

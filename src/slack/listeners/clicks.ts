@@ -11,18 +11,16 @@ import { repoOf } from "../../store/views.ts";
 import { sentence, type Message } from "../messages/blocks.ts";
 import type { Control, Subject } from "../messages/controls.ts";
 import { acknowledgeModal, openRootModal, reasonModal, type ReasonControl } from "../messages/modals.ts";
-import type { SlackServices } from "../services.ts";
+import type { Serving } from "../services.ts";
 import { Denied, type Caller } from "./caller.ts";
 import { cancel, decideOn } from "./decisions.ts";
 import { checkDeletedRoots, stillDrifted } from "./drift.ts";
 import type { Opened } from "./form-values.ts";
 import { repeated, requestRun } from "./requests.ts";
-
-/** Longer than a double click, shorter than a second thought. */
-const DOUBLE_CLICK_MS = 2000;
+import { openForm } from "./submission.ts";
 
 interface Click {
-  slack: SlackServices;
+  slack: Serving;
   caller: Caller;
   user: string;
   run: Run;
@@ -72,7 +70,7 @@ function opened({ subject, caller }: Click): Opened {
 }
 
 async function open({ slack, caller }: Click, view: ModalView): Promise<undefined> {
-  await slack.client.views.open({ trigger_id: caller.triggerId ?? "", view });
+  await openForm(slack, caller, view);
 }
 
 function askReason(click: Click, control: ReasonControl): Promise<undefined> {
@@ -102,8 +100,7 @@ async function startFrom(
   request: RunFields["request"],
   replans?: Run["replans"],
 ): Promise<undefined> {
-  if (!(await slack.store.isFirst(["start", run.id, String(subject.index), caller.user], DOUBLE_CLICK_MS)))
-    return undefined;
+  if (await slack.claim.isDoubleClick(run.id, String(subject.index), caller.user)) return undefined;
   return requestRun(
     slack,
     { ...caller, thread: run.thread },

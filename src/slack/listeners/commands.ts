@@ -9,11 +9,12 @@ import { readRun } from "../../store/runs.ts";
 import { repoOf } from "../../store/views.ts";
 import { Refusal } from "../../support/errors.ts";
 import { dispatch, parseCommand } from "../grammar/parse.ts";
+import type { Intake } from "../intake.ts";
 import { helpMessage } from "../messages/answers.ts";
 import { sentence, type Message } from "../messages/blocks.ts";
 import { habitMessage } from "../messages/habits.ts";
-import type { SlackServices } from "../services.ts";
-import { isReplay, serve, type Caller } from "./caller.ts";
+import type { Serving, SlackServices } from "../services.ts";
+import { acknowledgeSilently, type Caller } from "./caller.ts";
 import { cancel } from "./decisions.ts";
 import { history } from "./history.ts";
 import { changeLock } from "./locking.ts";
@@ -22,25 +23,24 @@ import { locks, output, roots, status, waitingCards } from "./queries.ts";
 import { repeated, requestRun } from "./requests.ts";
 import { reposIn, visibleRun } from "./visible.ts";
 
-export function listenForCommands(app: App, latest: Latest<SlackServices>): void {
+export function listenForCommands(app: App, latest: Latest<SlackServices>, intake: Intake): void {
   // Any name, since a team may have had to call its command something other than /tf.
-  app.command(/.*/, async ({ command, ack }) => {
-    const slack = latest();
-    await ack();
-    const caller = {
-      user: command.user_id,
-      team: command.team_id,
-      channel: command.channel_id,
-      responseUrl: command.response_url,
-      triggerId: command.trigger_id,
-    };
-    await serve(slack, caller, async () =>
-      (await isReplay(slack, command.trigger_id)) ? undefined : runCommand(slack, caller, command.text),
-    );
-  });
+  app.command(/.*/, ({ command, ack }) =>
+    intake.receive({
+      id: command.trigger_id,
+      caller: {
+        user: command.user_id,
+        team: command.team_id,
+        channel: command.channel_id,
+        responseUrl: command.response_url,
+        triggerId: command.trigger_id,
+      },
+      asked: { kind: "command", text: command.text },
+      acknowledge: ({ refused }) => ack(refused && sentence(refused)),
+    }),
+  );
 
-  app.event("app_mention", async ({ event, body }) => {
-    const slack = latest();
+  app.event("app_mention", async ({ event, body, context }) => {
     if (!event.user || event.bot_id || event.edited) return;
     const caller = {
       user: event.user,
@@ -48,13 +48,18 @@ export function listenForCommands(app: App, latest: Latest<SlackServices>): void
       channel: event.channel,
       thread: event.thread_ts,
     };
-    await serve(slack, caller, async () =>
-      (await isReplay(slack, body.event_id)) ? undefined : runCommand(slack, caller, event.text),
-    );
+    await intake.receive({
+      id: body.event_id,
+      caller,
+      asked: { kind: "command", text: event.text },
+      isRepeat: Boolean(context.retryNum),
+      acknowledge: ({ refused }) =>
+        acknowledgeSilently(latest(), caller, context.acknowledge as () => Promise<void>, refused),
+    });
   });
 }
 
-async function runCommand(slack: SlackServices, caller: Caller, text: string): Promise<Message | undefined> {
+export async function runCommand(slack: Serving, caller: Caller, text: string): Promise<Message | undefined> {
   const { config } = slack;
   const repoNamed = (name: string) => findRepo(config, name, caller.channel);
   const help = () => helpMessage(reposIn(slack, caller.channel).map(({ name }) => name));

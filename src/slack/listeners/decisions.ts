@@ -1,8 +1,7 @@
 import { adminsOf } from "../../config/people.ts";
 import { cancelRun } from "../../requests/cancel.ts";
-import { takeDecision } from "../../requests/decide.ts";
-import { shownToken } from "../../runs/approvals.ts";
-import { PLAN_CHANGED, whyNotStop, type DecisionName } from "../../runs/decisions.ts";
+import { takeDecision, type Taken } from "../../requests/decide.ts";
+import { whyNotStop, type DecisionName } from "../../runs/decisions.ts";
 import { counted, listOf, say, type Phrase } from "../../runs/phrase.ts";
 import { peopleIn } from "../../runs/policy-context.ts";
 import type { RunRoot } from "../../runs/root.ts";
@@ -36,32 +35,22 @@ export async function decideOn(
     index === undefined
       ? (await readRunView(store, config, run)).roots
       : [await readRootView(store.reader(), config, { run: run.id, index })];
-  const roots = views.map(({ root }) => root);
-  const chosen = index === undefined ? roots.filter(concerns) : roots;
-  if (chosen.length === 0) throw new Denied(say`No root of this run is open to that any more.`);
-  if (index === undefined && shown !== undefined && shown !== shownToken(roots))
-    throw new Denied(PLAN_CHANGED);
-
   const membership = await directory.groupsAmong(views.flatMap(peopleIn));
-  const refusals: [RunRoot, Phrase][] = [];
-  for (const root of chosen) {
-    const bound = index === undefined && shown !== undefined ? shownToken([root]) : shown;
-    const refused = await takeDecision(slack, name, root, {
-      user,
-      reason,
-      groups: membership.groups,
-      shown: bound,
-      forAll: index === undefined,
-    });
-    if (refused) refusals.push([root, refused]);
-  }
-  const [first] = refusals;
-  if (!first) return undefined;
-  if (views.length === 1) throw denial(first[1], membership);
-  const reasons = refusals.slice(0, 10).map(([root, why]) => say`${rootName(root)}: ${why}`);
-  const left = refusals.map(([root]) => rootName(root));
-  const summary = say`Done for ${chosen.length - left.length} of ${counted(chosen.length, "root")}. Left as they are: ${listOf(left, 3)}.`;
-  return sentence(lines([summary, ...reasons]));
+  const decision = { user, reason, groups: membership.groups, shown };
+  const taken = await takeDecision(slack, name, { run: run.id, index, concerns }, decision, leftOut);
+  if ("refused" in taken) throw new Denied(taken.refused);
+  const [first] = taken.refusals;
+  if (first && views.length === 1) throw denial(first[1], membership);
+  const summary = leftOut(taken);
+  return summary && sentence(summary);
+}
+
+function leftOut({ count, refusals }: Taken): Phrase | undefined {
+  if (refusals.length === 0) return undefined;
+  const reasons = refusals.slice(0, 10).map(([{ root }, why]) => say`${rootName(root)}: ${why}`);
+  const left = refusals.map(([{ root }]) => rootName(root));
+  const summary = say`Done for ${count - left.length} of ${counted(count, "root")}. Left as they are: ${listOf(left, 3)}.`;
+  return lines([summary, ...reasons]);
 }
 
 /** Stopping is about the root, not about the plan that the card showed. */

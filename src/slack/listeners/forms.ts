@@ -1,21 +1,21 @@
-import type { App, ViewStateValue, ViewSubmitAction } from "@slack/bolt";
+import type { App, ViewOutput, ViewStateValue, ViewSubmitAction } from "@slack/bolt";
 import { adminsOf, approversIn } from "../../config/people.ts";
 import { acknowledgeDrift } from "../../requests/acknowledge.ts";
 import type { Latest } from "../../requests/services.ts";
-import type { DecisionName } from "../../runs/decisions.ts";
 import { rootLabel } from "../../runs/names.ts";
 import { acknowledgeable } from "../../runs/reported-drift.ts";
 import type { Run } from "../../runs/run.ts";
 import { readRoots, readRun } from "../../store/runs.ts";
 import { repoOf } from "../../store/views.ts";
+import type { Intake } from "../intake.ts";
 import { option, type Message } from "../messages/blocks.ts";
 import { EXPIRY_HOURS } from "../messages/modals.ts";
 import type { SlackServices } from "../services.ts";
-import { denial, isOutsider } from "./caller.ts";
+import { denial, isOutsider, type Caller } from "./caller.ts";
 import { decideOn, explainStop } from "./decisions.ts";
 import { checkDeletedRoots } from "./drift.ts";
 import { fieldOf, matching, metadataOf, openedSchema, type Opened } from "./form-values.ts";
-import { serveForm } from "./submission.ts";
+import { receiveForm } from "./submission.ts";
 
 interface Submission extends Opened {
   run: Run;
@@ -25,37 +25,37 @@ interface Submission extends Opened {
 }
 
 /** The forms that a card's buttons open. Each submission is authorised like a click. */
-export function listenForForms(app: App, latest: Latest<SlackServices>): void {
-  const onSubmit = (
-    id: string,
-    work: (slack: SlackServices, submission: Submission) => Promise<Message | undefined>,
-  ) =>
-    app.view<ViewSubmitAction>(id, (submitted) => {
-      const slack = latest();
-      const field = (name: string) => fieldOf(submitted.view, name);
-      return serveForm(slack, submitted, openedSchema, async ({ user }, form) => {
-        const run = await readRun(slack.store, form.subject.run);
-        return work(slack, {
-          ...form,
-          run,
-          field,
-          user,
-          reason: field("reason")?.value?.trim() || undefined,
-        });
-      });
-    });
-  const deciding = (name: DecisionName) => (slack: SlackServices, submission: Submission) =>
-    decideOn(slack, submission, name);
-
-  onSubmit("break-glass", deciding("break-glass"));
-  onSubmit("skip-promotion", deciding("skip-promotion"));
-  onSubmit("reject", (slack, submission) => explainStop(slack, submission, "explain-rejection"));
-  onSubmit("cancel", (slack, submission) => explainStop(slack, submission, "explain-cancel"));
-  onSubmit("open-root", (slack, submission) => {
+const FORMS = {
+  "break-glass": (slack, submission) => decideOn(slack, submission, "break-glass"),
+  "skip-promotion": (slack, submission) => decideOn(slack, submission, "skip-promotion"),
+  reject: (slack, submission) => explainStop(slack, submission, "explain-rejection"),
+  cancel: (slack, submission) => explainStop(slack, submission, "explain-cancel"),
+  "open-root": (slack, submission) => {
     const index = Number(submission.field("run-root")?.selected_option?.value);
     return decideOn(slack, { ...submission, subject: { run: submission.run.id, index } }, "open-root");
+  },
+  acknowledge,
+} satisfies Record<string, (slack: SlackServices, submission: Submission) => Promise<Message | undefined>>;
+
+export async function submitForm(
+  slack: SlackServices,
+  { user }: Caller,
+  view: ViewOutput,
+): Promise<Message | undefined> {
+  const form = openedSchema.parse(JSON.parse(view.private_metadata));
+  const field = (name: string) => fieldOf(view, name);
+  return FORMS[view.callback_id as keyof typeof FORMS](slack, {
+    ...form,
+    run: await readRun(slack.store, form.subject.run),
+    field,
+    user,
+    reason: field("reason")?.value?.trim() || undefined,
   });
-  onSubmit("acknowledge", acknowledge);
+}
+
+export function listenForForms(app: App, latest: Latest<SlackServices>, intake: Intake): void {
+  for (const id of Object.keys(FORMS))
+    app.view<ViewSubmitAction>(id, (submitted) => receiveForm(latest(), intake, submitted, openedSchema));
 
   const onSearch = (
     id: string,

@@ -6,6 +6,7 @@ import type { Latest } from "../../requests/services.ts";
 import { code, listOf, say, type Phrase } from "../../runs/phrase.ts";
 import { GIT_WAIT_MS } from "../../store/questions.ts";
 import { Refusal } from "../../support/errors.ts";
+import type { Intake } from "../intake.ts";
 import { option } from "../messages/blocks.ts";
 import { planFormSchema, planModal, type PlanForm } from "../messages/modals.ts";
 import { hasNote, outOfDate, withNote } from "../messages/open-form.ts";
@@ -13,7 +14,7 @@ import type { SlackServices } from "../services.ts";
 import { Denied, type Caller } from "./caller.ts";
 import { fieldOf, matching, metadataOf } from "./form-values.ts";
 import { admitPlanner, requestRun } from "./requests.ts";
-import { inTime, serveForm, update } from "./submission.ts";
+import { inTime, openForm, receiveForm, update } from "./submission.ts";
 import { reposIn } from "./visible.ts";
 
 const LONGEST_VALUE = 150;
@@ -78,14 +79,12 @@ async function checkBranch(
 }
 
 /** False when there is no form to open: after a mention, or in a channel without repositories. */
-export async function openPlanForm(
-  slack: SlackServices,
-  { channel, responseUrl, triggerId }: Caller,
-): Promise<boolean> {
+export async function openPlanForm(slack: SlackServices, caller: Caller): Promise<boolean> {
+  const { channel, responseUrl, triggerId } = caller;
   const [repo] = reposIn(slack, channel);
   if (!triggerId || !repo) return false;
   const form = { channel, responseUrl, repo: repo.name, revision: 0 };
-  const { view } = await slack.client.views.open({ trigger_id: triggerId, view: draw(slack, form) });
+  const view = await openForm(slack, caller, draw(slack, form));
   if (view?.id) await checkBranch(slack, { id: view.id, hash: view.hash }, form, []);
   return true;
 }
@@ -120,7 +119,7 @@ async function search(
   if (shown) await update(slack, shown, withNote(view, failure));
 }
 
-export function listenForPlanForm(app: App, latest: Latest<SlackServices>): void {
+export function listenForPlanForm(app: App, latest: Latest<SlackServices>, intake: Intake): void {
   // A search is not told what the other fields hold, so each choice is copied into the form's metadata.
   app.action<BlockAction>(/^(repo|branch)$/, async ({ ack, body: { view } }) => {
     const slack = latest();
@@ -145,17 +144,20 @@ export function listenForPlanForm(app: App, latest: Latest<SlackServices>): void
     );
   }
 
-  app.view<ViewSubmitAction>("plan", (submitted) => {
-    const slack = latest();
-    return serveForm(slack, submitted, planFormSchema, async (caller, drawn) => {
-      const { form, roots } = enteredIn(submitted.view, drawn);
-      const repo = findRepo(slack.config, form.repo, form.channel);
-      await admitPlanner(slack, repo, caller);
-      const { choices, failure } = await listOfChoices(slack, "roots", form);
-      if (failure) throw new Denied(failure);
-      const gone = roots.filter((dir) => !choices.includes(dir));
-      if (gone.length > 0) throw new Denied(say`${lacks(form, gone)}.`);
-      return requestRun(slack, caller, repo, "plan", { branch: form.branch, dirs: roots });
-    });
-  });
+  app.view<ViewSubmitAction>("plan", (submitted) => receiveForm(latest(), intake, submitted, planFormSchema));
+}
+
+export async function submitPlanForm(
+  slack: SlackServices,
+  caller: Caller,
+  view: ViewOutput,
+): Promise<undefined> {
+  const { form, roots } = enteredIn(view, planFormSchema.parse(JSON.parse(view.private_metadata)));
+  const repo = findRepo(slack.config, form.repo, form.channel);
+  await admitPlanner(slack, repo, caller);
+  const { choices, failure } = await listOfChoices(slack, "roots", form);
+  if (failure) throw new Denied(failure);
+  const gone = roots.filter((dir) => !choices.includes(dir));
+  if (gone.length > 0) throw new Denied(say`${lacks(form, gone)}.`);
+  return requestRun(slack, caller, repo, "plan", { branch: form.branch, dirs: roots });
 }

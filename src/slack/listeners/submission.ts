@@ -3,10 +3,12 @@ import type { AckFn, ViewOutput, ViewResponseAction, ViewSubmitAction } from "@s
 import type { ModalView } from "@slack/types";
 import type { z } from "zod";
 import { plainText, say, type Phrase } from "../../runs/phrase.ts";
-import { sentence, type Message } from "../messages/blocks.ts";
+import { Refusal } from "../../support/errors.ts";
+import type { Intake, Result } from "../intake.ts";
+import { sentence } from "../messages/blocks.ts";
 import { asFilledIn, hasNote, noticeModal, outOfDate, withNote } from "../messages/open-form.ts";
 import type { SlackServices } from "../services.ts";
-import { attempt, isReplay, reply, type Caller } from "./caller.ts";
+import { reply, type Caller } from "./caller.ts";
 import { metadataOf } from "./form-values.ts";
 
 /** Slack waits three seconds for the answer to a form or a search, and that includes the way there and back. */
@@ -26,33 +28,59 @@ export function inTime<T>(work: Promise<T>): Promise<T | undefined> {
   return Promise.race([work, setTimeout(ANSWER_WITHIN_MS, undefined, { ref: false })]);
 }
 
+export async function openForm(slack: SlackServices, { triggerId = "" }: Caller, view: ModalView) {
+  try {
+    return (await slack.client.views.open({ trigger_id: triggerId, view })).view;
+  } catch (error) {
+    // Slack takes a trigger once, and for three seconds, so another attempt could not succeed.
+    slack.log.warn({ err: error }, "could not open a form");
+    throw new Refusal("Slack did not open the form, so nothing was done. Try again.");
+  }
+}
+
 /** Closes a form only once its request is taken. A refusal is shown in the form, which keeps what was typed. */
-export async function serveForm<Form extends Pick<Caller, "channel" | "responseUrl">>(
+export function receiveForm(
   slack: SlackServices,
+  intake: Intake,
   { ack, body, view }: Submitted,
-  schema: z.ZodType<Form>,
-  work: (caller: Caller, form: Form) => Promise<Message | undefined>,
+  schema: z.ZodType<Pick<Caller, "channel" | "responseUrl">>,
 ): Promise<void> {
   const answer = ack as AckFn<ViewResponseAction>;
   const form = metadataOf(view, schema);
   if (!form) return answer({ response_action: "update", view: outOfDate(view) });
   const { channel, responseUrl } = form;
   const caller = { user: body.user.id, team: body.user.team_id, channel, responseUrl };
-  const working = attempt(slack, caller, async () =>
-    (await isReplay(slack, body.trigger_id)) ? undefined : work(caller, form),
-  ).then((outcome) => slack.redactor.scrubAll(outcome));
+  const due = setTimeout(ANSWER_WITHIN_MS, undefined, { ref: false });
+  /** Set if the acknowledgement could not show the result. */
+  let noticeShown: Promise<void> | undefined;
 
-  const prompt = await inTime(working);
-  if (prompt) await answer(prompt.refused && refusalIn(view, prompt.refused));
-  else {
-    await answer({ response_action: "update", view: noticeModal(view, say`Working on it…`) });
-    const [{ refused }] = await Promise.all([working, setTimeout(AFTER_ANSWER_MS)]);
-    const next = refused ? withNote(asFilledIn(view), refused) : noticeModal(view, say`Done.`);
-    if (!(await update(slack, { id: view.id }, next)) && refused)
-      await reply(slack, caller, sentence(refused));
-  }
-  const outcome = await working;
-  if (outcome.answer) await reply(slack, caller, outcome.answer);
+  return intake.receive({
+    id: body.trigger_id,
+    caller,
+    asked: { kind: "form", view },
+    acknowledge: async ({ refused, result }) => {
+      const prompt = result ? await Promise.race([result, due]) : { refused };
+      if (prompt) return answer(prompt.refused && refusalIn(view, prompt.refused));
+      noticeShown = setTimeout(AFTER_ANSWER_MS);
+      return answer({ response_action: "update", view: noticeModal(view, say`Working on it…`) });
+    },
+    tell: async (result) => {
+      if (noticeShown) return noticeShown.then(() => tellInForm(slack, caller, view, result));
+      if (result.answer) await reply(slack, caller, result.answer);
+    },
+  });
+}
+
+/** For a result that came after the acknowledgement. If the form has been closed, a refusal comes as a private reply. */
+export async function tellInForm(
+  slack: SlackServices,
+  caller: Caller,
+  view: ViewOutput,
+  { refused, answer }: Result,
+): Promise<void> {
+  const next = refused ? withNote(asFilledIn(view), refused) : noticeModal(view, say`Done.`);
+  if (!(await update(slack, { id: view.id }, next)) && refused) await reply(slack, caller, sentence(refused));
+  if (answer) await reply(slack, caller, answer);
 }
 
 /** The form as it is then. Undefined if it has been closed, or has changed since `hash`. */

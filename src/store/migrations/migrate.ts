@@ -125,7 +125,7 @@ class Migrator {
       if ((await tx.read(keys.migrator)) !== this.#lock.token) throw new LockLost();
       tx.write(keys.migrator, this.#lock.token, this.#lock.ms);
       await work(tx);
-      if (await tx.commit()) return;
+      if ((await tx.commit()) === "committed") return;
     }
   }
 }

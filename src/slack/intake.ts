@@ -1,0 +1,208 @@
+import { setImmediate, setTimeout as sleep } from "node:timers/promises";
+import { nanoid } from "nanoid";
+import pRetry from "p-retry";
+import type { Latest } from "../requests/services.ts";
+import { code, say, type Phrase } from "../runs/phrase.ts";
+import { Claim, ClaimLost, type Asked, type Caller, type Entry } from "../store/inbox.ts";
+import { Refusal } from "../support/errors.ts";
+import { repeat } from "../support/repeat.ts";
+import { MINUTE_MS } from "../support/time.ts";
+import { admitMember, Denied, reply } from "./listeners/caller.ts";
+import { sentence, type Message } from "./messages/blocks.ts";
+import type { Serving, SlackServices } from "./services.ts";
+
+export const TIMES = {
+  /** Slack waits three seconds for an acknowledgement, and that includes the way there and back. */
+  storeMs: 2000,
+  /** How long the requests of a dead process wait. A claim that lapses too early costs only repeated reading. */
+  claimMs: 5000,
+  /** Whoever asked has moved on by then, and must not be surprised by an approval or a lock. */
+  lifeMs: 15 * MINUTE_MS,
+};
+const RENEWALS_PER_CLAIM = 5;
+const MOST_ATTEMPTS_TO_ACT = 3;
+const RESPONSE_URL_LIFE_MS = 29 * MINUTE_MS;
+const MOST_ATTEMPTS_TO_ANSWER = 12;
+
+const NOT_STORED = say`tfchat cannot reach its store (Redis), so nothing was done. Try again in a minute.`;
+const UNCONFIRMED = say`tfchat cannot reach its store (Redis), and does not know whether your request was saved. It will try to withdraw it, and tell you. If you hear nothing, check ${code("/tf status")} before you try again.`;
+const WITHDRAWN = say`The request that tfchat could not confirm has been withdrawn, so nothing was done. You can send it again.`;
+const TOO_OLD = say`tfchat was interrupted, and your request has waited too long, so nothing was done. Send it again if you still want it.`;
+const FAILED = say`Something went wrong in tfchat, so nothing was done. Its log says why.`;
+
+export interface Result {
+  answer?: Message;
+  refused?: Phrase;
+}
+
+/** What each kind of request does, and how its result is shown. */
+export interface Handlers {
+  perform: (slack: Serving, caller: Caller, asked: Asked) => Promise<Message | undefined>;
+  tell: (slack: SlackServices, caller: Caller, asked: Asked, result: Result) => Promise<void>;
+}
+
+export interface Arrival {
+  /** The same each time that Slack sends this request. */
+  id: string | undefined;
+  caller: Caller;
+  asked: Asked;
+  /** Slack has sent it before, so it may have been served whatever happens to this copy. */
+  isRepeat?: boolean;
+  /** Acknowledges it. `refused` must reach the caller. A form may wait a moment for `result`. */
+  acknowledge: (news: { refused?: Phrase; result?: Promise<Result | undefined> }) => Promise<unknown>;
+  /** For a request whose acknowledgement may have shown the result already. */
+  tell?: (result: Result) => Promise<void>;
+}
+
+/** Stores each request before it is acknowledged, and sees it through to its answer, whichever process took it. */
+export class Intake {
+  readonly #latest: Latest<SlackServices>;
+  readonly #handlers: Handlers;
+  readonly #times: typeof TIMES;
+  readonly #claims = new Set<Claim>();
+  readonly #underWay = new Set<Promise<unknown>>();
+  readonly #unacknowledged = new Set<Promise<unknown>>();
+  readonly #closed = new AbortController();
+  #takesOver = true;
+
+  constructor(latest: Latest<SlackServices>, handlers: Handlers, times = TIMES) {
+    this.#latest = latest;
+    this.#handlers = handlers;
+    this.#times = times;
+    const pauseMs = times.claimMs / RENEWALS_PER_CLAIM;
+    // An outage of Redis is logged by its connection.
+    void repeat("watching the inbox", pauseMs, { signal: this.#closed.signal, log: latest().log }, () =>
+      this.#watch().catch((error: unknown) => latest().log.debug({ err: error }, "could not read the inbox")),
+    );
+  }
+
+  async receive(arrival: Arrival): Promise<void> {
+    const { store, log } = this.#latest();
+    const { id = nanoid(), caller, asked } = arrival;
+    const entry = { caller, asked, receivedAt: Date.now(), attempts: 1 };
+    const claim = new Claim(store, id, entry, this.#times.claimMs);
+    const stored = this.#store(claim);
+    // The acknowledgements of a burst go out before its work begins.
+    const working = stored.then((isNew) =>
+      isNew ? setImmediate().then(() => this.#resultOf(claim)) : undefined,
+    );
+    const result = working.catch(() => undefined);
+    const acknowledge = async () => {
+      const isNew = await stored;
+      if (isNew !== undefined) return arrival.acknowledge(isNew ? { result } : {});
+      return arrival.acknowledge({
+        refused: claim.mayBeStored || arrival.isRepeat ? UNCONFIRMED : NOT_STORED,
+      });
+    };
+
+    await this.#during(claim, async () => {
+      // A stored request stands, even if its acknowledgement is lost.
+      await tracked(this.#unacknowledged, acknowledge()).catch((error: unknown) =>
+        log.warn({ err: error }, "could not acknowledge a request"),
+      );
+      if ((await stored) === undefined && claim.mayBeStored) await this.#withdraw(claim);
+      const ended = await working;
+      if (ended) await this.#answer(claim, ended, arrival.tell);
+    });
+  }
+
+  /** Resolves when all that has arrived is acknowledged. What other processes leave is no longer taken. */
+  async pause(): Promise<void> {
+    this.#takesOver = false;
+    await Promise.allSettled(this.#unacknowledged);
+  }
+
+  /** Resolves when the requests under way have been answered. */
+  async close(): Promise<void> {
+    this.#takesOver = false;
+    await Promise.allSettled(this.#underWay);
+    this.#closed.abort();
+  }
+
+  async #watch(): Promise<void> {
+    await Promise.all([...this.#claims].map((claim) => claim.renew()));
+    if (!this.#takesOver) return;
+    const { store, log } = this.#latest();
+    const own = new Set([...this.#claims].map(({ id }) => id));
+    for (const claim of await Claim.abandoned(store, this.#times.claimMs, (id) => own.has(id))) {
+      log.info({ user: claim.entry.caller.user }, "taking up an unanswered request");
+      void this.#during(claim, async () => this.#answer(claim, await this.#resultOf(claim)));
+    }
+  }
+
+  /** If `work` fails, the claim lapses, and this or another process takes the request up again. */
+  async #during(claim: Claim, work: () => Promise<unknown>): Promise<void> {
+    this.#claims.add(claim);
+    try {
+      await tracked(this.#underWay, work());
+    } catch (error) {
+      if (!(error instanceof ClaimLost))
+        this.#latest().log.warn({ user: claim.entry.caller.user, err: error }, "a request was interrupted");
+    } finally {
+      this.#claims.delete(claim);
+    }
+  }
+
+  /** Whether the request is new. Undefined if Redis has not said in time. */
+  async #store(claim: Claim): Promise<boolean | undefined> {
+    const stored = claim.store().catch((error: unknown) => {
+      this.#latest().log.warn({ err: error }, "could not store a request");
+      return undefined;
+    });
+    // After a stall of this process, timers fire before the answers that have arrived are read.
+    const late = sleep(this.#times.storeMs, undefined, { ref: false }).then(() => setImmediate(undefined));
+    return Promise.race([stored, late]).finally(() => claim.giveUp());
+  }
+
+  async #withdraw(claim: Claim): Promise<void> {
+    const pauseMs = this.#times.claimMs / RENEWALS_PER_CLAIM;
+    const patience = { forever: true, minTimeout: pauseMs, factor: 1, maxRetryTime: this.#times.lifeMs };
+    if (await pRetry(() => claim.withdraw(), { ...patience, unref: true }))
+      await reply(this.#latest(), claim.entry.caller, sentence(WITHDRAWN));
+  }
+
+  async #resultOf(claim: Claim): Promise<Result> {
+    const slack = { ...this.#latest(), claim };
+    const tried = claim.entry.outcome ? {} : await this.#attempt(slack);
+    const stands = await claim.settle(tried.refused && slack.redactor.scrubAll(tried.refused));
+    if (stands?.refused) return { refused: stands.refused };
+    const done = stands?.done && { ...sentence(stands.done), broadcast: stands.broadcast };
+    return { answer: tried.answer ?? done };
+  }
+
+  async #attempt(slack: Serving): Promise<Result> {
+    const { caller, asked, attempts, receivedAt } = slack.claim.entry;
+    if (Date.now() - receivedAt > this.#times.lifeMs) return { refused: TOO_OLD };
+    try {
+      await admitMember(slack, caller);
+      return { answer: await this.#handlers.perform(slack, caller, asked) };
+    } catch (error) {
+      if (error instanceof Refusal)
+        return { refused: error instanceof Denied ? error.phrase : [error.message] };
+      if (error instanceof ClaimLost || attempts < MOST_ATTEMPTS_TO_ACT) throw error;
+      slack.log.error({ user: caller.user, err: error }, "a request failed");
+      return { refused: FAILED };
+    }
+  }
+
+  async #answer(claim: Claim, result: Result, tell?: Arrival["tell"]): Promise<void> {
+    const slack = this.#latest();
+    const { asked, attempts } = claim.entry;
+    try {
+      await (tell ? tell(result) : this.#handlers.tell(slack, reachable(claim.entry), asked, result));
+    } catch (error) {
+      if (attempts < MOST_ATTEMPTS_TO_ANSWER) throw error;
+      slack.log.error({ user: claim.entry.caller.user, err: error }, "gave up answering a request");
+    }
+    await claim.finish();
+  }
+}
+
+function reachable({ caller, receivedAt }: Entry): Caller {
+  return Date.now() - receivedAt < RESPONSE_URL_LIFE_MS ? caller : { ...caller, responseUrl: undefined };
+}
+
+function tracked<T>(set: Set<Promise<unknown>>, work: Promise<T>): Promise<T> {
+  set.add(work);
+  return work.finally(() => set.delete(work));
+}
