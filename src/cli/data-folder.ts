@@ -3,7 +3,7 @@ import { mkdir, readdir } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import { lock } from "proper-lockfile";
 import { join as shellWords } from "shlex";
-import { DATA_FOLDER, type Environment } from "../config/environment.ts";
+import { DATA_FOLDER, examineEnvironment, type Environment } from "../config/environment.ts";
 import type { Config } from "../config/schema.ts";
 import { EmbeddedServer } from "../store/embedded.ts";
 import { FORMAT_VERSION } from "../store/format.ts";
@@ -14,6 +14,7 @@ import { messageOf, Refusal } from "../support/errors.ts";
 import type { Log } from "../support/log.ts";
 import { HOUR_MS } from "../support/time.ts";
 import { realPathOf } from "../terraform/sandbox/mount-table.ts";
+import { ensurePrograms, STORE } from "./programs.ts";
 
 /** A killed bot's lock is free after this long. */
 const STALE_MS = 4000;
@@ -91,6 +92,22 @@ export async function openStore(
 ): Promise<Store> {
   const secretKey = environment.secretKey ?? (await localSecretKey(environment.dataDir));
   return Store.open({ address, secretKey, retentionMs: config.limits.run_days * 24 * HOUR_MS, log });
+}
+
+/** For a command that needs only the store's address: no token, and not the key to the plans. */
+export async function findStore(config: string): Promise<Environment> {
+  const { environment, mistakes } = examineEnvironment(process.env, "all", config);
+  const badAddress = mistakes.find((mistake) => mistake.startsWith("REDIS_URL"));
+  if (badAddress) throw new Refusal(badAddress);
+  if (!environment.redisUrl) {
+    await refuseStrayData(environment);
+    if (!existsSync(join(environment.dataDir, "store")))
+      throw new Refusal(
+        `${environment.dataDir} holds no store. Give --config, TFCHAT_DATA_DIR or REDIS_URL as the bot has it.`,
+      );
+    await ensurePrograms([STORE]);
+  }
+  return environment;
 }
 
 /** The store's address for a short command: REDIS_URL, the running bot's own server, or one started for the occasion. */

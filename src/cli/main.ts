@@ -5,6 +5,7 @@ import type { Role } from "../config/environment.ts";
 import { Refusal } from "../support/errors.ts";
 import type { InitOptions } from "./init.ts";
 import { packageFile } from "./package-files.ts";
+import type { RecoverOptions } from "./recover.ts";
 import type { RootsOptions } from "./roots/roots.ts";
 
 const { version, description } = JSON.parse(readFileSync(packageFile("package.json"), "utf8")) as {
@@ -83,6 +84,14 @@ program
   .description("print the audit log as JSON Lines")
   .addOption(configOption())
   .action(async (options: { config: string }) => (await import("./audit.ts")).auditCommand(options));
+
+program
+  .command("recover")
+  .description("repair a damaged store, and say what to check after a loss of data")
+  .addOption(configOption())
+  .option("--resume", "an admin has looked: let applies go on")
+  .option("--discard", "if the embedded store is damaged, begin again with an empty one")
+  .action(async (options: RecoverOptions) => (await import("./recover.ts")).recoverCommand(options));
 
 program
   .command("review")

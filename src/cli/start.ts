@@ -76,6 +76,7 @@ export async function startCommand({
     const address = environment.redisUrl ?? (await startEmbedded(environment, log, endings));
     const store = await openStore(environment, config, address, log);
     endings.push(() => patiently(store.close()));
+    await store.watchForLoss(role === "slack" ? undefined : environment.dataDir);
     const live = await LiveConfig.start({ store, redactor, log, environment, role }, config);
     await startRoles(live, { environment, role, isolation, signal: shutdown.signal }, endings);
     progress.emit("ready", live);
@@ -101,10 +102,10 @@ async function startEmbedded(
   });
   const watching = new AbortController();
   const watch = repeat(
-    "restarting the embedded store",
+    "watching the embedded store",
     STORE_WATCH_MS,
     { signal: watching.signal, log },
-    async () => (await server.isRunning()) || server.start(),
+    async () => ((await server.isRunning()) ? server.guardFiles() : server.start()),
   );
   endings.push(async () => {
     watching.abort();

@@ -37,7 +37,15 @@ export function takeOverLabel({ run }: RootView): string {
 
 type Found = Omit<Blocker, "kind">;
 
+export const LOST_DATA = {
+  text: say`tfchat's store has lost data, so holds and locks may be missing.`,
+  remedy: say`Nothing is applied until an admin has run ${code("tfchat recover")} on the bot's machine, and done what it says.`,
+};
+
 const BLOCKERS: Record<string, (view: RootView) => Found | Found[] | false | undefined> = {
+  "lost-data"({ policy }) {
+    return policy.hasLostData && LOST_DATA;
+  },
   "branch-hold"(view) {
     const hold = opposingHold(view);
     const isNamesake = hold?.repo === view.run.repo && hold.branch === view.run.source.branch;

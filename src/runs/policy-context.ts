@@ -39,6 +39,8 @@ export interface PolicyContext {
   /** The root to unlock, when the interrupted apply came by another address. */
   interruptedAs?: { repoName: string; root: RootName };
   locks: DirectoryLock[];
+  /** Holds and locks may be missing, and no admin has looked yet. */
+  hasLostData?: boolean;
   unpromoted: RootName[];
   acknowledgement?: Acknowledgement;
   /** No merge made it a root, and it has yet to be applied in full or found clean. */

@@ -4,11 +4,13 @@ import { existsSync } from "node:fs";
 import { cp, mkdir, open, readdir, readFile, realpath, rename, rm } from "node:fs/promises";
 import { connect } from "node:net";
 import { join } from "node:path";
+import { execa } from "execa";
 import { Redis } from "ioredis";
 import pRetry, { AbortError } from "p-retry";
 import which from "which";
 import { Refusal } from "../support/errors.ts";
 import { writeWhole } from "../support/whole-file.ts";
+import { AppendOnlyFiles } from "./append-only-files.ts";
 import { privateTempDir } from "./private-temp-dir.ts";
 
 const SERVERS = ["valkey-server", "redis-server"];
@@ -17,13 +19,26 @@ const LONGEST_SOCKET_PATH = 103;
 const POLL = { retries: 6000, factor: 1, minTimeout: 10, maxRetryTime: 60_000 };
 const ANSWER_MS = 5000;
 
+export class DamagedStore extends Refusal {
+  readonly damage: string;
+
+  constructor(damage: string) {
+    super(
+      `${damage}\nIf the store is damaged, holds and locks may be missing. Stop tfchat, and run this with the bot's --config or TFCHAT_DATA_DIR. It keeps a copy of the files, and saves what can be read:\n\n  tfchat recover`,
+    );
+    this.damage = damage;
+  }
+}
+
 /** The Redis or Valkey of a bot that runs alone. Whoever starts it must hold the data folder's lock. */
 export class EmbeddedServer {
   readonly socket: string;
   readonly #dir: string;
+  readonly #files: AppendOnlyFiles;
 
   private constructor(dir: string, socket: string) {
     this.#dir = dir;
+    this.#files = new AppendOnlyFiles(dir);
     this.socket = socket;
   }
 
@@ -51,6 +66,11 @@ export class EmbeddedServer {
   async start(): Promise<void> {
     const log = join(this.#dir, "server.log");
     const program = (await this.isRunning()) ? undefined : await this.#program();
+    if (program) {
+      await this.refuseDamage();
+      // The server cuts off a command that a kill left half written.
+      await this.#files.forgetSums();
+    }
     const child =
       program &&
       spawn(program.path, this.#arguments(log), {
@@ -63,26 +83,58 @@ export class EmbeddedServer {
     child?.unref();
     await pRetry(async () => {
       if (await this.#ask((redis) => redis.dbsize().then(() => true))) return;
-      if (child && child.exitCode !== null)
-        throw new AbortError(new Refusal(`The embedded store did not start. See ${log}.`));
+      if (child && (child.exitCode ?? child.signalCode) !== null)
+        throw new AbortError(new DamagedStore(`The embedded store did not start. See ${log}.`));
       throw new Refusal(`The embedded store does not answer. See ${log}.`);
     }, POLL);
     // Only now, so that a server which could not read the data is not named as its maker.
     if (program?.isNew) await writeWhole(join(this.#dir, "server"), program.name);
+    await this.#files.extendSums().catch(() => {});
+  }
+
+  /** For a server that is not running. */
+  async refuseDamage(): Promise<void> {
+    const damage = await this.#files.findDamage();
+    if (damage) throw new DamagedStore(damage);
+  }
+
+  /** Keeps the checksums up with a running server. It still has in memory what its files have lost. */
+  async guardFiles(): Promise<void> {
+    if (!(await this.#files.extendSums())) await this.#ask((redis) => redis.bgrewriteaof());
+  }
+
+  /** Cuts the files of a stopped server back to what it can read. */
+  async salvage({ discard }: { discard: boolean }): Promise<void> {
+    await this.#files.forgetSums();
+    if (discard) return this.#files.remove();
+    await this.#files.mendManifest();
+    const { name, path } = await this.#program();
+    // Under this name, the server is its own checker. The next start shows whether it succeeded.
+    const argv0 = name.replace("server", "check-aof");
+    const options = { argv0, input: "y\n", extendEnv: false, reject: false };
+    for (const file of await this.#files.logs()) await execa(path, ["--fix", file], options);
   }
 
   async stop(): Promise<void> {
+    if (!(await this.isRunning())) return;
     await this.#ask((redis) => redis.shutdown());
+    await this.#files.extendSums().catch(() => {});
   }
 
   /** Copies the store's files to `backup`, in place of any older copy. The server is stopped meanwhile. */
   async backUp(backup: string): Promise<void> {
-    const draft = `${backup}.partial`;
     await this.stop();
     await pRetry(async () => {
       if (await this.isRunning())
         throw new Refusal("The embedded store does not stop, so it cannot be backed up.");
     }, POLL);
+    await this.copyTo(backup);
+    await this.start();
+  }
+
+  /** For a server that is not running. */
+  async copyTo(backup: string): Promise<void> {
+    const draft = `${backup}.partial`;
     await rm(draft, { recursive: true, force: true });
     await cp(this.#dir, draft, { recursive: true, filter: (path) => path !== this.socket });
     for (const name of [...(await readdir(draft, { recursive: true })), "."]) {
@@ -91,7 +143,6 @@ export class EmbeddedServer {
     }
     await rm(backup, { recursive: true, force: true });
     await rename(draft, backup);
-    await this.start();
   }
 
   /** Redis cannot read what Valkey wrote, so the data stays with the server that made it. */

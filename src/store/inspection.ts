@@ -5,7 +5,8 @@ import { auditLines } from "./audit.ts";
 import { Connections } from "./connection.ts";
 import { refuseEviction, refuseUnfit } from "./fitness.ts";
 import { readFormat } from "./format.ts";
-import { keys, workerSchema } from "./keys.ts";
+import { keys, workerSchema, type Loss } from "./keys.ts";
+import { openLoss } from "./loss.ts";
 import { poolChannel } from "./queues.ts";
 import { findIdentities, type Histories } from "./repositories.ts";
 import { Transaction } from "./transaction.ts";
@@ -38,6 +39,10 @@ export class Inspection {
   /** Refuses one that is newer than this release. */
   format(): Promise<number> {
     return readFormat(new Transaction(this.#redis));
+  }
+
+  loss(): Promise<Loss | undefined> {
+    return openLoss(new Transaction(this.#redis));
   }
 
   auditLines(): AsyncGenerator<string> {

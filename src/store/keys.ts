@@ -37,6 +37,9 @@ const tasks = z.array(taskSchema);
 const hashes = z.record(text, text);
 const members = z.array(text);
 export const workerSchema = z.object({ name: text, configDigest: text });
+/** `at` is when it was found, by the server's clock. */
+const lossSchema = z.object({ at: number, why: text, accepted: z.boolean().optional() });
+export type Loss = z.output<typeof lossSchema>;
 const converged = z.object({ head: text, run: text });
 
 export const keys = {
@@ -46,6 +49,8 @@ export const keys = {
   migrator: key(text, "migrator"),
   /** Each transaction of one process reads it, so that changing it voids those still on their way. */
   fence: (process: string) => key(text, "fence", process),
+  /** The latest loss of stored data. Nothing is applied until an admin has accepted it. */
+  loss: key(lossSchema, "loss"),
   repositories: key(z.array(knownRepoSchema), "repositories"),
   firstCommits: (repo: string) => key(members, "first-commits", repo),
   /** The digest of the config that the Slack role last published, and that config, sealed. */

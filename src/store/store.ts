@@ -3,11 +3,13 @@ import type { Redis } from "ioredis";
 import { nanoid } from "nanoid";
 import type { Config } from "../config/schema.ts";
 import type { Log } from "../support/log.ts";
+import { repeat } from "../support/repeat.ts";
 import { HOUR_MS } from "../support/time.ts";
 import { Connections } from "./connection.ts";
 import { refuseEviction, refuseUnfit, tryWriting } from "./fitness.ts";
 import { refuseOtherFormat } from "./format.ts";
 import { keys, type Key } from "./keys.ts";
+import { Witness } from "./loss.ts";
 import { migrate } from "./migrations/migrate.ts";
 import { Queues } from "./queues.ts";
 import { Transaction } from "./transaction.ts";
@@ -18,6 +20,7 @@ const MOST_CONFLICTS = 200;
 const RESERVATION_MS = 10_000;
 const RESERVED_PAUSE_MS = 100;
 const ANSWER_MS = 2000;
+const WITNESS_MS = 1000;
 const FENCE_LIFE_MS = 24 * HOUR_MS;
 
 export type Reader = Pick<Transaction, "read" | "now">;
@@ -38,9 +41,11 @@ export class Store implements Reader {
   readonly queues: Queues;
   readonly vault: Vault;
   retentionMs: number;
+  witness: Witness | undefined;
   readonly #repoNames = new Map<string, string>();
   readonly #log: Log;
   readonly #queueConnection: Redis;
+  readonly #closing = new AbortController();
   readonly #fence = keys.fence(nanoid());
   /** Commits that got no answer, and how many of them can no longer take effect. */
   readonly #unanswered = { sent: 0, fenced: 0 };
@@ -76,6 +81,13 @@ export class Store implements Reader {
       redis.disconnect();
       throw error;
     }
+  }
+
+  /** Looks for lost data now, and from now on. With a data folder, also for what was lost while nothing ran. */
+  async watchForLoss(dataDir: string | undefined): Promise<void> {
+    const witness = (this.witness = await Witness.open(this.redis, this.#log, dataDir));
+    const until = { signal: this.#closing.signal, log: this.#log };
+    void repeat("looking for lost data", WITNESS_MS, until, () => witness.checkIfAble());
   }
 
   /** Takes from a config how long runs are kept, and what the audit log calls each repository. */
@@ -119,6 +131,7 @@ export class Store implements Reader {
         if (!tx.hasWrites) return result;
         const outcome = await this.#commit(tx, reserve);
         if (outcome === "committed") {
+          if (tx.auditEntry) this.witness?.saw(tx.auditEntry);
           for (const action of tx.afterCommit) action(this.#log);
           void this.wake([...tx.touchedRuns]);
           return result;
@@ -175,6 +188,8 @@ export class Store implements Reader {
   }
 
   async close(): Promise<void> {
+    this.#closing.abort();
+    await this.witness?.checkIfAble();
     await this.queues.close();
     this.redis.disconnect();
   }

@@ -13,14 +13,20 @@ end
 for _, read in ipairs(cjson.decode(ARGV[1])) do
   if redis.sha1hex(redis.call("GET", read[1]) or "") ~= read[2] then return 0 end
 end
-for _, command in ipairs(cjson.decode(ARGV[2])) do redis.call(unpack(command)) end
-return 1`;
+local entry = ""
+for _, command in ipairs(cjson.decode(ARGV[2])) do
+  local reply = redis.call(unpack(command))
+  if command[1] == "XADD" then entry = reply end
+end
+return entry`;
 
 /** Reads, then writes that take effect together and only if nothing that was read has changed. */
 export class Transaction {
   readonly now = Date.now();
   readonly touchedRuns = new Set<string>();
   readonly afterCommit: ((log: Log) => void)[] = [];
+  /** After the commit, the ID of the last audit entry that it wrote. */
+  auditEntry: string | undefined;
   readonly #redis: Redis;
   readonly #repoNames: ReadonlyMap<string, string>;
   readonly #seen = new Map<string, Promise<string | null>>();
@@ -106,6 +112,8 @@ export class Transaction {
     );
     const parts = [reads, this.#commands, reservations, this.#bounds].map((part) => JSON.stringify(part));
     const answer = await this.#redis.eval(COMMIT, 0, ...parts);
-    return answer === 1 ? "committed" : answer === 0 ? "conflict" : "reserved";
+    if (typeof answer !== "string") return answer === 0 ? "conflict" : "reserved";
+    this.auditEntry = answer || undefined;
+    return "committed";
   }
 }

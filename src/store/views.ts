@@ -21,6 +21,7 @@ import type { StateRecord } from "../runs/state.ts";
 import { isFinal } from "../runs/transitions.ts";
 import { Refusal } from "../support/errors.ts";
 import { keys } from "./keys.ts";
+import { openLoss } from "./loss.ts";
 import { findRoot, readRoot, readRoots } from "./runs.ts";
 import { findState, findStates, readLocks, readRecord } from "./states.ts";
 import type { Reader, Store } from "./store.ts";
@@ -89,13 +90,15 @@ export async function viewOf<Root extends RunRoot>(
     ]);
     return isPromoted(prerequisite, record, inRun) ? [] : [prerequisite];
   };
-  const [{ revealed, promotedInputs, acknowledgement }, unpromoted, groups] = await Promise.all([
+  const [{ revealed, promotedInputs, acknowledgement }, unpromoted, groups, loss] = await Promise.all([
     readRecord(reader, run.repo, root),
     Promise.all((root.plan?.prerequisites ?? []).map(unlessPromoted)),
     root.approvals?.length ? knownGroups(reader, peopleIn(view)) : {},
+    openLoss(reader),
   ]);
   policy.unpromoted = unpromoted.flat();
   policy.groups = groups;
+  policy.hasLostData = loss !== undefined;
   policy.isRevealed = revealed && promotedInputs.length === 0;
   if (acknowledgement && acknowledgement.until > reader.now) policy.acknowledgement = acknowledgement;
   for (const sharer of [own, ...sharers]) {

@@ -1,15 +1,15 @@
-import { readFileSync } from "node:fs";
+import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { Redis } from "ioredis";
 import { expect, test, vi } from "vitest";
 import { EmbeddedServer } from "../../src/store/embedded.ts";
 import { ALL_STEPS, midApply, planNew, QUICK, runOf } from "../support/faults.ts";
 import { RedisServer } from "../support/redis-server.ts";
-import { ADMIN, CHANNEL, DEV_A, SRE_A, SRE_B, Team, textOf } from "../support/team.ts";
+import { ADMIN, CHANNEL, DEV_A, labelsOf, SRE_A, SRE_B, Team, textOf } from "../support/team.ts";
 
 const EVENTUALLY = { timeout: 60_000, interval: 250 };
 
-test("the audit log says who did what, with the bot running or stopped, and outlives the runs", async () => {
+test("the audit log says who did what, with the bot running or stopped, outlives the runs, and reveals a loss", async () => {
   await using team = await Team.start({ config: QUICK });
   const applied = await team.apply(await planNew(team, "applied"));
   const rejected = await planNew(team, "rejected");
@@ -39,11 +39,23 @@ test("the audit log says who did what, with the bot running or stopped, and outl
 
   team.configure({ config: { limits: { run_days: 0.00001 } } });
   await team.startBot();
-  const statusOf = (card: typeof applied) => team.ask(DEV_A, `status ${runOf(card)}`);
+  const statusOf = (old: typeof applied) => team.ask(DEV_A, `status ${runOf(old)}`);
   await vi.waitFor(async () => expect(await statusOf(rejected)).toContain("There is no run"), EVENTUALLY);
   // Its branch still holds the root.
   expect(await statusOf(applied)).toContain("Applied");
   expect(await team.audit()).toEqual([...log, expect.objectContaining({ event: "config changed" })]);
+
+  await team.bot.stop("SIGKILL");
+  await (await EmbeddedServer.in(join(team.dir, "bot"))).stop();
+  rmSync(join(team.dir, "bot/store"), { recursive: true });
+  team.configure();
+  await team.startBot();
+  const card = await team.plan(DEV_A, "infra@cancelled cancelled");
+  await team.shows(card, /has lost data.*tfchat recover/s);
+  expect(labelsOf(card).join()).not.toContain("Approve");
+  expect(await team.ask(DEV_A, "locks")).toContain("has lost data");
+  expect(await team.spawn(["recover", "--resume"]).exited).toBe(0);
+  await team.waitFor(() => labelsOf(card).join().includes("Approve"));
 });
 
 test("an apply outlasts a second bot, a full disk and the death of the embedded store", async () => {

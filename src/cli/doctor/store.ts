@@ -41,6 +41,9 @@ export async function checkStore(
       if (format < FORMAT_VERSION)
         report.ok(`The stored data has format version ${format}. The bot migrates it when it next starts.`);
     });
+    const loss = await store.loss();
+    if (loss)
+      report.problem(`The store has lost data, so nothing is applied. ${loss.why} Run tfchat recover.`);
     await checkServer(report, store);
     await checkConfigs(report, store, config, role);
     if (config) await report.attempt(() => checkIdentities(store, config, { environment, role, redactor }));
@@ -51,7 +54,9 @@ export async function checkStore(
 async function runningEmbedded(dataDir: string): Promise<string | undefined> {
   if (!existsSync(join(dataDir, "store"))) return undefined;
   const server = await EmbeddedServer.in(dataDir);
-  return (await server.isRunning()) ? server.socket : undefined;
+  if (await server.isRunning()) return server.socket;
+  await server.refuseDamage();
+  return undefined;
 }
 
 async function checkServer(report: Report, store: Inspection): Promise<void> {

@@ -258,6 +258,8 @@ function claimApply(attempt: ApplyAttempt, id: string): Promise<boolean> {
     await lease.assertOwned(tx);
     if (!(await isInForce(tx, worker.config))) return false;
     const view = await readWaiting(attempt, tx);
+    // A loss that this finds changes what the view has read, so the commit fails.
+    await worker.store.witness?.check();
     checkPolicy(view, blockersAtApply);
     const { run, root } = view;
     if (!hasLock(view.state, root)) throw new Abandoned();

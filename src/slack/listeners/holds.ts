@@ -1,12 +1,16 @@
 import type { RepoConfig } from "../../config/schema.ts";
-import type { Phrase } from "../../runs/phrase.ts";
+import { LOST_DATA } from "../../runs/blockers.ts";
+import { code, say, type Phrase } from "../../runs/phrase.ts";
+import { openLoss } from "../../store/loss.ts";
 import { heldStates, readLocks } from "../../store/states.ts";
 import { holdLines } from "../messages/answers.ts";
 import type { SlackServices } from "../services.ts";
 
 /** As stored. A hold that has ended shows until a worker has noticed. */
 export async function holdsOf({ store }: SlackServices, repo: RepoConfig): Promise<Phrase[]> {
-  return holdLines(repo, await readLocks(store, repo), await heldStates(store, repo.id));
+  const lines = holdLines(repo, await readLocks(store, repo), await heldStates(store, repo.id));
+  if (!(await openLoss(store))) return lines;
+  return [say`⚠️ ${code(repo.name)}: ${LOST_DATA.text} ${LOST_DATA.remedy}`, ...lines];
 }
 
 /** Has a worker end the holds of merged branches. False if there was none to check, or no answer. */
