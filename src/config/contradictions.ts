@@ -39,7 +39,7 @@ function withoutGitHub(repo: RepoConfig): Mistake[] {
     ...repo.rules.flatMap((rule, index) => (rule.require?.length ? [["rules", index, "require"]] : [])),
   ];
   const message =
-    "needs a GitHub repository, and url does not name one. Add github: owner/name, or remove it";
+    "needs a GitHub repository, and url does not name one. Add github: owner/name, set GITHUB_API_URL for an Enterprise Server, or remove it";
   return paths.map((path) => ({ path, message }));
 }
 

@@ -5,6 +5,7 @@ import { isDeepStrictEqual } from "node:util";
 import { messageOf, Refusal } from "../support/errors.ts";
 import { hashOf } from "../support/hash.ts";
 import { contradictions } from "./contradictions.ts";
+import { githubRepositoryIn } from "./github-url.ts";
 import { namesOf } from "./key.ts";
 import { ROOT_KEYS } from "./root-keys.ts";
 import type { Config, RepoConfig } from "./schema.ts";
@@ -19,13 +20,6 @@ const SECTIONS = [
 const MACHINE_KEYS = ["concurrency", "isolation", "mounts", "engine_mirrors", "shutdown_grace_seconds"];
 const LOGIN = /(?<=^\w+:\/\/)[^/]*@/;
 const REMOTE_URL = /^[^/]+:/;
-const GITHUB_URL =
-  /^(?:\w+:\/\/)?(?:[^@/]+@)?(?:(?:www\.|ssh\.)?github\.[\w.-]+|[\w-]+\.ghe\.com)(?::\d+\/|[:/])([\w.-]+\/[\w.-]+?)(?:\.git)?\/?$/i;
-
-/** OWNER/NAME, if the URL is GitHub's. */
-export function githubRepositoryIn(url: string): string | undefined {
-  return REMOTE_URL.test(url) ? GITHUB_URL.exec(url)?.[1] : undefined;
-}
 
 export async function loadConfig(path: string): Promise<Config> {
   const text = await readFile(path, "utf8").catch((error: NodeJS.ErrnoException) => {

@@ -3,11 +3,18 @@ import { didYouMean } from "../support/nearest.ts";
 import { repoSchema, type Config, type RepoConfig } from "./schema.ts";
 
 /** The repository that someone named, by key or owner/name, if their channel may use it. */
-export function findRepo(config: Config, typed: string, channel: string): RepoConfig {
+export function findRepo(
+  config: Config,
+  typed: string,
+  channel: string,
+  renamedOnGitHub: Record<string, string> = {},
+): RepoConfig {
   const repos = Object.values(config.repos);
   const wanted = typed.toLowerCase();
   const named = repos.filter((repo) =>
-    [repo.name, repo.github].some((name) => name?.toLowerCase() === wanted),
+    [repo.name, repo.github, repo.github && renamedOnGitHub[repo.github]].some(
+      (name) => name?.toLowerCase() === wanted,
+    ),
   );
   const usableHere = (repo: RepoConfig) => repo.channels.includes(channel);
 

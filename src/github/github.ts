@@ -1,6 +1,7 @@
 import type { Octokit } from "@octokit/rest";
 import pRetry from "p-retry";
 import type { Environment } from "../config/environment.ts";
+import { webOriginOf } from "../config/github-url.ts";
 import type { RepoConfig } from "../config/schema.ts";
 import type { GitCredentials } from "../git/credentials.ts";
 import type { Redactor } from "../support/redact.ts";
@@ -47,9 +48,7 @@ export class GitHub {
     this.connection = connection;
     this.#redactor = redactor;
     this.#comments = new OwnComments(connection);
-    // Enterprise Server has its API under /api/v3; github.com and ghe.com have it on a host of its own.
-    const api = new URL(connection.apiUrl);
-    this.origin = api.pathname === "/" ? api.origin.replace("//api.", "//") : api.origin;
+    this.origin = webOriginOf(connection.apiUrl);
   }
 
   /** Only an App's tokens can be narrowed: a plain token is the same, and may write, whatever `access` says. */

@@ -23,13 +23,11 @@ export const PATIENCE: Patience = { request: 8000, call: 20_000, backoff: 400, r
 const RETRIES = 2;
 /** GitHub's advice for a secondary limit that names no time. */
 const UNSTATED_LIMIT_MS = 60_000;
-/** These change nothing in a repository, and an apply needs them. */
-const READING_POST = /\/(?:access_tokens|graphql)$/;
 /** The one write that does no harm twice. A comment or merge whose answer was lost may have happened. */
 const REPEATABLE_WRITE = /\/statuses\/\w+$/;
 export const MOVED = 301;
 
-type Lane = "read" | "write";
+type Lane = "read" | "graphql" | "write";
 
 /**
  * Octokit's `fetch` for one rate-limit budget. Octokit's plugins cannot be given a deadline, while our callers
@@ -37,7 +35,7 @@ type Lane = "read" | "write";
  */
 export class Transport {
   readonly #patience: Patience;
-  readonly #limitedUntil = { read: 0, write: 0 };
+  readonly #limitedUntil = { read: 0, graphql: 0, write: 0 };
 
   constructor(patience: Patience) {
     this.#patience = patience;
@@ -48,18 +46,18 @@ export class Transport {
     followsRedirects: boolean,
   ): (url: string, init: RequestInit) => Promise<Response> {
     return (url, init) => {
-      const lane = init.method === "GET" || READING_POST.test(url) ? "read" : "write";
+      const lane = laneOf(url, init);
       // `fetch` follows a 301 with a GET, whose success would pass for that of the write.
       const redirect = followsRedirects && init.method === "GET" ? "follow" : "manual";
       return pRetry(() => this.#attempt(url, { ...init, redirect }, lane, deadline), {
-        retries: lane === "read" || REPEATABLE_WRITE.test(url) ? RETRIES : 0,
+        retries: lane !== "write" || REPEATABLE_WRITE.test(url) ? RETRIES : 0,
         minTimeout: this.#patience.backoff,
         shouldRetry: (error) => statusOf(error) !== MOVED && this.#canWait(lane, deadline),
       });
     };
   }
 
-  /** Writes have much lower limits of their own, so one that a write has met says nothing about reads. */
+  /** Writes and GraphQL have limits of their own, so one that they have met says nothing about reads. */
   #freeAt(lane: Lane): number {
     return Math.max(this.#limitedUntil.read, this.#limitedUntil[lane]);
   }
@@ -97,6 +95,12 @@ export class Transport {
     const wait = prettyMs(Math.max(1000, this.#freeAt(lane) - Date.now()), { compact: true, verbose: true });
     return new GitHubUnavailable(`GitHub's rate limit is used up. Try again in about ${wait}.`, true);
   }
+}
+
+/** A new token counts as a read, since reads need it. tfchat uses GraphQL only to read. */
+function laneOf(url: string, { method }: RequestInit): Lane {
+  if (method === "GET" || url.endsWith("/access_tokens")) return "read";
+  return url.endsWith("/graphql") ? "graphql" : "write";
 }
 
 /** Octokit takes a body that breaks off for an empty one, which would read as "no failing checks". */

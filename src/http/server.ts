@@ -3,7 +3,7 @@ import type { RequestListener, Server } from "node:http";
 import express, { type ErrorRequestHandler } from "express";
 import type { Environment } from "../config/environment.ts";
 import { readWebhook } from "../github/webhooks.ts";
-import { onGitHubEvent } from "../jobs/pulls/pull-requests.ts";
+import { onGitHubEvent } from "../jobs/pulls/events.ts";
 import type { Latest, Services } from "../requests/services.ts";
 import { messageOf, Refusal } from "../support/errors.ts";
 import { registry } from "../support/metrics.ts";

@@ -26,6 +26,8 @@ import { commitFix, verifyMoves } from "./fixes/moved-blocks.ts";
 import { forceUnlock } from "./holds/force-unlock.ts";
 import { settleHolds } from "./holds/settle-holds.ts";
 import { conclude, prepare } from "./operations.ts";
+import { identifyWebhook } from "./pulls/events.ts";
+import { reportMergeQueue } from "./pulls/merge-queue.ts";
 import { autoplan, reviewBranch, warnOfClosedPull } from "./pulls/pull-requests.ts";
 import { reportBranch } from "./pulls/report.ts";
 import { answerQuestion } from "./questions.ts";
@@ -156,6 +158,8 @@ function handlersOf(worker: Latest<WorkerServices>): Handlers {
     "review-branch": (job) => reviewBranch(worker(), job),
     "pull-closed": (job) => warnOfClosedPull(worker(), job),
     autoplan: (job) => autoplan(worker(), job),
+    "identify-webhook": (job) => identifyWebhook(worker(), job),
+    "merge-queue": (job) => reportMergeQueue(worker(), job),
     report: (job) => reportBranch(worker(), job),
     converge: (job) => convergeRepo(worker(), job),
     drift: (job, tick) => startDriftCheck(worker(), job, tick),

@@ -19,12 +19,17 @@ export function saveLastConverge(tx: Transaction, repo: string, last: { head: st
   tx.write(keys.converge(repo), last);
 }
 
+type Pull = { number: number; head: string };
+
+export async function isAutoplanned(reader: Reader, repo: string, pull: Pull): Promise<boolean> {
+  return (await reader.read(keys.autoplanned(repo, pull.number))) === pull.head;
+}
+
 /** Stores the run, unless autoplan has planned this head of the pull request. */
-export function addAutoplan(store: Store, run: Run, pull: { number: number; head: string }): Promise<void> {
-  const planned = keys.autoplanned(run.repo, pull.number);
+export function addAutoplan(store: Store, run: Run, pull: Pull): Promise<void> {
   return store.transact(async (tx) => {
-    if ((await tx.read(planned)) === pull.head) return;
-    tx.write(planned, pull.head, store.retentionMs);
+    if (await isAutoplanned(tx, run.repo, pull)) return;
+    tx.write(keys.autoplanned(run.repo, pull.number), pull.head, store.retentionMs);
     addRun(tx, run);
   });
 }

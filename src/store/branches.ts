@@ -1,4 +1,5 @@
 import type { BranchRecord } from "../runs/branch.ts";
+import type { ReportAttempt } from "../runs/report-pace.ts";
 import { HOUR_MS } from "../support/time.ts";
 import { indexes, keys, parseStored } from "./keys.ts";
 import { JOBS, type Jobs } from "./queues.ts";
@@ -35,15 +36,37 @@ export async function unreportedBranches({ redis }: Store): Promise<Branch[]> {
   return (await redis.smembers(key.name)).map((member) => parseStored(key, member));
 }
 
-/** A hash of each thing that GitHub was last sent, by its name. */
-export async function readReports(reader: Reader, { repo, branch }: Branch): Promise<Record<string, string>> {
-  return (await reader.read(keys.reported(repo, branch))) ?? {};
+/** By the name of each thing that GitHub is told. */
+export interface Reports {
+  /** A hash of what GitHub is known to have. */
+  sent: Record<string, string>;
+  attempts: Record<string, ReportAttempt>;
+}
+
+export async function readReports(reader: Reader, { repo, branch }: Branch): Promise<Reports> {
+  const [sent = {}, attempts = {}] = await Promise.all([
+    reader.read(keys.reported(repo, branch)),
+    reader.read(keys.reportAttempts(repo, branch)),
+  ]);
+  return { sent, attempts };
 }
 
 export function saveReports(
   store: Store,
   { repo, branch }: Branch,
-  sent: Record<string, string>,
+  { sent, attempts }: Reports,
 ): Promise<void> {
-  return store.transact((tx) => tx.write(keys.reported(repo, branch), sent, store.retentionMs));
+  return store.transact((tx) => {
+    tx.write(keys.reported(repo, branch), sent, store.retentionMs);
+    tx.write(keys.reportAttempts(repo, branch), attempts, store.retentionMs);
+  });
+}
+
+/** Spares the repositories that have no merge queue a look at it after each status. */
+export async function usesMergeQueue(reader: Reader, repo: string): Promise<boolean> {
+  return (await reader.read(keys.once("merge-queue", repo))) !== undefined;
+}
+
+export function noteMergeQueue(store: Store, repo: string): Promise<void> {
+  return store.transact((tx) => tx.write(keys.once("merge-queue", repo), 1, BRANCH_LIFE_MS));
 }

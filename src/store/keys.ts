@@ -3,6 +3,7 @@ import { knownRepoSchema } from "../config/identity.ts";
 import { branchRecordSchema } from "../runs/branch.ts";
 import { deliverySchema } from "../runs/delivery.ts";
 import { rootKey, type RootId, type RootName } from "../runs/names.ts";
+import { reportAttemptSchema } from "../runs/report-pace.ts";
 import { rootRecordSchema } from "../runs/root-record.ts";
 import { rootSchema } from "../runs/root.ts";
 import { runSchema } from "../runs/run.ts";
@@ -35,6 +36,7 @@ const [text, number] = [z.string(), z.number()];
 const locks = z.array(directoryLockSchema.omit({ repo: true }));
 const tasks = z.array(taskSchema);
 const hashes = z.record(text, text);
+const attempts = z.record(text, reportAttemptSchema);
 const members = z.array(text);
 export const workerSchema = z.object({ name: text, configDigest: text });
 /** `at` is when it was found, by the server's clock. */
@@ -77,6 +79,9 @@ export const keys = {
   /** The latest requests for a branch or a pull request that ended before they had roots. */
   unstarted: (repo: string, target: string) => key(members, "unstarted", repo, target),
   reported: (repo: string, branch: string) => key(hashes, "reported", repo, branch),
+  reportAttempts: (repo: string, branch: string) => key(attempts, "report-attempts", repo, branch),
+  /** The present names of renamed GitHub repositories, by the names in tfchat.yml. */
+  renamedOnGitHub: key(hashes, "renamed-on-github"),
   converge: (repo: string) => key(converged, "converge", repo),
   /** The head of a pull request that autoplan last planned. */
   autoplanned: (repo: string, pull: number) => key(text, "autoplanned", repo, String(pull)),

@@ -8,7 +8,21 @@ import { keyName } from "./keys.ts";
 const run = z.object({ run: z.string() });
 const repo = z.object({ repo: z.string() });
 const branch = repo.extend({ branch: z.string() });
-const pull = repo.extend({ pull: z.number() });
+/** How often a job has found GitHub behind its own webhook. */
+const tries = z.number().optional();
+/** `expected` is a digest of the pull request as the webhook had it. */
+const pull = repo.extend({ pull: z.number(), expected: z.string().optional(), tries });
+/** Where a webhook says to look. */
+const notice = z.discriminatedUnion("kind", [
+  z.object({ kind: z.enum(["push", "review"]), branch: z.string() }),
+  z.object({
+    kind: z.enum(["opened", "updated", "closed", "merged"]),
+    branch: z.string(),
+    pull: z.number(),
+    expected: z.string(),
+  }),
+  z.object({ kind: z.literal("merge group"), head: z.string() }),
+]);
 
 /** Jobs carry only IDs: each reads what to do from stored state, so a lost or repeated one does no harm. */
 export const JOBS = {
@@ -24,7 +38,9 @@ export const JOBS = {
   converge: { queue: "repo", data: repo },
   drift: { queue: "repo", data: repo.extend({ schedule: z.string() }) },
   "drop-deleted-roots": { queue: "repo", data: repo },
+  "identify-webhook": { queue: "repo", data: z.object({ gitHubId: z.number(), slug: z.string(), notice }) },
   report: { queue: "report", data: branch },
+  "merge-queue": { queue: "report", data: repo.extend({ head: z.string().optional(), tries }) },
   plan: { queue: "plan", data: rootIdSchema },
   "verify-moves": { queue: "plan", data: rootIdSchema },
   apply: { queue: "apply", data: rootIdSchema },

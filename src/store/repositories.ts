@@ -45,3 +45,16 @@ export function findFirstCommits(reader: Reader, repo: string): Promise<string[]
 export function saveFirstCommits(store: Store, repo: string, commits: string[]): Promise<void> {
   return store.transact((tx) => tx.write(keys.firstCommits(repo), commits));
 }
+
+/** The present names of renamed GitHub repositories, by the names in tfchat.yml. */
+export async function readGitHubNames(reader: Reader): Promise<Record<string, string>> {
+  return (await reader.read(keys.renamedOnGitHub)) ?? {};
+}
+
+export async function saveGitHubName(store: Store, configured: string, present: string): Promise<void> {
+  if (present.toLowerCase() === configured.toLowerCase()) return;
+  await store.transact(async (tx) => {
+    const names = await readGitHubNames(tx);
+    if (names[configured] !== present) tx.write(keys.renamedOnGitHub, { ...names, [configured]: present });
+  });
+}

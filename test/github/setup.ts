@@ -1,4 +1,5 @@
 import { onTestFinished } from "vitest";
+import { parseConfig } from "../../src/config/load.ts";
 import { GitHub } from "../../src/github/github.ts";
 import { Redactor } from "../../src/support/redact.ts";
 import { GitHubStandIn } from "../support/github-stand-in.ts";
@@ -20,4 +21,15 @@ export async function connect({
   const github = GitHub.from({ apiUrl: hub.apiUrl, ...credentials }, redactor, { backoff: 1, ...patience })!;
   const count = (pattern: RegExp) => hub.requests.filter((line) => pattern.test(line)).length;
   return { hub, repo, redactor, github, count };
+}
+
+/** A config whose one repository, `infra`, has these keys. */
+export function configWith(keys = {}) {
+  const infra = {
+    url: `https://github.com/${SLUG}.git`,
+    channels: "C0INFRA",
+    approvers: ["U0A", "U0B"],
+    ...keys,
+  };
+  return parseConfig(JSON.stringify({ repos: { infra } }), "tfchat.yml");
 }

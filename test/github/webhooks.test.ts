@@ -6,6 +6,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { readWebhook } from "../../src/github/webhooks.ts";
 import {
   checkRunWebhook,
+  mergeGroupWebhook,
   pullWebhook,
   pushWebhook,
   reviewWebhook,
@@ -33,7 +34,7 @@ const amended = ({ event, payload }, changes) => ({ event, payload: { ...payload
 
 test("pushes and deletions of branches are read, and tags are not", async () => {
   const { repo, pull, send } = await listening();
-  const push = { kind: "push", slug: SLUG, branch: "機能/a" };
+  const push = { kind: "push", slug: SLUG, gitHubId: repo.id, branch: "機能/a" };
   const webhook = pushWebhook(repo, "機能/a", pull.head);
   expect(await send(webhook)).toEqual({ ...push, head: pull.head });
   expect(await send(pushWebhook(repo, "機能/a", undefined))).toEqual(push);
@@ -69,10 +70,25 @@ test("reviews, checks and others' statuses name their branch", async () => {
     checkRunWebhook(repo, pull),
     statusWebhook(repo, pull, "ci"),
   ]) {
-    expect(await send(webhook)).toEqual({ kind: "review", slug: SLUG, branch: "機能/a" });
+    expect(await send(webhook)).toEqual({ kind: "review", slug: SLUG, gitHubId: repo.id, branch: "機能/a" });
   }
   expect(await send(statusWebhook(repo, pull, "tfchat/plan"))).toBe("ignored");
   expect(await send({ event: "ping", payload: { zen: "Keep it simple." } })).toBe("ignored");
+});
+
+test("a merge group is read from its own event, and from the push of its branch", async () => {
+  const { repo, pull, send } = await listening();
+  const branch = `gh-readonly-queue/release/1/pr-1-${"b".repeat(40)}`;
+  const webhook = mergeGroupWebhook(repo, {
+    ref: `refs/heads/${branch}`,
+    head: pull.head,
+    parent: "",
+    base: "main",
+  });
+  for (const sent of [webhook, pushWebhook(repo, branch, pull.head)])
+    expect(await send(sent)).toMatchObject({ kind: "merge group", head: pull.head });
+  expect(await send(amended(webhook, { action: "destroyed" }))).toBe("ignored");
+  expect(await send(pushWebhook(repo, branch, undefined))).toBe("ignored");
 });
 
 test("only the signed body is believed, as JSON or as a form", async () => {

@@ -20,7 +20,7 @@ beforeAll(async () => {
         { match: "prod", apply_from: "default_branch" },
       ],
     },
-    config: { github_users: { Sam: SRE_B }, sweep_seconds: 1 },
+    config: { github_users: { Sam: SRE_B }, sweep_seconds: 0.5 },
   });
   ({ team, github, hosted } = world);
 });

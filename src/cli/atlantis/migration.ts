@@ -1,7 +1,7 @@
 // What `tfchat init --from-atlantis` reads, and what it adds to the starter config.
 import { existsSync, statSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
-import { githubRepositoryIn } from "../../config/load.ts";
+import { githubRepositoryIn } from "../../config/github-url.ts";
 import { Folders } from "../../discovery/folders.ts";
 import { LocalClone } from "../../git/local-clone.ts";
 import { Refusal } from "../../support/errors.ts";

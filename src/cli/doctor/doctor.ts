@@ -77,7 +77,9 @@ async function checkRepositories(
       checkApprovals(report, repo, undefined, groups);
       continue;
     }
-    await report.attempt(() => checkGitHub(report, repo, github));
+    await report.attempt(() =>
+      checkGitHub(report, repo, github, Object.keys(config.github_users).length > 0),
+    );
     const roots = await readRoots(report, repo, environment, github);
     if (roots) {
       checkGlobs(report, repo, roots);

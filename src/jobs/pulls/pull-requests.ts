@@ -1,8 +1,5 @@
 import type { RepoConfig } from "../../config/schema.ts";
 import type { PullRequest } from "../../github/github.ts";
-import { isTransient } from "../../github/unavailable.ts";
-import type { GitHubEvent } from "../../github/webhooks.ts";
-import type { Services } from "../../requests/services.ts";
 import { newRun } from "../../requests/start.ts";
 import { operationOf } from "../../runs/operations.ts";
 import { code, person, say } from "../../runs/phrase.ts";
@@ -10,39 +7,20 @@ import { withNote } from "../../runs/root.ts";
 import { isStarted } from "../../runs/run.ts";
 import { staleness } from "../../runs/staleness.ts";
 import { isStoppable, isWaiting, stop } from "../../runs/transitions.ts";
-import { addAutoplan } from "../../store/automatic-runs.ts";
+import { addAutoplan, isAutoplanned } from "../../store/automatic-runs.ts";
+import type { Jobs } from "../../store/queues.ts";
 import { unfinishedRuns } from "../../store/run-lists.ts";
 import { changeRoot, readRoots } from "../../store/runs.ts";
 import { heldStates } from "../../store/states.ts";
 import { repoOf } from "../../store/views.ts";
+import { hashOf } from "../../support/hash.ts";
 import { HOUR_MS } from "../../support/time.ts";
-import { CONVERGE_DELAY_MS } from "../converge/converge.ts";
 import type { WorkerServices } from "../services.ts";
 import { branchOf } from "../start/source.ts";
-import { pullRequirements, withLatestPull } from "./requirements.ts";
+import { isLastTry, untilCaughtUp } from "./look-again.ts";
+import { pullRequirements, withLatestPull, type Answers } from "./requirements.ts";
 
 type Needs = Pick<WorkerServices, "config" | "store" | "repositories" | "github">;
-
-/** A webhook only says where to look. Each job asks git or GitHub how things stand now. */
-export async function onGitHubEvent(
-  { store: { queues }, config }: Services,
-  event: GitHubEvent,
-): Promise<void> {
-  const repos = Object.values(config.repos).filter(
-    ({ github }) => github?.toLowerCase() === event.slug.toLowerCase(),
-  );
-  for (const { id: repo, converge, autoplan } of repos) {
-    const branch = event.kind === "pull" ? branchOf(event.pull) : event.branch;
-    await queues.add("review-branch", { repo, branch });
-    if (event.kind === "review") continue;
-    await queues.add("settle-holds", { repo });
-    if (converge) await queues.add("converge", { repo }, { delay: CONVERGE_DELAY_MS });
-    if (event.kind !== "pull") continue;
-    if (event.action === "closed") await queues.add("pull-closed", { repo, pull: event.pull.number });
-    else if (event.action !== "merged" && autoplan)
-      await queues.add("autoplan", { repo, pull: event.pull.number });
-  }
-}
 
 /** Marks a branch's waiting plans stale if it has moved, and otherwise refreshes what GitHub still requires. */
 export async function reviewBranch(
@@ -50,6 +28,7 @@ export async function reviewBranch(
   { repo, branch }: { repo: string; branch: string },
 ): Promise<void> {
   const { store } = worker;
+  const answers: Answers = new Map();
   for (const run of await unfinishedRuns(store)) {
     if (
       run.repo !== repo ||
@@ -63,7 +42,7 @@ export async function reviewBranch(
     for (const root of (await readRoots(store, run)).filter(isStoppable)) {
       if (stale) await changeRoot(store, root, (current) => stop(current, "stale", stale));
       else if (root.status === "awaiting approval") {
-        const unmet = await pullRequirements(worker, await withLatestPull(worker, run, root), root);
+        const unmet = await pullRequirements(worker, await withLatestPull(worker, run, root), root, answers);
         await changeRoot(store, root, (current) =>
           !isWaiting(current) || unmet.join() === current.unmet.join() ? current : { ...current, unmet },
         );
@@ -72,54 +51,70 @@ export async function reviewBranch(
   }
 }
 
-/** GitHub does not send a webhook again, so during an outage the job comes back by itself. */
-async function currentPull(
-  { github, config, store }: Needs,
-  job: "autoplan" | "pull-closed",
-  repo: RepoConfig,
-  number: number,
-): Promise<PullRequest | undefined> {
-  if (!repo.github) return undefined;
-  return github?.pull(repo.github, number).catch(async (error: unknown) => {
-    if (!isTransient(error)) throw error;
-    await store.queues.add(job, { repo: repo.id, pull: number }, { delay: config.sweep_seconds * 1000 });
-    return undefined;
+/** Of all that decides what is done about a pull request. */
+export function digestOf({ head, state, draft, baseBranch }: PullRequest): string {
+  return hashOf([head, state, draft, baseBranch]);
+}
+
+/** Acts on the pull request as GitHub has it now, and again until that is what the webhook said. */
+function withPull(
+  worker: Needs,
+  name: "autoplan" | "pull-closed",
+  job: Jobs["autoplan"],
+  act: (repo: RepoConfig, pull: PullRequest) => Promise<"too early" | void>,
+): Promise<void> {
+  const repo = repoOf(worker.config, job.repo);
+  return untilCaughtUp(worker, name, job, async () => {
+    if (!worker.github || !repo.github) return true;
+    const pull = await worker.github.pull(repo.github, job.pull);
+    return (await act(repo, pull)) !== "too early" && (job.expected ?? digestOf(pull)) === digestOf(pull);
   });
 }
 
-export async function autoplan(
-  worker: Needs,
-  { repo: repoId, pull: number }: { repo: string; pull: number },
-): Promise<void> {
-  const repo = repoOf(worker.config, repoId);
-  const pull = await currentPull(worker, "autoplan", repo, number);
-  if (!repo.autoplan || pull?.state !== "open" || pull.draft || (pull.fork && !repo.allow_forks)) return;
+export function autoplan(worker: Needs, job: Jobs["autoplan"]): Promise<void> {
+  return withPull(worker, "autoplan", job, async (repo, pull) => {
+    const channel = autoplanChannel(repo, pull);
+    if (channel === undefined || (await isAutoplanned(worker.store, repo.id, pull))) return undefined;
+    // The run plans what git has, and would be taken for the plan of this head.
+    if (!isLastTry(job) && (await gitDiffers(worker, repo, pull))) return "too early";
+    const request = { pull: pull.number };
+    const run = newRun({ kind: "plan", trigger: "pull request", repo: repo.id, channel, request });
+    return addAutoplan(worker.store, run, pull);
+  });
+}
+
+/** Undefined for a pull request that is not planned unasked. */
+function autoplanChannel(repo: RepoConfig, pull: PullRequest): string | undefined {
+  if (!repo.autoplan || pull.state !== "open" || pull.draft || (pull.fork && !repo.allow_forks))
+    return undefined;
   const {
-    channel = repo.channels[0] ?? "",
+    channel = repo.channels[0],
     authors,
     ignore_authors: ignored = [],
   } = repo.autoplan === true ? {} : repo.autoplan;
   const names = (logins: string[]) =>
     logins.some((login) => login.toLowerCase() === pull.author.toLowerCase());
-  if (names(ignored) || (authors && !names(authors))) return;
-
-  const run = newRun({
-    kind: "plan",
-    trigger: "pull request",
-    repo: repoId,
-    channel,
-    request: { pull: number },
-  });
-  await addAutoplan(worker.store, run, pull);
+  return names(ignored) || (authors && !names(authors)) ? undefined : channel;
 }
 
-export async function warnOfClosedPull(
-  worker: Needs,
-  { repo: repoId, pull: number }: { repo: string; pull: number },
-): Promise<void> {
-  const { store } = worker;
-  const pull = await currentPull(worker, "pull-closed", repoOf(worker.config, repoId), number);
-  if (pull?.state !== "closed") return;
+/** Also while git does not answer. After the last try, the run says why. */
+async function gitDiffers({ repositories }: Needs, repo: RepoConfig, pull: PullRequest): Promise<boolean> {
+  const wanted = pull.fork ? { pull: pull.number } : { branch: pull.branch };
+  const heads = await repositories
+    .mirror(repo)
+    .fetch(wanted)
+    .catch(() => undefined);
+  return heads?.head !== pull.head;
+}
+
+export function warnOfClosedPull(worker: Needs, job: Jobs["pull-closed"]): Promise<void> {
+  return withPull(worker, "pull-closed", job, async (repo, pull) => {
+    if (pull.state === "closed") await warnHolders(worker, repo.id, pull);
+  });
+}
+
+async function warnHolders({ store }: Needs, repoId: string, pull: PullRequest): Promise<void> {
+  const { number } = pull;
   for (const { branchHold: hold } of await heldStates(store, repoId)) {
     if (
       hold?.repo !== repoId ||

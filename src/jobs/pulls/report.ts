@@ -2,70 +2,92 @@ import { effectiveRules } from "../../config/effective-rules.ts";
 import type { RepoConfig } from "../../config/schema.ts";
 import { pullComment } from "../../github/comment.ts";
 import type { GitHub } from "../../github/github.ts";
-import { GitHubUnavailable, isTransient } from "../../github/unavailable.ts";
+import { isTransient } from "../../github/unavailable.ts";
 import type { BranchRecord } from "../../runs/branch.ts";
-import { commitStatuses, describeStatus, finalApply, type BranchRoot } from "../../runs/commit-status.ts";
+import {
+  commitStatuses,
+  describeStatus,
+  finalApply,
+  type BranchRoot,
+  type CommitStatus,
+} from "../../runs/commit-status.ts";
 import { rootLabel } from "../../runs/names.ts";
 import { operationOf } from "../../runs/operations.ts";
 import { Order } from "../../runs/order.ts";
 import { code, say, type Phrase } from "../../runs/phrase.ts";
 import { withNote, type RunRoot } from "../../runs/root.ts";
 import type { Run, Source } from "../../runs/run.ts";
+import { isBusy } from "../../runs/transitions.ts";
 import { describeUnclaimed, namingUnclaimed } from "../../runs/unclaimed.ts";
-import { findBranchRecord, markReported, readReports, saveReports } from "../../store/branches.ts";
+import { findBranchRecord, markReported, usesMergeQueue } from "../../store/branches.ts";
 import { loadCrossRootFindings, loadDetail } from "../../store/plans.ts";
+import { saveGitHubName } from "../../store/repositories.ts";
 import { changeRoot, findRun, readRoots } from "../../store/runs.ts";
 import type { Store } from "../../store/store.ts";
 import { messageOf } from "../../support/errors.ts";
-import { hashOf } from "../../support/hash.ts";
 import type { WorkerServices } from "../services.ts";
+import { Reporter } from "./reporter.ts";
 
 type Needs = Pick<WorkerServices, "config" | "store" | "log" | "github" | "redactor">;
 
 const FILES_NAMED = 10;
+/** Until a status that was just written can be read. */
+const STATUS_LAG_MS = 2000;
 
 /** Tells GitHub where a branch stands. It is retried apart from the runs, so GitHub being down delays none. */
 export async function reportBranch(worker: Needs, job: { repo: string; branch: string }): Promise<void> {
-  const { store, config } = worker;
+  const { store, config, github } = worker;
   const repo = config.repos[job.repo];
   const record = await findBranchRecord(store, job);
   const run = record && (await findRun(store, record.latestRun));
   // The job before this one may have struck the branch off since it last changed.
   await markReported(store, job, false);
-  if (repo && record && run?.source)
-    await report(worker, repo, run, run.source, await rootsAtHead(worker, repo, record, run.source.head));
+  if (github && repo?.github && record && run?.source) {
+    const { source } = run;
+    const roots = await rootsAtHead(worker, repo, record, source.head);
+    const reporter = await Reporter.open(worker, {
+      ...job,
+      head: source.head,
+      isBusy: roots.some(isUnderWay),
+    });
+    await report(
+      { ...worker, github },
+      reporter,
+      { ...repo, github: repo.github },
+      { ...run, source },
+      roots,
+    );
+    await saveGitHubName(store, repo.github, github.connection.presentName(repo.github));
+    if (reporter.isBehind) return;
+  }
   await markReported(store, job, true);
 }
 
+function isUnderWay({ root }: BranchRoot): boolean {
+  return root !== undefined && (isBusy(root) || root.status === "approved");
+}
+
 async function report(
-  worker: Needs,
-  repo: RepoConfig,
-  run: Run,
-  source: Source,
+  { store, github, redactor }: Needs & { github: GitHub },
+  reporter: Reporter,
+  repo: RepoConfig & { github: string },
+  run: Run & { source: Source },
   roots: BranchRoot[],
 ): Promise<void> {
-  const { store, github, redactor, log } = worker;
-  const { branch, head, pull } = source;
+  const { source } = run;
+  const { head, pull } = source;
   const slug = repo.github;
-  if (!github || !slug) return;
-  const sent = await readReports(store, { repo: repo.id, branch });
-  const once = async (name: string, content: unknown, send: () => Promise<void>) => {
-    const hash = hashOf([head, content]);
-    if (sent[name] === hash) return;
-    try {
-      await send();
-    } catch (error) {
-      if (!(error instanceof GitHubUnavailable) || error.transient) throw error;
-      // A missing permission does not mend with time: asking again would only use up the rate limit.
-      log.warn({ repo: repo.name, branch, err: error }, "GitHub refused a report");
-    }
-    sent[name] = hash;
-    await saveReports(store, { repo: repo.id, branch }, sent);
-  };
-
-  for (const status of commitStatuses(roots).map((own) => namingUnclaimed(own, run.unclaimed))) {
-    const linked = { ...status, url: run.link };
-    await once(status.context, linked, () => github.setStatus(slug, head, linked));
+  const statuses = commitStatuses(roots).map((own) => namingUnclaimed(own, run.unclaimed));
+  // A passing status says what it leaves out. The others only count roots.
+  const outcomeOf = ({ state, description }: CommitStatus) => (state === "success" ? description : state);
+  for (const status of statuses) {
+    const content = { ...status, url: run.link };
+    await reporter.tell(status.context, { content, outcome: outcomeOf(status) }, async () => {
+      await github.setStatus(slug, head, content);
+      // A merge group may have passed on the strength of the status that this one replaces.
+      if (pull && status.state !== "success" && (await usesMergeQueue(store, repo.id)))
+        await store.queues.add("merge-queue", { repo: repo.id }, { delay: STATUS_LAG_MS });
+    });
   }
   if (!pull) return;
   const shown = roots.map((entry) => [
@@ -74,7 +96,11 @@ async function report(
     entry.root?.plan?.id,
     entry.root?.run,
   ]);
-  await once("comment", [pull.number, run.link, shown, run.unclaimed], async () => {
+  const comment = {
+    content: [pull.number, run.link, shown, run.unclaimed],
+    outcome: [pull.number, run.id, statuses.map(outcomeOf)],
+  };
+  await reporter.tell("comment", comment, async () => {
     const body = pullComment({
       head,
       threadUrl: run.link,
@@ -88,13 +114,11 @@ async function report(
 
   const applied = repo.merge_after_apply ? finalApply(roots) : undefined;
   if (!applied) return;
-  await once("merge", pull.number, async () => {
-    const text = await merge(github, { ...repo, github: slug }, source, pull.number).catch(
-      (error: unknown) => {
-        if (isTransient(error)) throw error;
-        return say`Pull request #${pull.number} was not merged, so merge it by hand. ${redactor.scrub(messageOf(error))}`;
-      },
-    );
+  await reporter.tell("merge", { content: pull.number, outcome: pull.number }, async () => {
+    const text = await merge(github, repo, source, pull.number).catch((error: unknown) => {
+      if (isTransient(error)) throw error;
+      return say`Pull request #${pull.number} was not merged, so merge it by hand. ${redactor.scrub(messageOf(error))}`;
+    });
     await changeRoot(store, applied, (root) => withNote(root, { text }));
     await store.queues.add("settle-holds", { repo: repo.id });
   });

@@ -15,18 +15,30 @@ async function requiredOf({ store, config }: Needs, run: StartedRun, root: RunRo
   return requirementsOf(await viewOf(store.reader(), config, run, root));
 }
 
+/** For the roots of one job to share, or each webhook would ask GitHub the same for every root. */
+export type Answers = Map<string, string[]>;
+
 /** What GitHub still lacks for this root. Code on the default branch has been through its pull request. */
-export async function pullRequirements(worker: Needs, run: StartedRun, root: RunRoot): Promise<string[]> {
+export async function pullRequirements(
+  worker: Needs,
+  run: StartedRun,
+  root: RunRoot,
+  answers?: Answers,
+): Promise<string[]> {
   const require = await requiredOf(worker, run, root);
   if (require.length === 0 || onDefaultBranch(run.source)) return [];
   const { pull, head, defaultBranch } = run.source;
-  return unmetRequirements(worker.github, {
+  const wanted = {
     slug: repoOf(worker.config, run.repo).github,
     pull: pull?.number,
     head,
     require,
     defaultBranch,
-  });
+  };
+  const question = JSON.stringify(wanted);
+  const unmet = answers?.get(question) ?? (await unmetRequirements(worker.github, wanted));
+  answers?.set(question, unmet);
+  return unmet;
 }
 
 /** Asks again for what GitHub could not say when the run began: a pull request opened since, and the authors. */

@@ -5,6 +5,7 @@ import { operationOf } from "../../runs/operations.ts";
 import { say, thread } from "../../runs/phrase.ts";
 import { isStarting } from "../../runs/run.ts";
 import { findRunInThread } from "../../store/deliveries.ts";
+import { readGitHubNames } from "../../store/repositories.ts";
 import { readRun } from "../../store/runs.ts";
 import { repoOf } from "../../store/views.ts";
 import { Refusal } from "../../support/errors.ts";
@@ -61,7 +62,9 @@ export function listenForCommands(app: App, latest: Latest<SlackServices>, intak
 
 export async function runCommand(slack: Serving, caller: Caller, text: string): Promise<Message | undefined> {
   const { config } = slack;
-  const repoNamed = (name: string) => findRepo(config, name, caller.channel);
+  // A pasted link has the present name of a repository that was renamed on GitHub.
+  const renamed = text.includes("/") ? await readGitHubNames(slack.store) : {};
+  const repoNamed = (name: string) => findRepo(config, name, caller.channel, renamed);
   const help = () => helpMessage(reposIn(slack, caller.channel).map(({ name }) => name));
   return dispatch<Message | undefined>(parseCommand(text, config.limits.command_length), {
     plan: (command) => {
