@@ -1,5 +1,6 @@
 import { evaluate, evaluateSyntax, member, writtenAs, type Scope } from "./expression.ts";
-import { isBody, parseTemplate, type Syntax } from "./hcl.ts";
+import { isBody, parseTemplate } from "./hcl.ts";
+import { keysOf, type Syntax } from "./syntax.ts";
 import { isKnown, textOf, UNKNOWN } from "./values.ts";
 
 const MOST_ALTERNATIVES = 64;
@@ -29,7 +30,7 @@ export async function alternativesAt(node: Syntax | undefined, scope: Scope, dep
     if (!isBody(holder) && !Array.isArray(holder)) return [UNKNOWN];
     return ofEach(Object.keys(holder), async (key) => [await member(holder, key)].flat().map(textOf));
   };
-  switch (node.type as string) {
+  switch (node.type) {
     case "template":
       return joinings(node.children, scope, depth + 1);
     case "":
@@ -48,7 +49,7 @@ export async function alternativesAt(node: Syntax | undefined, scope: Scope, dep
   if (node.type === "function" && ["try", "coalesce", "concat"].includes(node.meta.name))
     return among(node.children);
   if (node.type !== "scopeTraversal") return texts;
-  const keys = node.meta.traversal.map(({ segment }) => segment.replace(/^"(.*)"$/, "$1"));
+  const keys = keysOf(node.meta);
   let holder: unknown = scope.names;
   for (const key of keys.slice(0, -1)) holder = await member(holder, key);
   const written = isBody(holder) ? writtenAs(holder[keys.at(-1) ?? ""]) : undefined;

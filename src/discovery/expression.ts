@@ -1,5 +1,6 @@
 import { PURE_FUNCTIONS, type Functions } from "./functions.ts";
-import { isBody, parseTemplate, unescaped, type Body, type Syntax } from "./hcl.ts";
+import { isBody, parseTemplate, unescaped, type Body } from "./hcl.ts";
+import { keysOf, type Syntax } from "./syntax.ts";
 import { isKnown, textOf, UNKNOWN } from "./values.ts";
 
 /** What names and functions mean in one place. A name may hold a function that gives its value when first used. */
@@ -70,9 +71,9 @@ function joined(values: unknown[]): string {
   return text.length > MAX_TEXT ? UNKNOWN : text;
 }
 
-async function traverse(start: unknown, steps: { segment: string }[]): Promise<unknown> {
+async function traverse(start: unknown, keys: string[]): Promise<unknown> {
   let value = start;
-  for (const { segment } of steps) value = await member(value, segment.replace(/^"(.*)"$/, "$1"));
+  for (const key of keys) value = await member(value, key);
   return value;
 }
 
@@ -88,12 +89,13 @@ export async function evaluateSyntax(node: Syntax | undefined, scope: Scope): Pr
       return joined(await children());
     case "tuple":
       return children();
+    case "":
     case "templateWrap":
       return child(0);
     case "scopeTraversal":
-      return traverse(scope.names, node.meta.traversal);
+      return traverse(scope.names, keysOf(node.meta));
     case "relativeTraversal":
-      return traverse(await child(0), node.meta.traversal);
+      return traverse(await child(0), keysOf(node.meta));
     case "index":
       return member(await child(0), textOf(await child(1)));
     case "object": {
@@ -124,11 +126,8 @@ export async function evaluateSyntax(node: Syntax | undefined, scope: Scope): Pr
       const owner = [scope.functions, PURE_FUNCTIONS].find((functions) => Object.hasOwn(functions, name));
       return (await owner?.[name]?.(...(await children()))) ?? UNKNOWN;
     }
-    default: {
-      // The library has no type for parentheses.
-      const { type }: { type: string } = node;
-      return type === "" ? child(0) : UNKNOWN;
-    }
+    default:
+      return UNKNOWN;
   }
 }
 

@@ -1,12 +1,11 @@
 import { setImmediate } from "node:timers/promises";
-import type { TFExpressionSyntaxTree } from "@cdktn/hcl2json";
 import { LRUCache } from "lru-cache";
 import { askParser, type Parsed } from "./parser-process.ts";
 import { parsePlainHcl } from "./plain-hcl.ts";
+import { fullParts, plainParts, type Syntax } from "./syntax.ts";
 
 /** A file's attributes and blocks in the shape of Terraform's JSON syntax: expressions are "${…}" strings. */
 export type Body = Record<string, unknown>;
-export type Syntax = TFExpressionSyntaxTree.ExpressionType;
 
 /** A longer text would hold up everything else, so it goes to the parser's own process. */
 const LONGEST_PLAIN = 500_000;
@@ -25,7 +24,7 @@ export async function extractFromHcl<T>(text: string, extract: (body: Body) => T
   }
   const plain = text.length <= LONGEST_PLAIN && parsePlainHcl(text);
   // The copy has ordinary objects, and no slices of the text, which would keep all of it in memory.
-  if (plain) return { value: structuredClone(extract(plain)) };
+  if (plain) return { value: JSON.parse(JSON.stringify(extract(plain))) };
   const parsed = await askParser<Body>("parse", text);
   if ("value" in parsed) return { value: extract(parsed.value) };
   const [, line, problem] =
@@ -44,12 +43,7 @@ const templates = new LRUCache<string, Syntax[]>({
 export async function parseTemplate(text: string): Promise<Syntax[]> {
   const known = templates.get(text);
   if (known) return known;
-  // Like a body's strings, and unlike quoted ones, a heredoc has no backslash escapes.
-  const parsed = await askParser<Syntax | null>(
-    "getExpressionAst",
-    `<<TFCHAT_TEMPLATE\n${text}\nTFCHAT_TEMPLATE\n`,
-  );
-  const parts = "value" in parsed ? (parsed.value?.children ?? []) : [];
+  const parts = (text.length <= LONGEST_PLAIN && plainParts(text)) || (await fullParts(text));
   templates.set(text, parts);
   return parts;
 }

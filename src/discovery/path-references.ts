@@ -3,7 +3,7 @@ import { alternativesAt, alternativesOf } from "./alternatives.ts";
 import { plainText } from "./documents.ts";
 import { evaluate, evaluateSyntax, type Scope } from "./expression.ts";
 import type { Functions } from "./functions.ts";
-import { isBody, parseTemplate, type Syntax } from "./hcl.ts";
+import { isBody, parseTemplate } from "./hcl.ts";
 import {
   FILE_ATTRIBUTE,
   FILE_FUNCTION,
@@ -14,6 +14,7 @@ import {
 } from "./mentions.ts";
 import { isWithin } from "./names.ts";
 import type { Reader, Spread } from "./reader.ts";
+import type { Syntax } from "./syntax.ts";
 import { readingCallsIn } from "./templates.ts";
 import {
   absolute,

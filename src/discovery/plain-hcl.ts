@@ -2,15 +2,19 @@
 // over ten times as fast, and gives the same result. It never judges a file: whatever is rare or wrong is left to
 // that parser. `bench/discovery.ts --compare` compares the two on a repository.
 import type { Body } from "./hcl.ts";
+import type { Syntax } from "./syntax.ts";
 
 class NotPlain extends Error {}
 
-interface Expression {
+export interface Expression {
   /** As an attribute's value, and as a part of a string. Both are its source in "${…}" unless set. */
   value?: unknown;
   part?: () => string;
   /** A bare name, which is a string as the key of an object. */
   isName?: boolean;
+  /** Unset for a heredoc. A template's children include its texts as written, and an operation's are all its terms. */
+  type?: Syntax["type"];
+  children?: (string | Expression)[];
   start: number;
   end: number;
 }
@@ -28,7 +32,7 @@ const OPERATOR = /&&|\|\||[=!<>]=|<(?!<)|[>+*/%-]/y;
 const EQUALS = /=(?![=>])/y;
 const KEYWORD = { for: /for(?![\w-])/y, in: /in(?![\w-])/y, if: /if(?![\w-])/y };
 const HEREDOC = /<<(-?)([A-Za-z_][\w-]*)\r?\n/y;
-const QUOTED_TEXT = /(?:[^"\\$%\r\n]+|\\[nrt"\\]|[$%](?![$%]{0,2}\{))*/y;
+const QUOTED_TEXT = /(?:[^"\\$%\r\n]+|\\[nrt"\\]|\$\$\{|\$(?!\$*\{)|%(?!%*\{))*/y;
 const HEREDOC_TEXT = /(?:[^$%\r\n]+|\$\$\{|[$%](?![$%]{0,2}\{))*(?:\r?\n)?/y;
 /** Go and JavaScript disagree on whether these belong to the space around a line. */
 const ODD_SPACE = /[\u0085\p{Cf}]|\s[\p{M}\p{Emoji_Modifier}]/u;
@@ -39,8 +43,12 @@ const CONSTANTS = new Map<string, unknown>([
   ["null", null],
 ]);
 
-function giveUp(): never {
+export function giveUp(): never {
   throw new NotPlain();
+}
+
+function withoutBackslashes(text: string): string {
+  return text.includes("\\") ? text.replaceAll(/\\(.)/g, (_, letter) => ESCAPED[letter] ?? letter) : text;
 }
 
 /** The other parser's keys come sorted. Without a prototype, any key is safe, and V8 makes no class for each shape. */
@@ -69,6 +77,12 @@ class Parser {
     return this.#at === this.#text.length ? body : giveUp();
   }
 
+  /** The parts of a text that is one heredoc. */
+  heredoc(): (string | Expression)[] {
+    const parts = this.#heredoc();
+    return this.#at === this.#text.length - 1 ? parts : giveUp();
+  }
+
   #match(pattern: RegExp): string | undefined {
     pattern.lastIndex = this.#at;
     if (!pattern.test(this.#text)) return undefined;
@@ -78,6 +92,11 @@ class Parser {
   }
 
   #skip(space: RegExp): void {
+    // Most tokens follow nothing or a space, and a regular expression is slow to start.
+    while (this.#text[this.#at] === " ") this.#at++;
+    const next = this.#text[this.#at];
+    if (next === "\n" ? space === SPACE : next !== "#" && next !== "/" && next !== "\t" && next !== "\r")
+      return;
     space.lastIndex = this.#at;
     space.test(this.#text);
     this.#at = space.lastIndex;
@@ -96,6 +115,14 @@ class Parser {
     }
     this.#at = before;
     return undefined;
+  }
+
+  /** Saves trying each token that could continue an expression. */
+  #atClosing(): boolean {
+    const next = this.#text[this.#at];
+    return next === "\n"
+      ? this.#space === SPACE
+      : next === "," || next === "}" || next === ")" || next === "]";
   }
 
   #expect(token: string | RegExp): string {
@@ -163,8 +190,11 @@ class Parser {
 
   #expression(): Expression {
     let left = this.#term();
+    if (this.#atClosing()) return left;
     const { start } = left;
-    while (this.#take(OPERATOR)) left = { start, end: this.#term().end };
+    const terms = [left];
+    while (this.#take(OPERATOR)) terms.push(this.#term());
+    if (terms.length > 1) left = { start, end: this.#at, type: "binaryOp", children: terms };
     if (!this.#take("?")) return left;
     const branch = () => this.#within(this.#space, () => this.#expression());
     const [yes, , no] = [branch(), this.#expect(":"), branch()];
@@ -172,7 +202,7 @@ class Parser {
       const otherwise = this.#partOf(no);
       return `%{if ${this.#source(left)}}${this.#partOf(yes)}${otherwise && `%{else}${otherwise}`}%{endif}`;
     };
-    return { start, end: no.end, part };
+    return { start, end: no.end, part, type: "conditional", children: [left, yes, no] };
   }
 
   #term(): Expression {
@@ -181,76 +211,92 @@ class Parser {
     const sign = this.#take("-") ?? this.#take("!");
     if (sign) {
       const operand = this.#within(this.#space, () => this.#term());
-      if (operand.value === undefined) return { start, end: operand.end };
+      const signed: Expression = { start, end: operand.end, type: "unaryOp", children: [operand] };
+      if (operand.value === undefined) return signed;
       const isNumber = sign === "-" && typeof operand.value === "number" && operand.value > 0;
-      return isNumber ? { start, end: operand.end, value: -Number(operand.value) } : giveUp();
+      return isNumber ? { ...signed, value: -Number(operand.value) } : giveUp();
     }
-    const { value, part, isName } = this.#primary();
-    let term: Expression = { start, end: this.#at, value, part, isName };
-    for (;;) {
-      if (this.#take(STEP)) term = { start, end: this.#at };
+    const { value, part, isName, type, children } = this.#primary();
+    let term: Expression = { start, end: this.#at, value, part, isName, type, children };
+    while (!this.#atClosing()) {
+      if (this.#take(STEP)) term = { start, end: this.#at, type: "relativeTraversal", children: [term] };
       else if (this.#take("[")) {
-        this.#within(SPACE_AND_LINES, () => [this.#expression(), this.#expect("]")]);
-        term = { start, end: this.#at };
-      } else return term;
+        const key = this.#closedBy("]");
+        term = { start, end: this.#at, type: "index", children: [term, key] };
+      } else break;
     }
+    return term;
+  }
+
+  #closedBy(bracket: string): Expression {
+    return this.#within(SPACE_AND_LINES, () => {
+      const inner = this.#expression();
+      this.#expect(bracket);
+      return inner;
+    });
   }
 
   #primary(): Partial<Expression> {
     const opening = this.#text[this.#at];
     if (opening === '"') return this.#quoted();
-    if (opening === "<") return this.#heredoc();
+    if (opening === "<") return { ...this.#template(this.#heredoc()), type: undefined };
     if (this.#take("[")) return this.#within(SPACE_AND_LINES, () => this.#for("]") ?? this.#tuple());
     if (this.#take("{"))
       return this.#within(SPACE_AND_LINES, () => this.#for("}")) ?? this.#within(SPACE, () => this.#object());
-    if (this.#take("(")) {
-      this.#within(SPACE_AND_LINES, () => [this.#expression(), this.#expect(")")]);
-      return {};
-    }
+    if (this.#take("(")) return { type: "", children: [this.#closedBy(")")] };
     if (this.#match(CALL)) return this.#within(SPACE_AND_LINES, () => this.#arguments());
     const number = this.#match(NUMBER);
-    if (number !== undefined) return { value: Number(number), part: () => String(Number(number)) };
+    if (number !== undefined)
+      return { value: Number(number), part: () => String(Number(number)), type: "literalValue" };
     const name = this.#match(NAME) ?? giveUp();
-    if (!CONSTANTS.has(name)) return { isName: true };
-    return { value: CONSTANTS.get(name), part: () => (name === "null" ? giveUp() : name) };
+    if (!CONSTANTS.has(name)) return { isName: true, type: "scopeTraversal" };
+    return {
+      value: CONSTANTS.get(name),
+      part: () => (name === "null" ? giveUp() : name),
+      type: "literalValue",
+    };
   }
 
   #arguments(): Partial<Expression> {
+    const children: Expression[] = [];
     while (!this.#take(")")) {
-      this.#expression();
+      children.push(this.#expression());
       if (!this.#take("...") && this.#take(",")) continue;
       this.#expect(")");
       break;
     }
-    return {};
+    return { type: "function", children };
   }
 
   #tuple(): Partial<Expression> {
-    const value: unknown[] = [];
+    const children: Expression[] = [];
     while (!this.#take("]")) {
-      value.push(this.#valueOf(this.#expression()));
+      children.push(this.#expression());
       if (this.#take(",")) continue;
       this.#expect("]");
       break;
     }
-    return { value };
+    return { value: children.map((item) => this.#valueOf(item)), type: "tuple", children };
   }
 
   #object(): Partial<Expression> {
     const entries = new Map<string, unknown>();
+    const children: Expression[] = [];
     for (this.#skip(SPACE_AND_LINES); !this.#take("}"); this.#skip(SPACE_AND_LINES)) {
       const key = this.#expression();
       const source = this.#source(key);
       // A key such as a.b is taken as written, unless it has an index that is no constant.
       const isName = key.isName || /^[A-Za-z_][\w-]*(\.[A-Za-z_][\w-]*)+$/.test(source);
-      if (!isName && !/^["(\d]/.test(source)) giveUp();
+      if (!isName && !/^(["(\d]|[\w.-]+(\(|\[[A-Za-z_][\w-]*\.))/.test(source)) giveUp();
       if (!this.#take(EQUALS)) this.#expect(":");
-      entries.set(isName ? source : this.#partOf(key), this.#valueOf(this.#expression()));
+      const item = this.#expression();
+      children.push(key, item);
+      entries.set(isName ? source : this.#partOf(key), this.#valueOf(item));
       if (this.#take(",") ?? this.#take(/\r?\n/y)) continue;
       this.#expect("}");
       break;
     }
-    return { value: objectOf(entries) };
+    return { value: objectOf(entries), type: "object", children };
   }
 
   #for(closing: "]" | "}"): Partial<Expression> | undefined {
@@ -258,51 +304,48 @@ class Parser {
     this.#expect(NAME);
     if (this.#take(",")) this.#expect(NAME);
     this.#expect(KEYWORD.in);
-    this.#expression();
+    const children = [this.#expression()];
     this.#expect(":");
-    this.#expression();
+    children.push(this.#expression());
     if (closing === "}") {
       this.#expect("=>");
-      this.#expression();
+      children.push(this.#expression());
       this.#take("...");
     }
-    if (this.#take(KEYWORD.if)) this.#expression();
+    if (this.#take(KEYWORD.if)) children.push(this.#expression());
     this.#expect(closing);
-    return {};
+    return { type: "for", children };
   }
 
   #interpolation(): Expression {
     if (!this.#text.startsWith("${", this.#at)) giveUp();
     this.#at += 2;
-    return this.#within(SPACE_AND_LINES, () => {
-      const inner = this.#expression();
-      this.#expect("}");
-      return inner;
-    });
+    return this.#closedBy("}");
   }
 
-  #template(parts: (string | Expression)[]): Partial<Expression> {
-    const value = parts
-      .map((part) => (typeof part === "string" ? part.normalize() : this.#partOf(part)))
-      .join("");
-    return { value, part: () => value };
+  #template(children: (string | Expression)[], unescape = (text: string) => text): Partial<Expression> {
+    let value = "";
+    for (const part of children)
+      value += typeof part === "string" ? unescape(part).normalize() : this.#partOf(part);
+    return { value, part: () => value, type: "template", children };
   }
 
   #quoted(): Partial<Expression> {
     const parts: (string | Expression)[] = [];
-    for (this.#at++; this.#text[this.#at] !== '"';) {
-      const text = this.#match(QUOTED_TEXT);
-      parts.push(
-        text ? text.replaceAll(/\\(.)/g, (_, letter) => ESCAPED[letter] ?? letter) : this.#interpolation(),
-      );
-    }
+    for (this.#at++; this.#text[this.#at] !== '"';)
+      parts.push(this.#match(QUOTED_TEXT) || this.#interpolation());
     this.#at++;
     const [only] = parts;
-    if (parts.length > 1 || typeof only !== "object") return this.#template(parts);
-    return { value: this.#valueOf(only), part: () => this.#partOf(only) };
+    if (parts.length > 1 || typeof only !== "object") return this.#template(parts, withoutBackslashes);
+    return {
+      value: this.#valueOf(only),
+      part: () => this.#partOf(only),
+      type: "templateWrap",
+      children: parts,
+    };
   }
 
-  #heredoc(): Partial<Expression> {
+  #heredoc(): (string | Expression)[] {
     HEREDOC.lastIndex = this.#at;
     const [opening = "", flush, marker] = HEREDOC.exec(this.#text) ?? giveUp();
     this.#at += opening.length;
@@ -320,7 +363,7 @@ class Parser {
       parts.push(text || this.#interpolation());
       startsLine = endsLine;
     }
-    if (!flush) return this.#template(parts);
+    if (!flush) return parts;
     const indentOf = (part: unknown) =>
       typeof part === "string" ? part.length - part.trimStart().length : 0;
     const indent = lineStarts.reduce((least, at) => Math.min(least, indentOf(parts[at])), Infinity);
@@ -328,14 +371,18 @@ class Parser {
       const part = parts[at];
       if (typeof part === "string") parts[at] = part.slice(indent);
     }
-    return this.#template(parts);
+    return parts;
   }
 }
 
 /** Undefined for a file that needs the full parser. */
 export function parsePlainHcl(text: string): Body | undefined {
+  return readPlainly(text, (parser) => parser.file());
+}
+
+export function readPlainly<T>(text: string, read: (parser: Parser) => T): T | undefined {
   try {
-    return new Parser(text).file();
+    return read(new Parser(text));
   } catch (error) {
     if (error instanceof NotPlain || error instanceof RangeError) return undefined;
     throw error;

@@ -17,6 +17,7 @@ test.each([
   ["${var.env}\n", "dev\n"],
   ["${timestamp()}.zip", "*.zip"],
   ["${var.constructor}", "*"],
+  ["${var.keys[true]}", "*"],
   ["${local.circle}", "a*"],
   ["${ not HCL", "*"],
 ])("%j is %j", async (raw, expected) => {
