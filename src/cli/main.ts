@@ -2,11 +2,14 @@
 import { readFileSync } from "node:fs";
 import { Command, Option } from "commander";
 import type { Role } from "../config/environment.ts";
+import { compileCheaply } from "../support/compiler.ts";
 import { Refusal } from "../support/errors.ts";
 import type { InitOptions } from "./init.ts";
 import { packageFile } from "./package-files.ts";
 import type { RecoverOptions } from "./recover.ts";
 import type { RootsOptions } from "./roots/roots.ts";
+
+compileCheaply();
 
 const { version, description } = JSON.parse(readFileSync(packageFile("package.json"), "utf8")) as {
   version: string;

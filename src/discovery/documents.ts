@@ -11,7 +11,7 @@ import type { Parsed } from "./parser-process.ts";
 
 const MAX_MEGABYTES = 16;
 const MAX_BYTES = MAX_MEGABYTES * 2 ** 20;
-const TEMPLATE_NAME = /\btemplatefile\(\s*"(?:[^"\n]*\/)?([^"/\n]+)"/g;
+const FILE_NAME = /\b(template)?file\(\s*"(?:[^"\n]*\/)?([^"/\n]+)"/g;
 const TOO_LARGE = { error: `it is larger than ${MAX_MEGABYTES} MB` };
 
 /** One way to read blobs, remembered by blob id across commits and repositories. */
@@ -41,7 +41,7 @@ class Format<T> {
         text.length > MAX_BYTES
           ? TOO_LARGE
           : (this.#known.get(oid(path)) ?? (await this.#parse(text.replace(/^\uFEFF/, ""))));
-      this.#known.set(oid(path), parsed);
+      if (!this.#known.has(oid(path))) this.#known.set(oid(path), parsed);
       found.set(path, parsed);
     }
     return found;
@@ -125,8 +125,9 @@ function isAtHand(tree: Tree, path: string): boolean {
 function likelyTemplates(tree: Tree, code: Iterable<Parsed<ModuleFile>>): string[] {
   const names = new Set<string | undefined>();
   for (const parsed of code)
-    for (const { text } of "value" in parsed ? parsed.value.mentions : [])
-      for (const [, name] of text.matchAll(TEMPLATE_NAME)) names.add(name);
+    for (const { attribute, text } of "value" in parsed ? parsed.value.mentions : [])
+      for (const [, isTemplate, name] of text.matchAll(FILE_NAME))
+        if (isTemplate || attribute === "template") names.add(name);
   if (names.size === 0) return [];
   return [...tree.entries.keys()].filter((path) => names.has(posix.basename(path)) && isAtHand(tree, path));
 }

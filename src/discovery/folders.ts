@@ -1,3 +1,4 @@
+import { LRUCache } from "lru-cache";
 import { SUBMODULE, SYMLINK, type Tree } from "../git/tree.ts";
 import { hashOf } from "../support/hash.ts";
 import { plainText } from "./documents.ts";
@@ -14,6 +15,12 @@ export interface Place {
   submodules: string[];
   /** For "submodule": why it could not be fetched, if that was tried. */
   failure?: string;
+}
+
+/** Where a path leads, and the stamp of each step on the way. */
+interface Walk {
+  place: Place;
+  stamps: [step: string, stamp: string][];
 }
 
 interface Folder {
@@ -41,6 +48,8 @@ export class Folders {
   readonly #origins = new Map<string, string>();
   readonly #folders = new Map<string, Folder>([[".", { files: [], folders: [] }]]);
   readonly #targets = new Map<string, string>();
+  /** Neighbouring roots look for the same modules and version files. */
+  readonly #walks = new LRUCache<string, Walk>({ max: 1000 });
 
   private constructor(tree: Tree) {
     this.tree = tree;
@@ -86,6 +95,7 @@ export class Folders {
 
   /** Copies a folder over another, as a stack does with a unit's source. */
   copy(from: string, to: string): void {
+    this.#walks.clear();
     const folder = this.#generatedFolder(to);
     const moved = (path: string) => (to === "." ? "" : `${to}/`) + path.slice(path.lastIndexOf("/") + 1);
     this.#origins.set(`${to}/`, from);
@@ -110,6 +120,7 @@ export class Folders {
   }
 
   addUnit(dir: string, unit: GeneratedUnit): void {
+    this.#walks.clear();
     this.#generatedFolder(dir);
     this.withCode.add(dir);
     this.generated.set(dir, unit);
@@ -133,6 +144,16 @@ export class Folders {
     const entry = this.tree.entries.get(path);
     if (entry) return (entry.mode === "100644" ? "" : entry.mode) + (entry.lfs?.oid ?? entry.oid);
     return this.#folders.has(path) ? (this.#unitStamps.get(path) ?? "folder") : "";
+  }
+
+  walk(path: string): Walk {
+    let walk = this.#walks.get(path);
+    if (!walk) {
+      const stamps: Walk["stamps"] = [];
+      walk = { place: this.locate(path, (step) => stamps.push([step, this.stamp(step)])), stamps };
+      this.#walks.set(path, walk);
+    }
+    return walk;
   }
 
   /** Follows a path step by step as the operating system would, telling `visit` of each step. */

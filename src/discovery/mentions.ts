@@ -29,6 +29,7 @@ const PROVISIONERS = /^(local-exec|remote-exec|file)$/;
 
 /** The first block that runs a program. An ordinary attribute may have such a name, but not such contents. */
 function programBlockIn(value: unknown): string | undefined {
+  if (typeof value !== "object") return undefined;
   if (Array.isArray(value)) return value.map(programBlockIn).find(Boolean);
   for (const [key, inner] of entriesOf(value)) {
     const isProgram =
@@ -69,14 +70,14 @@ export function pathsOfTypes(blocks: unknown, prefix = ""): Mention[] {
 
 export function mentionsIn(value: unknown): Mention[] {
   const strings = stringsIn(value).filter((one) => one.attribute !== "description" || callsReader(one));
-  const runner = strings.some(({ text }) => /\$\{[^]*\brun_cmd\s*\(/.test(text))
+  const runner = strings.some(({ text }) => text.includes("run_cmd") && /\$\{[^]*\brun_cmd\s*\(/.test(text))
     ? "run_cmd"
     : programBlockIn(value);
   const mayRun = runner !== undefined || strings.some(({ attribute }) => PROGRAM_ATTRIBUTE.test(attribute));
   const paths = strings.filter(
     ({ attribute, text }) =>
       PATH_HINT.test(text) ||
-      READING_CALL.test(text) ||
+      (text.includes("(") && READING_CALL.test(text)) ||
       FOLDER_ATTRIBUTE.test(attribute) ||
       FILE_ATTRIBUTE.test(attribute),
   );

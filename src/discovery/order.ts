@@ -1,4 +1,6 @@
-import { DEFAULT_WORKSPACE } from "../runs/names.ts";
+import { coversDir, matchesWorkspace, rootsAt, type RootRules } from "../config/rules.ts";
+import type { RepoConfig } from "../config/schema.ts";
+import { DEFAULT_WORKSPACE, type RootName } from "../runs/names.ts";
 import { Refusal } from "../support/errors.ts";
 import { wayBetween } from "./dependencies.ts";
 import type { Layout } from "./layout.ts";
@@ -42,4 +44,19 @@ export function upstreamOf(
   }
 
   return new Map(dirs.map((dir) => [dir, nearest(dir)]));
+}
+
+/** A promotion rule that matches nothing would protect nothing. */
+export function refuseUnmatched(repo: RepoConfig, { dir }: RootName, rules: RootRules, layout: Layout): void {
+  const folder = rules.after.find((glob) => !layout.roots.some((root) => coversDir(root.dir, [glob])));
+  if (folder) throw new Refusal(`The rule "after: ${folder}" matches no root. Correct it in tfchat.yml.`);
+  const workspaces = rootsAt(repo, dir).map(({ workspace }) => workspace);
+  const workspace = rules.after_workspace.find(
+    (glob) => !workspaces.some((name) => matchesWorkspace(name, [glob])),
+  );
+  if (workspace) {
+    throw new Refusal(
+      `The rule "after_workspace: ${workspace}" matches no workspace of ${dir}, which has ${workspaces.join(", ")}. Correct it in tfchat.yml, or set after_workspace: [] for this folder.`,
+    );
+  }
 }

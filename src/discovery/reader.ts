@@ -97,10 +97,8 @@ export class Reader {
 
   /** Looks, without making the path an input. */
   peek(path: string): Place {
-    const { stamps } = this.trace;
-    const place = this.#folders.locate(path, (step) => {
-      if (!stamps.has(step)) stamps.set(step, this.#folders.stamp(step));
-    });
+    const { place, stamps } = this.#folders.walk(path);
+    for (const [step, stamp] of stamps) if (!this.trace.stamps.has(step)) this.trace.stamps.set(step, stamp);
     if (place.kind === "submodule") this.trace.incomplete = true;
     return place;
   }
@@ -122,7 +120,7 @@ export class Reader {
 
   /** Reads a file without making it an input. Undefined if it is missing, in Git LFS or does not parse. */
   async glance<T>(path: string, format: Format<T>): Promise<T | undefined> {
-    return (await this.glanceAll([path], format))[0];
+    return this.peek(path).kind === "file" ? (await this.glanceAll([path], format))[0] : undefined;
   }
 
   /** As `glance`, with one git process for all. */

@@ -2,6 +2,7 @@ import { coversDir, matchesWorkspace, rootsAt, rulesFor, type RootRules } from "
 import type { RepoConfig } from "../../config/schema.ts";
 import { inputsOf } from "../../discovery/inputs.ts";
 import type { Layout } from "../../discovery/layout.ts";
+import { refuseUnmatched } from "../../discovery/order.ts";
 import { rootLabel, type RootName } from "../../runs/names.ts";
 import type { Prerequisite } from "../../runs/plan.ts";
 import type { Run } from "../../runs/run.ts";
@@ -33,20 +34,6 @@ export async function prerequisitesOf(
   return affected
     .filter((other) => waitsFor(root, rules, other))
     .map((name) => ({ ...name, inputs: inputsOf(layout, repo, name), index: inRun.get(rootLabel(name)) }));
-}
-
-export function refuseUnmatched(repo: RepoConfig, { dir }: RootName, rules: RootRules, layout: Layout): void {
-  const folder = rules.after.find((glob) => !layout.roots.some((root) => coversDir(root.dir, [glob])));
-  if (folder) throw new Refusal(`The rule "after: ${folder}" matches no root. Correct it in tfchat.yml.`);
-  const workspaces = rootsAt(repo, dir).map(({ workspace }) => workspace);
-  const workspace = rules.after_workspace.find(
-    (glob) => !workspaces.some((name) => matchesWorkspace(name, [glob])),
-  );
-  if (workspace) {
-    throw new Refusal(
-      `The rule "after_workspace: ${workspace}" matches no workspace of ${dir}, which has ${workspaces.join(", ")}. Correct it in tfchat.yml, or set after_workspace: [] for this folder.`,
-    );
-  }
 }
 
 function waitsFor(root: RootName, rules: RootRules, other: RootName): boolean {
