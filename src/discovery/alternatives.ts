@@ -43,12 +43,14 @@ export async function alternativesAt(node: Syntax | undefined, scope: Scope, dep
     }
     case "index":
       return members();
+    case "function":
+      if (node.meta.name === "lookup") return [...(await members()), ...(await among(rest.slice(1)))];
+      return ["try", "coalesce", "concat"].includes(node.meta.name) ? among(node.children) : texts;
+    case "scopeTraversal":
+      break;
+    default:
+      return texts;
   }
-  if (node.type === "function" && node.meta.name === "lookup")
-    return [...(await members()), ...(await among(rest.slice(1)))];
-  if (node.type === "function" && ["try", "coalesce", "concat"].includes(node.meta.name))
-    return among(node.children);
-  if (node.type !== "scopeTraversal") return texts;
   const keys = keysOf(node.meta);
   let holder: unknown = scope.names;
   for (const key of keys.slice(0, -1)) holder = await member(holder, key);
