@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { readFile, writeFile } from "node:fs/promises";
+import { readFile, rm, writeFile } from "node:fs/promises";
 import { dirname, relative, resolve } from "node:path";
 import { createInterface } from "node:readline";
 import { parse } from "yaml";
@@ -56,7 +56,9 @@ export async function initCommand(options: InitOptions): Promise<void> {
   const translated = await migration?.translate(answers);
   const schemaPath = relative(dirname(resolve(path)), packageFile("tfchat.schema.json"));
   await writeFile(path, starterConfig(answers, schemaPath, translated), { flag: "wx" }).catch(
-    (error: unknown) => {
+    async (error: NodeJS.ErrnoException) => {
+      // Half a config could still load, without its last rules.
+      if (error.syscall === "write") await rm(path, { force: true });
       throw new Refusal(`Cannot write ${path}: ${messageOf(error)}`);
     },
   );

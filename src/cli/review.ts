@@ -1,19 +1,18 @@
 import { createReadStream } from "node:fs";
-import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { maskReview } from "../review/mask.ts";
-import { parsePlan } from "../review/plan-json.ts";
+import { parsePlan, type PlanJson } from "../review/plan-json.ts";
 import { reviewPlan } from "../review/review.ts";
 import { reviewText } from "../review/text.ts";
 import { messageOf, Refusal } from "../support/errors.ts";
 import { Redactor } from "../support/redact.ts";
+import { decodeText } from "../support/text.ts";
 
 /** Node cannot hold a longer string than about 512 MB. */
 const MOST_MEGABYTES = 500;
 
 /** Prints the review of a plan JSON file, or of standard input for `-`. */
 export async function reviewCommand(file: string, options: { json?: boolean }): Promise<void> {
-  // This decoder honours a byte order mark, which PowerShell's > writes.
-  const plan = parsePlan(legacyHookDecode(await readBytes(file)));
+  const plan = planIn(await readBytes(file), file === "-" ? "Standard input" : file);
   const review = maskReview(reviewPlan(plan), new Redactor());
   const { counts, findings, moves, changes, outputs, drift, checkBlocks, warnings } = review;
   // Digests stay private, since they are hashes of values that may be sensitive.
@@ -29,6 +28,18 @@ export async function reviewCommand(file: string, options: { json?: boolean }): 
     warnings,
   };
   process.stdout.write(options.json ? `${JSON.stringify(printed, null, 2)}\n` : reviewText(review));
+}
+
+function planIn(bytes: Buffer, name: string): PlanJson {
+  let text: string;
+  try {
+    text = decodeText(bytes, name, { orUtf16: true });
+  } catch (error) {
+    // A file that is no plan JSON at all, such as a binary plan, has a better explanation.
+    parsePlan(bytes.toString());
+    throw error;
+  }
+  return parsePlan(text);
 }
 
 async function readBytes(file: string): Promise<Buffer> {

@@ -4,6 +4,7 @@ import { dirname, resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { messageOf, Refusal } from "../support/errors.ts";
 import { hashOf } from "../support/hash.ts";
+import { decodeText } from "../support/text.ts";
 import { contradictions } from "./contradictions.ts";
 import { githubRepositoryIn } from "./github-url.ts";
 import { namesOf } from "./key.ts";
@@ -22,14 +23,14 @@ const LOGIN = /(?<=^\w+:\/\/)[^/]*@/;
 const REMOTE_URL = /^[^/]+:/;
 
 export async function loadConfig(path: string): Promise<Config> {
-  const text = await readFile(path, "utf8").catch((error: NodeJS.ErrnoException) => {
+  const bytes = await readFile(path).catch((error: NodeJS.ErrnoException) => {
     throw new Refusal(
       error.code === "ENOENT"
         ? `There is no ${path}. Write one with tfchat init, or name yours with --config.`
         : `Cannot read ${path}: ${messageOf(error)}`,
     );
   });
-  return parseConfig(text, path);
+  return parseConfig(decodeText(bytes, path), path);
 }
 
 export function parseConfig(text: string, path: string): Config {

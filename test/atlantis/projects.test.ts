@@ -296,6 +296,11 @@ projects:
     });
   });
 
+  test("in Windows-1252, it is refused", async () => {
+    const content = Buffer.from(written.replace("live/b", "live/zürich"), "latin1");
+    await expect(translate(content)).rejects.toThrow(/line \d+: this is not UTF-8/);
+  });
+
   test.each([
     [
       written.replace("requirements", "requirement"),

@@ -128,6 +128,8 @@ test("a file is read from disk, and one that is missing or not UTF-8 says so", a
   await expect(loadConfig(path)).rejects.toThrow(`There is no ${path}. Write one with tfchat init`);
   await writeFile(path, `\uFEFF${MINIMAL}`, "utf16le");
   await expect(loadConfig(path)).rejects.toThrow("Save it as UTF-8");
-  await writeFile(path, MINIMAL);
+  await writeFile(path, `\n${MINIMAL.trim()}\n`.replace("\n", "\n# Zürich\n"), "latin1");
+  await expect(loadConfig(path)).rejects.toThrow(/line 2: this is not UTF-8 .* Windows-1252/);
+  await writeFile(path, `\uFEFF# Zürich\n${MINIMAL}`);
   expect(await loadConfig(path)).toEqual({ ...load(MINIMAL), file: expect.objectContaining({ path }) });
 });

@@ -76,6 +76,7 @@ test.each(["terraform", "tofu"])("says what any other file of %s is", async (eng
     [json.slice(0, -20), /cut short/],
     [`[command]terraform show -json tfplan\n${json}`, /comes before the JSON/],
     [Buffer.from(json, "utf16le"), /encoding/],
+    [Buffer.from(json.replaceAll(".new", ".nüw"), "latin1"), /line 1: this is not UTF-8/],
     [planText([], { format_version: "2.0" }), /format version 2\.0/],
     [planText([{ address: "a.b", type: "a" }]), /damaged at resource_changes\[0\]\.change/],
   ];

@@ -1,12 +1,12 @@
 // The forms of atlantis.yaml and of the server's repos.yaml.
 import { readFile } from "node:fs/promises";
-import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { split } from "shlex";
 import { z } from "zod";
 import { Source } from "../../config/source.ts";
 import { flag, oneOrMany, succeeds, text } from "../../config/values.ts";
 import { parseBy } from "../../config/wording.ts";
 import { messageOf, Refusal } from "../../support/errors.ts";
+import { decodeText } from "../../support/text.ts";
 import { didYouMean } from "../../support/nearest.ts";
 
 /** All are optional, and to Atlantis a key without a value is not set. */
@@ -190,7 +190,7 @@ async function read<T extends object>(path: string, schema: z.ZodType<T>): Promi
       error.code === "ENOENT" ? `There is no ${path}.` : `Cannot read ${path}: ${messageOf(error)}`,
     );
   });
-  const content = legacyHookDecode(bytes, "utf-8");
+  const content = decodeText(bytes, path, { orUtf16: true });
   if (content.includes("\0")) throw new Refusal(`${path} is not UTF-8 text. Save it as UTF-8.`);
   const source = new Source(content, path);
   const data = source.read([]);
