@@ -4,13 +4,13 @@ COPY environment.yml .
 RUN micromamba create --yes --prefix /opt/tools --override-channels --channel conda-forge \
   $(sed -nE 's/^  - ((terraform|opentofu|terragrunt|tflint|conftest|git-lfs|valkey-server)[<=>].*)/\1/p' environment.yml)
 
+# A clone has src/ and a lock file. The npm package has dist/, and npm never packs a lock file.
 FROM node:22-bookworm-slim AS build
 WORKDIR /app
-COPY package.json package-lock.json .npmrc ./
-RUN npm ci --ignore-scripts
-COPY tsconfig.json ./
-COPY src src
-RUN npx tsc && npm prune --omit=dev --ignore-scripts
+COPY package*.json ./
+RUN if [ -f package-lock.json ]; then npm ci --ignore-scripts; else npm install --omit=dev --ignore-scripts; fi
+COPY . .
+RUN if [ -d src ]; then rm -rf dist && npx tsc && npm prune --omit=dev --ignore-scripts; fi
 
 FROM node:22-bookworm-slim
 RUN apt-get update \

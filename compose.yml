@@ -1,7 +1,8 @@
 # One Slack process and any number of workers around one store.
 #
 # Put tfchat.yml beside this file, and the variables below in .env (make REDIS_PASSWORD and
-# TFCHAT_SECRET_KEY with `openssl rand -hex 32`). Then: docker compose up --detach --scale worker=3
+# TFCHAT_SECRET_KEY with `openssl rand -hex 32`). Give the workers their way to git and to your cloud,
+# as under `worker` below. Then: docker compose up --detach --scale worker=3
 name: tfchat
 
 x-environment: &environment
@@ -12,12 +13,14 @@ x-environment: &environment
   GITHUB_APP_ID: ${GITHUB_APP_ID:-}
   GITHUB_APP_PRIVATE_KEY: ${GITHUB_APP_PRIVATE_KEY:-}
 
-x-tfchat: &tfchat
-  build: .
+x-config: &config ./tfchat.yml:/etc/tfchat/tfchat.yml:ro
+
+x-tfchat: &tfchat # If you copy this file elsewhere, set TFCHAT_SOURCE to the folder that has the Dockerfile.
+  build: ${TFCHAT_SOURCE:-.}
   restart: unless-stopped
   # /data is each container's own volume: a data folder cannot be shared.
   volumes:
-    - ./tfchat.yml:/etc/tfchat/tfchat.yml:ro
+    - *config
   depends_on:
     store:
       condition: service_healthy
@@ -57,13 +60,21 @@ services:
     ports:
       - 127.0.0.1:3000:3000
 
-  # For another pool, copy this service and give it that pool's name and cloud credentials.
+  # For another pool, copy this service and give it that pool's name, its own env_file and its own home folder.
   worker:
     <<: *tfchat
     command: start --role worker
     environment:
       <<: *environment
       TFCHAT_POOLS: default
+    # Cloud variables such as AWS_ACCESS_KEY_ID, and each ${NAME} of tfchat.yml. The Slack process gets none.
+    env_file:
+      - path: worker.env
+        required: false
+    # The workers' home folder, which uid 1000 must own: .ssh with a key and known_hosts, .gitconfig, .aws and so on.
+    volumes:
+      - *config
+      - ./worker-home:/home/node:ro
     deploy:
       replicas: 2
     # Longer than shutdown_grace_seconds, so that Docker never kills an apply.
