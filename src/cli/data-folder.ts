@@ -8,8 +8,8 @@ import type { Config } from "../config/schema.ts";
 import { EmbeddedServer } from "../store/embedded.ts";
 import { FORMAT_VERSION } from "../store/format.ts";
 import { Inspection } from "../store/inspection.ts";
+import { KEY_FILE, localSecretKey, noteKey } from "../store/key-files.ts";
 import { Store } from "../store/store.ts";
-import { localSecretKey } from "../store/vault.ts";
 import { messageOf, Refusal } from "../support/errors.ts";
 import type { Log } from "../support/log.ts";
 import { HOUR_MS } from "../support/time.ts";
@@ -84,6 +84,10 @@ export async function backUpBeforeMigrating(
   log.info({ backup }, "backed up the store");
 }
 
+export function keySource({ secretKey, dataDir }: Environment): string {
+  return secretKey ? "TFCHAT_SECRET_KEY" : join(dataDir, KEY_FILE);
+}
+
 export async function openStore(
   environment: Environment,
   config: Pick<Config, "limits">,
@@ -91,6 +95,7 @@ export async function openStore(
   log: Log,
 ): Promise<Store> {
   const secretKey = environment.secretKey ?? (await localSecretKey(environment.dataDir));
+  if (!environment.redisUrl) await noteKey(environment.dataDir, secretKey);
   return Store.open({ address, secretKey, retentionMs: config.limits.run_days * 24 * HOUR_MS, log });
 }
 

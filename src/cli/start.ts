@@ -11,11 +11,18 @@ import { withConfigInForce, type Services } from "../requests/services.ts";
 import { startSlack } from "../slack/app.ts";
 import { Consumers } from "../store/consumers.ts";
 import { EmbeddedServer } from "../store/embedded.ts";
+import { noticeKeyChange } from "../store/key-change.ts";
 import { createLog } from "../support/log.ts";
 import { Redactor } from "../support/redact.ts";
 import { repeat } from "../support/repeat.ts";
 import type { Isolation } from "../terraform/sandbox/isolation.ts";
-import { backUpBeforeMigrating, lockDataFolder, openStore, refuseStrayData } from "./data-folder.ts";
+import {
+  backUpBeforeMigrating,
+  keySource,
+  lockDataFolder,
+  openStore,
+  refuseStrayData,
+} from "./data-folder.ts";
 import { LiveConfig } from "./live-config.ts";
 import { ensurePrograms, programsToStart } from "./programs.ts";
 import { isolationFor } from "./sandbox.ts";
@@ -77,6 +84,7 @@ export async function startCommand({
     const store = await openStore(environment, config, address, log);
     endings.push(() => patiently(store.close()));
     await store.watchForLoss(role === "slack" ? undefined : environment.dataDir);
+    await noticeKeyChange(store, log, { source: keySource(environment), isWorker: role === "worker" });
     const live = await LiveConfig.start({ store, redactor, log, environment, role }, config);
     await startRoles(live, { environment, role, isolation, signal: shutdown.signal }, endings);
     progress.emit("ready", live);

@@ -13,12 +13,14 @@ const publishedSchema = z.object({
   text: z.string(),
   ids: z.record(z.string(), z.string()),
 });
-const SEALED_AS = "config";
+export const CONFIG_SEALED_AS = "config";
 
 /** Sealed, since the file may hold secrets. `event` is what the audit log calls a change. */
 export function publishConfig(store: Store, config: Config, event: string): Promise<void> {
   const ids = Object.fromEntries(Object.values(config.repos).map(({ name, id }) => [name, id]));
-  const sealed = store.vault.seal(SEALED_AS, JSON.stringify({ ...config.file, ids })).toString("base64");
+  const sealed = store.vault
+    .seal(CONFIG_SEALED_AS, JSON.stringify({ ...config.file, ids }))
+    .toString("base64");
   return store.transact(async (tx) => {
     const { digest } = config;
     const before = await tx.read(keys.configDigest);
@@ -52,7 +54,7 @@ let last: { sealed: string; config: Config } | undefined;
 async function readPublished({ vault }: Store, reader: Reader): Promise<Config | undefined> {
   const sealed = await reader.read(keys.config);
   if (sealed === undefined || sealed === last?.sealed) return sealed === undefined ? undefined : last?.config;
-  const json = vault.unseal(SEALED_AS, Buffer.from(sealed, "base64"));
+  const json = vault.unseal(CONFIG_SEALED_AS, Buffer.from(sealed, "base64"));
   if (!json) return undefined;
   const { path, text, ids } = parseStored(
     { name: keys.config.name, schema: publishedSchema },

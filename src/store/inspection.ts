@@ -5,11 +5,13 @@ import { auditLines } from "./audit.ts";
 import { Connections } from "./connection.ts";
 import { refuseEviction, refuseUnfit } from "./fitness.ts";
 import { readFormat } from "./format.ts";
+import { hasOtherKey } from "./key-change.ts";
 import { keys, workerSchema, type Loss } from "./keys.ts";
 import { openLoss } from "./loss.ts";
 import { poolChannel } from "./queues.ts";
 import { findIdentities, type Histories } from "./repositories.ts";
 import { Transaction } from "./transaction.ts";
+import { Vault } from "./vault.ts";
 
 /** Reads a store that may be of an older format, and needs no key. It writes nothing. */
 export class Inspection {
@@ -43,6 +45,15 @@ export class Inspection {
 
   loss(): Promise<Loss | undefined> {
     return openLoss(new Transaction(this.#redis));
+  }
+
+  /** Whether the store was last used with another secret key than this one, and when its key last changed. */
+  async key(secretKey: string): Promise<{ isOther: boolean; changedAt: number | undefined }> {
+    const redis = this.#redis;
+    return {
+      isOther: await hasOtherKey({ redis, vault: new Vault(redis, secretKey) }),
+      changedAt: await new Transaction(redis).read(keys.keyChangedAt),
+    };
   }
 
   auditLines(): AsyncGenerator<string> {

@@ -58,6 +58,8 @@ export const keys = {
   /** The digest of the config that the Slack role last published, and that config, sealed. */
   configDigest: key(text, "config-digest"),
   config: key(text, "config"),
+  /** When the Slack role last started with a new secret key. It is kept as long as runs are. */
+  keyChangedAt: key(number, "key-changed-at"),
   /** A running worker, and the digest of its own config. */
   worker: (id: string) => key(workerSchema, "worker", id),
   run: (id: string) => key(runSchema, "run", id),

@@ -16,6 +16,14 @@ export interface SavedPlan {
   secrets: string[];
 }
 
+export class UnreadablePlan extends Refusal {
+  constructor() {
+    super(
+      "The saved plan cannot be decrypted: tfchat's secret key has changed since, or the plan was altered.",
+    );
+  }
+}
+
 /** Returns the digest by which the bundle is checked before it is applied. */
 export async function saveBundle(
   { vault }: Store,
@@ -44,7 +52,11 @@ export async function loadBundle(store: Store, plan: Plan): Promise<SavedPlan | 
     store.vault.get(`bundle-${plan.id}`),
     loadSecrets(store, plan.id),
   ]);
-  if (!bundle || !secrets) return undefined;
+  if (!bundle || !secrets) {
+    if (await store.vault.isUnreadable(`${bundle ? "secrets" : "bundle"}-${plan.id}`))
+      throw new UnreadablePlan();
+    return undefined;
+  }
   if (sha256(bundle) !== plan.digest)
     throw new Refusal("The stored plan does not match the digest that was approved.");
   return { bundle, secrets };
@@ -90,6 +102,6 @@ export function saveFiles(store: Store, files: Record<string, string>): Promise<
   return saveText(store, JSON.stringify(files));
 }
 
-export async function loadFiles({ vault }: Store, id: string): Promise<Record<string, string>> {
-  return (await vault.getJson(`text-${id}`, z.record(z.string(), z.string()))) ?? {};
+export function loadFiles({ vault }: Store, id: string): Promise<Record<string, string> | undefined> {
+  return vault.getJson(`text-${id}`, z.record(z.string(), z.string()));
 }

@@ -1,11 +1,6 @@
 import { createCipheriv, createDecipheriv, createHmac, hkdfSync, randomBytes } from "node:crypto";
-import { mkdir, readFile } from "node:fs/promises";
-import { existsSync } from "node:fs";
-import { join } from "node:path";
 import type { Redis } from "ioredis";
 import type { z } from "zod";
-import { Refusal } from "../support/errors.ts";
-import { writeWhole } from "../support/whole-file.ts";
 import { keyName, parseStored } from "./keys.ts";
 
 const NONCE_BYTES = 12;
@@ -53,15 +48,16 @@ export class Vault {
     await this.#redis.set(keyName("vault", name), this.seal(name, value), "PX", Math.ceil(lifeMs));
   }
 
+  /** What cannot be decrypted counts as expired, so that it costs only itself. */
   async get(name: string): Promise<Buffer | undefined> {
     const sealed = await this.#redis.getBuffer(keyName("vault", name));
-    const value = sealed ? this.unseal(name, sealed) : undefined;
-    if (sealed && !value) {
-      throw new Refusal(
-        "The stored plan cannot be decrypted: it was altered, or TFCHAT_SECRET_KEY is not the one that saved it.",
-      );
-    }
-    return value;
+    return sealed ? this.unseal(name, sealed) : undefined;
+  }
+
+  /** It is there, but was altered, or sealed with another key. */
+  async isUnreadable(name: string): Promise<boolean> {
+    const sealed = await this.#redis.getBuffer(keyName("vault", name));
+    return sealed !== null && !this.unseal(name, sealed);
   }
 
   async getJson<T>(name: string, schema: z.ZodType<T>): Promise<T | undefined> {
@@ -72,15 +68,4 @@ export class Vault {
   async remove(name: string): Promise<void> {
     await this.#redis.unlink(keyName("vault", name));
   }
-}
-
-/** The key of a bot that runs alone, made on first use. The caller holds the data folder's lock. */
-export async function localSecretKey(dataDir: string): Promise<string> {
-  const path = join(dataDir, "secret-key");
-  const kept = existsSync(path) ? await readFile(path, "utf8") : "";
-  if (kept.trim() !== "") return kept;
-  const made = randomBytes(32).toString("hex");
-  await mkdir(dataDir, { recursive: true, mode: 0o700 });
-  await writeWhole(path, made);
-  return made;
 }

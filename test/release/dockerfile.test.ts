@@ -42,7 +42,7 @@ async function replay(context: string): Promise<string> {
       const paths = from
         ? [join(stages, from, source)]
         : matching(sent, source).map((it) => join(context, it));
-      expect(paths, source).not.toEqual([]);
+      expect(paths).not.toEqual([]);
       for (const path of paths) {
         const isNamed = source === "." || (await stat(path)).isFile();
         const copy = isNamed ? join(at(target), basename(path)) : at(target);

@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
 import { EmbeddedServer } from "../../src/store/embedded.ts";
-import { localSecretKey } from "../../src/store/vault.ts";
+import { localSecretKey } from "../../src/store/key-files.ts";
 
 const dataDir = mkdtempSync(join(tmpdir(), "tfchat-control-"));
 afterAll(() => rmSync(dataDir, { recursive: true, force: true }));

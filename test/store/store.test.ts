@@ -173,7 +173,8 @@ describe("a stored plan", () => {
       expect((await store.redis.getBuffer(name))!.includes("swordfish")).toBe(false);
       expect(await store.redis.pttl(name)).toBeGreaterThan(0);
     }
-    await expect(new Vault(store.redis, "x".repeat(32)).get("bundle-a")).rejects.toThrow("TFCHAT_SECRET_KEY");
+    const other = new Vault(store.redis, "x".repeat(32));
+    expect([await other.get("bundle-a"), await other.isUnreadable("bundle-a")]).toEqual([undefined, true]);
   });
 
   test("is refused when it is altered, swapped, or not the approved one", async () => {

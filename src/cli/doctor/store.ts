@@ -13,6 +13,7 @@ import type { Log } from "../../support/log.ts";
 import type { Redactor } from "../../support/redact.ts";
 import { histories } from "../live-config.ts";
 import { OLDEST_REDIS } from "../programs.ts";
+import { checkKey } from "./key.ts";
 import type { Report } from "./report.ts";
 
 export async function checkStore(
@@ -30,7 +31,10 @@ export async function checkStore(
     );
   }
   const address = redisUrl ?? (await runningEmbedded(dataDir));
-  if (!address) return report.ok("Without REDIS_URL, the bot starts a store of its own in the data folder.");
+  if (!address) {
+    report.ok("Without REDIS_URL, the bot starts a store of its own in the data folder.");
+    return checkKey(report, undefined, environment, role);
+  }
 
   await Inspection.of(address, log, async (store) => {
     report.ok(redisUrl ? "Redis answers." : "The embedded store is running.");
@@ -45,6 +49,7 @@ export async function checkStore(
     if (loss)
       report.problem(`The store has lost data, so nothing is applied. ${loss.why} Run tfchat recover.`);
     await checkServer(report, store);
+    await checkKey(report, store, environment, role);
     await checkConfigs(report, store, config, role);
     if (config) await report.attempt(() => checkIdentities(store, config, { environment, role, redactor }));
     if (redisUrl) for (const pool of pools) await checkWorkers(report, store, pool);

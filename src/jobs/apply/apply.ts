@@ -16,6 +16,7 @@ import { stateKeysOf } from "../../runs/state-identity.ts";
 import { staleness } from "../../runs/staleness.ts";
 import { failPlan } from "../../runs/transitions.ts";
 import { isInForce } from "../../store/config-in-force.ts";
+import { hasOtherKey } from "../../store/key-change.ts";
 import { Abandoned, whileLeased, type Lease } from "../../store/leases.ts";
 import { loadBundle } from "../../store/plans.ts";
 import { readRoot, saveRoot } from "../../store/runs.ts";
@@ -208,6 +209,11 @@ async function startSavedPlan(
 ): Promise<{ id: string; running: RunningApply } | undefined> {
   const { worker, lease, run, root, redactor } = attempt;
   const { plan } = root;
+  // Another worker could read the plan, or else the approvers could not be shown its diff.
+  if (await hasOtherKey(worker.store))
+    throw new NotApplied(
+      say`The worker ${code(worker.name)} has another ${code("TFCHAT_SECRET_KEY")} than the Slack role. Give every process the same key.`,
+    );
   const saved = await loadBundle(worker.store, plan);
   if (!saved) throw new NotApplied(say`The saved plan is gone.`, "stale");
   redactor.add(saved.secrets);

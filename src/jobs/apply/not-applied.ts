@@ -2,6 +2,7 @@ import { RemoteUnreachable } from "../../git/mirror.ts";
 import { say, type Phrase } from "../../runs/phrase.ts";
 import { withNote, type RunRoot, type WaitingRoot } from "../../runs/root.ts";
 import { exclude, sendBack, sendBackBlocked, stop } from "../../runs/transitions.ts";
+import { UnreadablePlan } from "../../store/plans.ts";
 import { Refusal } from "../../support/errors.ts";
 import type { Redactor } from "../../support/redact.ts";
 import { UnitExcluded } from "../../terraform/terragrunt/exclusion.ts";
@@ -21,7 +22,7 @@ export class NotApplied extends Error {
 }
 
 export function afterRefusal(root: WaitingRoot, error: unknown, redactor: Redactor, now: number): RunRoot {
-  if (error instanceof CommitGone)
+  if (error instanceof CommitGone || error instanceof UnreadablePlan)
     return afterRefusal(root, new NotApplied([error.message], "stale"), redactor, now);
   if (error instanceof UnitExcluded) {
     const why = say`Nothing was applied. ${redactor.scrub(error.message)}`;

@@ -130,10 +130,11 @@ function whyNotStarted({ outcome, interruption }: Result): Phrase {
     : say`The worker stopped before Terraform started.`;
 }
 
-function withheldWords({ withheld, exit }: ApplyOutcome): string {
+function withheldWords({ withheld, secretsAreLost, exit }: ApplyOutcome): string {
   if (!withheld) return "";
-  const cause =
+  const ofTheState =
     exit === "lost" ? "the state may lack what the apply made" : "the new state could not be read";
+  const cause = secretsAreLost ? "the plan's secrets have expired or cannot be decrypted" : ofTheState;
   return ` Outputs and messages are withheld: ${cause}, so it is not known which values are secret.`;
 }
 

@@ -31,11 +31,13 @@ interface Supervision {
   root: RunRoot;
   redactor: Redactor;
   startedAt?: number;
+  /** The redactor lacks what the plan knew to be secret. */
+  secretsAreLost?: boolean;
 }
 
 /** Follows Terraform to its end, whatever happens to Redis meanwhile, and records the result. */
 export async function superviseApply(worker: Needs, lease: Lease, supervision: Supervision): Promise<void> {
-  const { id, running, run, root, redactor, startedAt = Date.now() } = supervision;
+  const { id, running, run, root, redactor, secretsAreLost, startedAt = Date.now() } = supervision;
   const log = worker.log.child({ run: run.id, dir: root.dir });
   const repo = worker.config.repos[run.repo];
   // Taking a repository out of tfchat.yml is no reason to interrupt its apply.
@@ -71,7 +73,7 @@ export async function superviseApply(worker: Needs, lease: Lease, supervision: S
 
   let outcome: ApplyOutcome;
   try {
-    outcome = await running.follow((steps) => (unsaved = steps));
+    outcome = await running.follow((steps) => (unsaved = steps), { secretsAreLost });
   } finally {
     watching.abort();
     clearInterval(ticking);
@@ -103,8 +105,10 @@ async function resumeApply(worker: Needs, rootId: RootId, id: string): Promise<v
   const [run, root] = await Promise.all([findRun(store, rootId.run), findRoot(store, rootId)]);
   if (!run || !root || !awaitsResult(root, id)) return running.dismiss();
   worker.log.info({ run: run.id, dir: root.dir }, "found an apply from before the restart");
-  const redactor = worker.redactor.child().add((await loadSecrets(store, root.plan.id)) ?? []);
-  const supervision = { id, running, run, root, redactor, startedAt: root.apply.startedAt };
+  const secrets = await loadSecrets(store, root.plan.id);
+  const redactor = worker.redactor.child().add(secrets ?? []);
+  const { startedAt } = root.apply;
+  const supervision = { id, running, run, root, redactor, startedAt, secretsAreLost: !secrets };
   await worker.leases.during(rootId, (lease) => superviseApply(worker, lease, supervision), { seize: true });
 }
 

@@ -110,7 +110,9 @@ export async function concludeLint(
   if (stored.length === 0) return say`Nothing was pushed.${leftOut}`;
 
   const byRoot = await Promise.all(stored.map((id) => loadFiles(worker.store, id)));
-  const files = Object.fromEntries(byRoot.flatMap((ofRoot) => Object.entries(ofRoot)));
+  if (byRoot.includes(undefined))
+    return say`Nothing was pushed: the stored fixes have expired or cannot be decrypted. Lint again.`;
+  const files = Object.fromEntries(byRoot.flatMap((ofRoot) => Object.entries(ofRoot ?? {})));
   const count = Object.keys(files).length;
   if (count === 0) return say`There was nothing to push.${leftOut}`;
   const mirror = worker.repositories.mirror(repo);

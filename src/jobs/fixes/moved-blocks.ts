@@ -115,7 +115,7 @@ export async function commitFix(worker: Needs, id: RootId): Promise<void> {
 
 async function detailOf({ store }: Needs, root: PlannedRoot): Promise<PlanDetail> {
   const detail = await loadDetail(store, root.plan.id);
-  if (!detail) throw new Refusal("The plan is no longer stored.");
+  if (!detail) throw new Refusal("The plan is no longer stored, or cannot be decrypted.");
   return detail;
 }
 

@@ -189,6 +189,8 @@ async function runAtHead(store: Store, id: string, head: string) {
   return { roots, order: new Order(roots), isFullPlan: operationOf(run).countsForStatus };
 }
 
+const NO_DETAIL = "The diff and the findings have expired, or were saved with another secret key.";
+
 async function commentPart(store: Store, entry: BranchRoot) {
   const { label, root } = entry;
   const detail = root?.plan && (await loadDetail(store, root.plan.id));
@@ -205,6 +207,6 @@ async function commentPart(store: Store, entry: BranchRoot) {
     checkBlocks: detail?.checkBlocks?.filter(
       ({ status }) => status === "failed" || root?.status !== "applied",
     ),
-    diff: detail?.diff || root?.error,
+    diff: detail?.diff || root?.error || (root?.plan && !detail ? NO_DETAIL : undefined),
   };
 }

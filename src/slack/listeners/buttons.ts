@@ -62,7 +62,9 @@ async function turnPage(
   { value, isPrivate }: Clicked,
 ): Promise<undefined> {
   const [id = "", index] = value.split(":");
-  const pages = pagesOf((await loadText(slack.store, id)) ?? "This text is no longer stored.");
+  const pages = pagesOf(
+    (await loadText(slack.store, id)) ?? "This text is no longer stored, or cannot be decrypted.",
+  );
   await respond(
     slack,
     caller.responseUrl ?? "",

@@ -12,11 +12,16 @@ import { inlineOrFile, isDocument, type Content } from "./documents.ts";
 import { rootName } from "./words.ts";
 
 const EXCERPT = 1500;
+const UNREADABLE = "cannot be shown: it has expired, or was saved with another secret key.";
 
 /** What a note points to, read from the store. */
 export interface Enclosures {
   detail?: PlanDetail;
   text?: string;
+}
+
+function textWithout({ attachment, detail }: Note): string | undefined {
+  return detail ?? (attachment ? `The rest ${UNREADABLE}` : undefined);
 }
 
 function fileName(root: RunRoot, ending: string): string {
@@ -29,12 +34,12 @@ function fileName(root: RunRoot, ending: string): string {
 export function noteContents(
   { run, root }: RootView,
   note: Note,
-  { detail, text = note.detail }: Enclosures,
+  { detail, text = textWithout(note) }: Enclosures,
 ): Content[] {
   const about = (phrase: Phrase) => (run.rootCount > 1 ? say`${rootName(root)}: ${phrase}` : phrase);
   if (note.plan) {
     const said = note.text.length > 0 ? [sentence(about(note.text))] : [];
-    if (!detail) return said;
+    if (!detail) return [...said, sentence(say`The diff for ${rootName(root)} ${UNREADABLE}`)];
     const documents = [
       {
         comment: say`The diff for ${rootName(root)}. The card says what is next.`,
@@ -73,10 +78,14 @@ export function noteContents(
 }
 
 /** A note as part of one file for many roots. */
-export function noteText({ root }: RootView, note: Note, { detail, text = note.detail }: Enclosures): Phrase {
+export function noteText(
+  { root }: RootView,
+  note: Note,
+  { detail, text = textWithout(note) }: Enclosures,
+): Phrase {
   const parts = detail
     ? [findingsAsHcl(detail.findings), describeProblems(detail.checks), detail.diff]
-    : [text];
+    : [note.plan ? `The diff ${UNREADABLE}` : text];
   const heading = say`==== ${rootLabel(root)} (${root.reason}) ====`;
   return joined([heading, note.text, ...parts.map((part) => say`${part ?? ""}`)], "\n\n");
 }

@@ -1,5 +1,6 @@
 import type { CheckBlock } from "../../review/check-blocks.ts";
 import type { Exit } from "../../support/launcher.ts";
+import { MASK } from "../../support/redact.ts";
 import { stateLockIn, type StateLock } from "../engine-failure.ts";
 import type { StateFile } from "../state/state-file.ts";
 import { UNSAVED, type ApplyStream } from "./apply-stream.ts";
@@ -16,6 +17,8 @@ export interface Evidence {
   stderr: string;
   /** The serial of the state that was planned on, unless the plan is encrypted. */
   plannedSerial: number | undefined;
+  /** What the plan knew to be secret cannot be read any more, so nothing could be scrubbed of it. */
+  secretsAreLost: boolean;
   /** The backend's state afterwards, if it could be read. */
   state: StateFile | undefined;
   unsaved: UnsavedState | undefined;
@@ -41,6 +44,7 @@ export interface ApplyOutcome {
   failedChecks: CheckBlock[];
   /** Outputs and messages are left out: the apply may have made secrets that no state at hand names. */
   withheld: boolean;
+  secretsAreLost: boolean;
   /** How Terragrunt ended, with its hooks, if it ran. */
   wrapper?: "succeeded" | "failed";
   stalePlan: boolean;
@@ -90,14 +94,14 @@ function stateChanged({ state, plannedSerial }: Evidence): boolean | undefined {
 
 /** `stateSecrets` is absent when the sensitive values of the new state could not be had. */
 export function outcomeOf(evidence: Evidence, stateSecrets: string[] | undefined): ApplyOutcome {
-  const { stream, state, unsaved } = evidence;
+  const { stream, state, unsaved, secretsAreLost } = evidence;
   const exit = engineExit(evidence);
   const unchanged = stream.refused || (stream.isWhole && !stream.acted && stateChanged(evidence) === false);
   const touchedNothing = exit === "not started" || (exit === "failed" && unchanged && !unsaved);
   const madeValues = exit === "succeeded" || stream.acted || stream.resources.length > 0;
   // The engine may have made a secret, printed it, and never saved it.
   const isLost = exit === "lost" || (unsaved !== undefined && !unsaved.rescued);
-  const withheld = madeValues && (isLost || !stateSecrets);
+  const withheld = secretsAreLost || (madeValues && (isLost || !stateSecrets));
   const wrapper = wrapperExit(evidence);
   const errors = exit === "succeeded" && wrapper !== "failed" ? "" : errorText(evidence, exit, withheld);
   const savedByThisApply = !touchedNothing && !withheld && !unsaved && exit !== "lost";
@@ -113,6 +117,7 @@ export function outcomeOf(evidence: Evidence, stateSecrets: string[] | undefined
     outputs: exit === "succeeded" && !withheld && state ? state.outputs : {},
     failedChecks: savedByThisApply && state ? state.failedChecks : checksByName(stream),
     withheld,
+    secretsAreLost,
     wrapper,
     stalePlan: exit === "failed" && stream.stalePlan,
     touchedNothing,
@@ -127,15 +132,26 @@ function checksByName({ attempts }: ApplyStream): CheckBlock[] {
   return [...names].map((name) => ({ address: `check.${name}`, status: "failed", messages: [] }));
 }
 
-function errorText({ stream, stderr }: Evidence, exit: ApplyOutcome["exit"], withheld: boolean): string {
+function errorText(
+  { stream, stderr, secretsAreLost }: Evidence,
+  exit: ApplyOutcome["exit"],
+  withheld: boolean,
+): string {
+  const isSafe = ({ summary }: Diagnostic) =>
+    !withheld || (!secretsAreLost && OF_THE_BACKEND.some((it) => it.test(summary)));
   const diagnostics = (exit === "succeeded" ? [] : stream.errors).map((error) =>
-    describe(withheld && !OF_THE_BACKEND.some((it) => it.test(error.summary)) ? placeOnly(error) : error),
+    describe(isSafe(error) ? error : placeOnly(error, secretsAreLost)),
   );
   return wholeLines(diagnostics.join("\n\n") || (withheld ? "" : stderr));
 }
 
-function placeOnly(error: Diagnostic): Diagnostic {
-  return { ...error, summary: "(withheld)", detail: "" };
+function placeOnly(error: Diagnostic, withoutKeys: boolean): Diagnostic {
+  const address = error.address && withoutKeys ? maskKeys(error.address) : error.address;
+  return { ...error, address, summary: "(withheld)", detail: "" };
+}
+
+export function maskKeys(address: string): string {
+  return address.replaceAll(/\["(?:[^"\\]|\\.)*"\]/g, `["${MASK}"]`);
 }
 
 function describe({ summary, detail, address, range }: Diagnostic): string {

@@ -7,7 +7,7 @@ import { unlessMissing } from "../files/job-files.ts";
 import { statesIn, type StateFile } from "../state/state-file.ts";
 import { ApplyStream } from "./apply-stream.ts";
 import type { ResourceProgress } from "./engine-run.ts";
-import { engineExit, outcomeOf, type ApplyOutcome, type Evidence } from "./outcome.ts";
+import { engineExit, maskKeys, outcomeOf, type ApplyOutcome, type Evidence } from "./outcome.ts";
 import { discardPieces, keepNewState, rescueState, type RescueSite } from "./rescue.ts";
 import { spendingRoom } from "./room.ts";
 import type { PlanFacts } from "./saved-plan.ts";
@@ -53,13 +53,18 @@ export class RunningApply {
   }
 
   /** Starts the apply if need be, reads it from its beginning, and resolves when it has ended. */
-  async follow(onProgress: (resources: ResourceProgress[]) => void): Promise<ApplyOutcome> {
+  async follow(
+    onProgress: (resources: ResourceProgress[]) => void,
+    { secretsAreLost = false } = {},
+  ): Promise<ApplyOutcome> {
     const { dir, rescue, wrapped, plan, secrets, singleUsePlan, pullState } = this.#parts;
     const process = await this.#started();
     const stream = new ApplyStream();
+    const shown = (resources: ResourceProgress[]) =>
+      secretsAreLost && plan.mayUnmark ? resources.map(withoutKeys) : resources;
     const reading = report(process.lines(), stream, (resources) => {
       if (singleUsePlan) writeFileSync(singleUsePlan, "");
-      onProgress(resources);
+      onProgress(shown(resources));
     });
     const exit = await spendingRoom(
       dir,
@@ -71,12 +76,13 @@ export class RunningApply {
       stream,
       stderr: (await startOf(process.stderrPath)) || this.#startError,
       plannedSerial: plan.serial,
+      secretsAreLost,
       unsaved: process.wasStarted ? await rescueState(rescue, stream) : undefined,
       state: process.wasStarted && !stream.refused ? await pullState() : undefined,
     };
     this.#wasFollowed = true;
     const outcome = outcomeOf(evidence, await this.#stateSecrets(evidence));
-    return { ...outcome, secrets: [...secrets, ...outcome.secrets] };
+    return { ...outcome, resources: shown(outcome.resources), secrets: [...secrets, ...outcome.secrets] };
   }
 
   async interrupt(): Promise<void> {
@@ -129,6 +135,11 @@ export class RunningApply {
     const unmarked = needsSchemas ? await this.#parts.schemaSecrets({ ofData }) : [];
     return unmarked && [...newest.secrets, ...unmarked];
   }
+}
+
+/** Through `nonsensitive`, a key can be a secret. */
+function withoutKeys(resource: ResourceProgress): ResourceProgress {
+  return { ...resource, address: maskKeys(resource.address) };
 }
 
 async function startOf(path: string): Promise<string> {
