@@ -89,12 +89,11 @@ export class Connection {
     if (!this.isApp && this.#settings.token) return this.#settings.token;
     return this.#explained(`get a token for ${slug}`, async () => {
       const manner = { deadline: this.#deadline(), followsRedirects: true };
+      // A token is narrowed by the present name. Without an answer, the last known one is tried.
+      if (access === "write") await this.#lookUp(slug, manner.deadline).catch(() => {});
       // A read token spans the installation, since `init` fetches modules from its other repositories.
-      const only = access === "write" ? await this.#lookUp(slug, manner.deadline) : undefined;
-      const narrowing = {
-        permissions: { contents: access },
-        repositoryNames: only && [repoOf(only.slug).repo],
-      };
+      const repositoryNames = access === "write" ? [repoOf(this.presentName(slug)).repo] : undefined;
+      const narrowing = { permissions: { contents: access }, repositoryNames };
       const token = await this.#signedIn(slug, manner, (octokit) =>
         this.#installationToken(octokit, narrowing),
       );

@@ -15,7 +15,7 @@ interface Member {
   statuses: Check[];
 }
 
-const QUEUE_BRANCH = /^refs\/heads\/gh-readonly-queue\/(.+)\/pr-(\d+)-[0-9a-f]+$/;
+const QUEUE_BRANCH = /^refs\/heads\/gh-readonly-queue\/(.+)\/pr-(\d+)(?:-\w+)?$/;
 
 export function isMergeGroup(ref: string): boolean {
   return QUEUE_BRANCH.test(ref);

@@ -27,7 +27,7 @@ const UNSTATED_LIMIT_MS = 60_000;
 const REPEATABLE_WRITE = /\/statuses\/\w+$/;
 export const MOVED = 301;
 
-type Lane = "read" | "graphql" | "write";
+type Lane = "read" | "graphql" | "write" | "token";
 
 /**
  * Octokit's `fetch` for one rate-limit budget. Octokit's plugins cannot be given a deadline, while our callers
@@ -35,7 +35,7 @@ type Lane = "read" | "graphql" | "write";
  */
 export class Transport {
   readonly #patience: Patience;
-  readonly #limitedUntil = { read: 0, graphql: 0, write: 0 };
+  readonly #limitedUntil = { read: 0, graphql: 0, write: 0, token: 0 };
 
   constructor(patience: Patience) {
     this.#patience = patience;
@@ -59,7 +59,8 @@ export class Transport {
 
   /** Writes and GraphQL have limits of their own, so one that they have met says nothing about reads. */
   #freeAt(lane: Lane): number {
-    return Math.max(this.#limitedUntil.read, this.#limitedUntil[lane]);
+    // A token is asked for with the App's key, whose limit is not the installation's.
+    return Math.max(lane === "token" ? 0 : this.#limitedUntil.read, this.#limitedUntil[lane]);
   }
 
   #canWait(lane: Lane, deadline: number): boolean {
@@ -97,9 +98,10 @@ export class Transport {
   }
 }
 
-/** A new token counts as a read, since reads need it. tfchat uses GraphQL only to read. */
+/** tfchat uses GraphQL only to read. */
 function laneOf(url: string, { method }: RequestInit): Lane {
-  if (method === "GET" || url.endsWith("/access_tokens")) return "read";
+  if (method === "GET") return "read";
+  if (url.endsWith("/access_tokens")) return "token";
   return url.endsWith("/graphql") ? "graphql" : "write";
 }
 

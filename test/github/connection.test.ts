@@ -164,6 +164,14 @@ describe("a GitHub in trouble", () => {
     },
   );
 
+  test("an App whose installation has used up its limit still gets tokens for git", async () => {
+    const { hub, github } = await connect({ auth: "app" });
+    hub.fail({ reply: "rate-limit", on: /pulls/, seconds: 600 });
+    await expect(github.pull(SLUG, 1)).rejects.toThrow("rate limit");
+    for (const access of ["read", "write"] as const)
+      expect(await github.gitCredentials(SLUG, `${hub.origin}/${SLUG}.git`, access)).toBeDefined();
+  });
+
   test("writes keep a second apart, and reads pass them, GraphQL's too", async () => {
     const { hub, repo, github } = await connect({ patience: { spacesWrites: true } });
     const { head } = repo.openPull("a");
