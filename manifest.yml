@@ -1,7 +1,6 @@
 # The Slack app, in Socket Mode. `tfchat init` prints a link that creates it.
 #
-# For HTTP mode, set socket_mode_enabled to false and give https://YOUR_HOST/slack/events as the
-# command's url and as request_url under both interactivity and event_subscriptions.
+# For HTTP mode, set socket_mode_enabled to false, and fill in the four lines that are commented out.
 display_information:
   name: tfchat
   description: Plan, review, approve and apply Terraform
@@ -19,6 +18,7 @@ features:
       description: Plan, approve and apply Terraform
       usage_hint: plan REPO[@BRANCH] [DIR] | status | locks | help
       should_escape: false
+      # url: https://YOUR_HOST/slack/events
 oauth_config:
   scopes:
     bot:
@@ -29,13 +29,17 @@ oauth_config:
       - app_mentions:read # commands inside threads
       - channels:read # who is in each public channel, for App Home and tfchat doctor
       - groups:read # and in each private one
+      - users:read # only on Enterprise Grid: tells colleagues in other workspaces from strangers
       - channels:history # optional: finds a post that Slack took but answered with an error
       - groups:history # optional: the same, in private channels
 settings:
   socket_mode_enabled: true
   interactivity:
     is_enabled: true
+    # request_url: https://YOUR_HOST/slack/events
+    # message_menu_options_url: https://YOUR_HOST/slack/events
   event_subscriptions:
+    # request_url: https://YOUR_HOST/slack/events
     bot_events:
       - app_mention
       - app_home_opened

@@ -90,6 +90,8 @@ export async function startCommand({
     progress.emit("ready", live);
     if (!shutdown.signal.aborted) await once(shutdown.signal, "abort");
     log.info({ graceSeconds: live.services().config.shutdown_grace_seconds }, "shutting down");
+  } catch (error) {
+    if (!shutdown.signal.aborted || error !== shutdown.signal.reason) throw error;
   } finally {
     shutdown.abort();
     for (const end of endings.toReversed())
@@ -137,7 +139,7 @@ async function startRoles(
   endings: Ending[],
 ): Promise<void> {
   const { config, log } = services();
-  const slack = role === "worker" ? undefined : await startSlack(services, environment);
+  const slack = role === "worker" ? undefined : await startSlack(services, environment, { signal });
   if (slack) {
     followers.push(slack.follow);
     endings.push(() => patiently(drained(services()).then(slack.close)));
@@ -184,6 +186,7 @@ async function startRoles(
     await slack.connect();
     endings.push(() => patiently(slack.disconnect()));
   }
+  if (signal.aborted) return;
   ready = true;
   log.info({ role, port, repos: Object.values(config.repos).map(({ name }) => name) }, "tfchat is ready");
 }

@@ -130,7 +130,9 @@ export const configSchema = z.strictObject({
     .describe("Who may apply any root alone in an emergency, with a reason."),
   slack_teams: oneOrMany(z.string().regex(/^[TE][A-Z0-9]+$/, "must be a Slack workspace ID (T…)"))
     .default([])
-    .describe("Other workspaces of an Enterprise Grid whose members count as the bot's own."),
+    .describe(
+      "Workspaces or organisations whose members count as the bot's own, besides its own organisation.",
+    ),
   github_users: z
     .record(z.string(), user)
     .default({})

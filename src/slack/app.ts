@@ -1,10 +1,10 @@
 import type { RequestListener } from "node:http";
-import { HTTPReceiver, SocketModeReceiver } from "@slack/bolt";
+import { HTTPReceiver } from "@slack/bolt";
 import pRetry from "p-retry";
-import { getGlobalDispatcher } from "undici";
 import type { Environment } from "../config/environment.ts";
 import { withConfigInForce, type Latest, type Services } from "../requests/services.ts";
 import { Consumers } from "../store/consumers.ts";
+import { noteSocket, SOCKET_NOTED_MS } from "../store/inbox.ts";
 import { Asker } from "../store/questions.ts";
 import { Refusal } from "../support/errors.ts";
 import { repeat } from "../support/repeat.ts";
@@ -21,6 +21,7 @@ import { listenForHome } from "./listeners/home.ts";
 import { listenForPlanForm } from "./listeners/plan-form.ts";
 import { refreshGroups } from "./refresh-groups.ts";
 import type { SlackServices } from "./services.ts";
+import { Socket } from "./socket.ts";
 
 const DELIVERY_CONCURRENCY = 8;
 const SWEEPS_PER_REFRESH = 3;
@@ -37,23 +38,33 @@ export interface SlackRole {
   close: () => Promise<void>;
 }
 
+interface Options {
+  /** Ends a start that waits for Slack. */
+  signal?: AbortSignal;
+  times?: typeof TIMES;
+  handshakeMs?: number;
+}
+
 export async function startSlack(
   services: Latest<Services>,
   { slack: settings }: Pick<Environment, "slack">,
-  { times = TIMES } = {},
+  { signal, times = TIMES, handshakeMs }: Options = {},
 ): Promise<SlackRole> {
   const { store, log } = services();
   const client = slackClient(settings, log);
   const identity = await pRetry(() => client.auth.test(), {
     retries: 4,
+    signal,
     shouldRetry: (error) => slackError(error) === undefined,
   }).catch((error: unknown) => {
+    signal?.throwIfAborted();
     throw new Refusal(explainTokenFailure("SLACK_BOT_TOKEN", error));
   });
   const connection = {
     client,
     workspace: {
       teamId: identity.team_id ?? "",
+      enterpriseId: identity.enterprise_id || undefined,
       url: identity.url ?? "https://slack.com/",
       botName: identity.user ?? "tfchat",
     },
@@ -64,15 +75,9 @@ export async function startSlack(
   const slack: Latest<SlackServices> = () => ({ ...services(), ...connection });
 
   const logger = slackLogger(log);
-  // Socket Mode writes its own retry policy into the options that it is given, so it gets an object of its own.
-  const receiver = settings.appToken
-    ? new SocketModeReceiver({
-        appToken: settings.appToken,
-        logger,
-        dispatcher: getGlobalDispatcher(),
-        installerOptions: { clientOptions: { slackApiUrl: settings.apiUrl } },
-      })
-    : new HTTPReceiver({ signingSecret: settings.signingSecret ?? "", logger });
+  const { appToken, apiUrl } = settings;
+  const socket = appToken ? new Socket({ appToken, apiUrl, log, handshakeMs }) : undefined;
+  const receiver = socket ?? new HTTPReceiver({ signingSecret: settings.signingSecret ?? "", logger });
   const app = new Bolt({
     receiver,
     logger,
@@ -105,14 +110,17 @@ export async function startSlack(
     () => refreshGroups(slack()),
   );
 
-  const socket = receiver instanceof SocketModeReceiver ? receiver : undefined;
+  if (socket)
+    void repeat("noting the connection", SOCKET_NOTED_MS / 2, { signal: closing.signal, log }, async () => {
+      if (socket.isConnected) await noteSocket(store).catch(() => {});
+    });
+
   return {
     requestListener: receiver instanceof HTTPReceiver ? receiver.requestListener : undefined,
-    isConnected: () => !socket || socket.client.websocket?.isActive() === true,
+    isConnected: () => socket?.isConnected ?? true,
     connect: async () => {
-      await socket?.start().catch((error: unknown) => {
-        throw new Refusal(explainTokenFailure("SLACK_APP_TOKEN", error));
-      });
+      await socket?.start(signal);
+      if (socket?.isConnected) await noteSocket(store).catch(() => {});
     },
     follow: () => refreshGroups(slack()),
     disconnect: async () => {

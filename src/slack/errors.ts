@@ -40,7 +40,8 @@ const ERRORS = {
     expired_trigger_id insecure_request invalid_arg_name invalid_arguments invalid_array_arg invalid_charset
     invalid_cursor invalid_form_data invalid_limit invalid_metadata_filter_keys invalid_post_type
     invalid_trigger_id invalid_ts_latest invalid_ts_oldest missing_args missing_argument missing_post_type
-    missing_profile_id no_such_subteam not_implemented send_on_behalf_not_allowed`,
+    missing_profile_id no_such_subteam not_implemented send_on_behalf_not_allowed invalid_team too_many_users
+    user_not_found user_not_visible users_not_found`,
 };
 
 export type ErrorKind = keyof typeof ERRORS | "undocumented";

@@ -3,11 +3,13 @@ import { nanoid } from "nanoid";
 import pRetry from "p-retry";
 import type { Latest } from "../requests/services.ts";
 import { code, say, type Phrase } from "../runs/phrase.ts";
-import { Claim, ClaimLost, type Asked, type Caller, type Entry } from "../store/inbox.ts";
+import { Claim, ClaimLost, type Asked, type Caller } from "../store/inbox.ts";
 import { Refusal } from "../support/errors.ts";
 import { repeat } from "../support/repeat.ts";
 import { MINUTE_MS } from "../support/time.ts";
-import { admitMember, Denied, reply } from "./listeners/caller.ts";
+import { failureOf, mayPass } from "./errors.ts";
+import { Denied, reply } from "./listeners/caller.ts";
+import { whyOutsider } from "./listeners/members.ts";
 import { sentence, type Message } from "./messages/blocks.ts";
 import type { Serving, SlackServices } from "./services.ts";
 
@@ -21,8 +23,7 @@ export const TIMES = {
 };
 const RENEWALS_PER_CLAIM = 5;
 const MOST_ATTEMPTS_TO_ACT = 3;
-const RESPONSE_URL_LIFE_MS = 29 * MINUTE_MS;
-const MOST_ATTEMPTS_TO_ANSWER = 12;
+const MOST_ATTEMPTS_TO_ANSWER = 50;
 
 const NOT_STORED = say`tfchat cannot reach its store (Redis), so nothing was done. Try again in a minute.`;
 const UNCONFIRMED = say`tfchat cannot reach its store (Redis), and does not know whether your request was saved. It will try to withdraw it, and tell you. If you hear nothing, check ${code("/tf status")} before you try again.`;
@@ -174,7 +175,8 @@ export class Intake {
     const { caller, asked, attempts, receivedAt } = slack.claim.entry;
     if (Date.now() - receivedAt > this.#times.lifeMs) return { refused: TOO_OLD };
     try {
-      await admitMember(slack, caller);
+      const outside = await whyOutsider(slack, caller);
+      if (outside) return { refused: [outside] };
       return { answer: await this.#handlers.perform(slack, caller, asked) };
     } catch (error) {
       if (error instanceof Refusal)
@@ -187,19 +189,17 @@ export class Intake {
 
   async #answer(claim: Claim, result: Result, tell?: Arrival["tell"]): Promise<void> {
     const slack = this.#latest();
-    const { asked, attempts } = claim.entry;
+    const { caller, asked, attempts } = claim.entry;
     try {
-      await (tell ? tell(result) : this.#handlers.tell(slack, reachable(claim.entry), asked, result));
+      await (tell ? tell(result) : this.#handlers.tell(slack, caller, asked, result));
     } catch (error) {
-      if (attempts < MOST_ATTEMPTS_TO_ANSWER) throw error;
-      slack.log.error({ user: claim.entry.caller.user, err: error }, "gave up answering a request");
+      const causes: unknown[] = error instanceof AggregateError ? error.errors : [error];
+      if (attempts < MOST_ATTEMPTS_TO_ANSWER && causes.some((cause) => mayPass(failureOf(cause).kind)))
+        throw error;
+      slack.log.error({ user: caller.user, err: error }, "gave up answering a request");
     }
     await claim.finish();
   }
-}
-
-function reachable({ caller, receivedAt }: Entry): Caller {
-  return Date.now() - receivedAt < RESPONSE_URL_LIFE_MS ? caller : { ...caller, responseUrl: undefined };
 }
 
 function tracked<T>(set: Set<Promise<unknown>>, work: Promise<T>): Promise<T> {

@@ -18,5 +18,5 @@ export async function refreshGroups({ store, config, directory }: SlackServices)
       people.push(...peopleIn(await viewOf(reader, config, run, root)));
     }
   }
-  await directory.groupsAmong(people);
+  await directory.groupsAmong(people, 0);
 }

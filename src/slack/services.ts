@@ -7,7 +7,7 @@ import type { Directory } from "./directory.ts";
 export interface SlackServices extends Services {
   /** Never retries by itself, since a retried post can appear twice. */
   client: WebClient;
-  workspace: { teamId: string; url: string; botName: string };
+  workspace: { teamId: string; enterpriseId?: string; url: string; botName: string };
   directory: Directory;
   asker: Asker;
 }

@@ -59,6 +59,14 @@ const entryKey = (id: string) =>
 const heartbeatKey = (id: string) => key(z.literal(1), "request-heartbeat", id);
 const lastClickKey = (parts: string[]) => key(z.object({ id: text, at: z.number() }), "click", ...parts);
 
+export const SOCKET_NOTED_MS = 4000;
+/** Exists while some process is connected in Socket Mode. */
+export const socketKey = key(z.literal(1), "socket");
+
+export async function noteSocket({ redis }: Store): Promise<void> {
+  await redis.set(socketKey.name, 1, "PX", SOCKET_NOTED_MS);
+}
+
 /** Another process has taken the request over, and answers it. */
 export class ClaimLost extends Error {}
 

@@ -6,6 +6,7 @@ import { Connections } from "./connection.ts";
 import { refuseEviction, refuseUnfit } from "./fitness.ts";
 import { readFormat } from "./format.ts";
 import { hasOtherKey } from "./key-change.ts";
+import { socketKey } from "./inbox.ts";
 import { keys, workerSchema, type Loss } from "./keys.ts";
 import { openLoss } from "./loss.ts";
 import { poolChannel } from "./queues.ts";
@@ -54,6 +55,10 @@ export class Inspection {
       isOther: await hasOtherKey({ redis, vault: new Vault(redis, secretKey) }),
       changedAt: await new Transaction(redis).read(keys.keyChangedAt),
     };
+  }
+
+  async hasSlackSocket(): Promise<boolean> {
+    return (await this.#redis.exists(socketKey.name)) > 0;
   }
 
   auditLines(): AsyncGenerator<string> {

@@ -109,10 +109,13 @@ test("a request that took effect is only answered by the next process, and an ol
 test("an answer that Slack did not take is sent again", async () => {
   await using world = await slackRoles();
   await world.start();
-  world.slack.faults.failNext("response_url", "500");
-  expect(
-    await world.replyAfter("UDEV", () => world.slack.command("UDEV", CHANNEL, "plan nothing")),
-  ).toContain("nothing");
+  const { slack } = world;
+  slack.faults.down = true;
+  await slack.command("UDEV", CHANNEL, "plan nothing");
+  await expect.poll(() => world.logged.join(), PATIENTLY).toContain("a request was interrupted");
+  slack.faults.down = false;
+  await expect.poll(world.unanswered, PATIENTLY).toBe(0);
+  expect(slack.privateReplies("UDEV").map(textOf)).toEqual([expect.stringContaining("nothing")]);
 });
 
 test("of 200 commands at once, each is stored or told of queued_runs_per_user", async () => {

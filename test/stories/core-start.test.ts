@@ -53,6 +53,8 @@ const SCOPES_OF = {
   "conversations.history": ["channels:history", "groups:history"],
   "conversations.replies": ["channels:history", "groups:history"],
   filesUploadV2: ["files:write"],
+  "users.info": ["users:read"],
+  "usergroups.list": ["usergroups:read"],
   "usergroups.users.list": ["usergroups:read"],
   "conversations.info": ["channels:read", "groups:read"],
   "conversations.members": ["channels:read", "groups:read"],
@@ -78,4 +80,13 @@ test("manifest.yml has exactly the scopes and events that the code uses", () => 
   const manifest = parse(readFileSync("manifest.yml", "utf8"));
   expect(new Set(manifest.oauth_config.scopes.bot)).toEqual(new Set(used.flatMap((name) => SCOPES_OF[name])));
   expect(manifest.settings.event_subscriptions.bot_events.toSorted()).toEqual(events);
+
+  const url = "https://YOUR_HOST/slack/events";
+  expect(parse(readFileSync("manifest.yml", "utf8").replaceAll(/# (\w*url: )/g, "$1"))).toMatchObject({
+    features: { slash_commands: [{ url }] },
+    settings: {
+      interactivity: { request_url: url, message_menu_options_url: url },
+      event_subscriptions: { request_url: url },
+    },
+  });
 });

@@ -44,7 +44,10 @@ export async function slackRoles({ mode = "socket", ...options }: Options = {}) 
   const endings: (() => Promise<unknown>)[] = [];
   const waitFor = <T>(predicate: () => T) => slack.waitFor(predicate, { timeoutMs: 20_000 });
 
-  async function start(times: Partial<typeof TIMES> = {}) {
+  async function start(
+    times: Partial<typeof TIMES> = {},
+    more: { handshakeMs?: number; signal?: AbortSignal } = {},
+  ) {
     const own = await open();
     const server = createServer();
     await once(server.listen(0, "127.0.0.1"), "listening");
@@ -59,7 +62,7 @@ export async function slackRoles({ mode = "socket", ...options }: Options = {}) 
     const role = await startSlack(
       () => services,
       { slack: settings },
-      { times: { ...TIMES, claimMs: 500, ...times } },
+      { times: { ...TIMES, claimMs: 500, ...times }, ...more },
     );
     if (role.requestListener) server.on("request", role.requestListener);
     let ended: Promise<unknown> | undefined;

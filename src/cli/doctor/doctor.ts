@@ -38,14 +38,17 @@ export async function doctorCommand({ config: path, role }: { config: string; ro
   }
 
   report.heading("Store");
+  let isConnected = false;
   if (isSound("REDIS_"))
-    await report.attempt(() => checkStore(report, environment, config, role, { log, redactor }));
+    isConnected =
+      (await report.attempt(() => checkStore(report, environment, config, role, { log, redactor }))) ?? false;
   else report.skip("Correct REDIS_URL first.");
 
   report.heading("Slack");
   let groups: Groups = {};
   if (role === "worker") report.skip("A worker does not talk to Slack.");
-  else if (isSound("SLACK_")) groups = await checkSlack(report, environment.slack, config, log);
+  else if (isSound("SLACK_"))
+    groups = await checkSlack(report, environment.slack, config, { log, isConnected });
   else report.skip("Correct the SLACK_ variables first.");
 
   const github = isSound("GITHUB_") ? GitHub.from(environment.github, redactor) : undefined;

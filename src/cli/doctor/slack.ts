@@ -6,17 +6,20 @@ import type { Config } from "../../config/schema.ts";
 import { isGroup, type Groups } from "../../runs/people.ts";
 import { counted } from "../../runs/phrase.ts";
 import { explainTokenFailure, slackClient, slackError } from "../../slack/client.ts";
+import { explainSocketFailure, openConnection, unreachableSocket } from "../../slack/socket.ts";
 import { messageOf } from "../../support/errors.ts";
 import type { Log } from "../../support/log.ts";
 import { packageFile } from "../package-files.ts";
 import type { Report } from "./report.ts";
+
+const PROBE_MS = 10_000;
 
 /** Resolves with the user groups that Slack listed. */
 export async function checkSlack(
   report: Report,
   settings: Environment["slack"],
   config: Config | undefined,
-  log: Log,
+  { log, isConnected }: { log: Log; isConnected: boolean },
 ): Promise<Groups> {
   const client = slackClient(settings, log);
   const identity = await report.attempt(
@@ -25,9 +28,12 @@ export async function checkSlack(
   );
   if (identity) {
     report.ok(`SLACK_BOT_TOKEN signs in as @${identity.user} in ${identity.team}.`);
-    await checkScopes(report, identity.response_metadata?.scopes ?? []);
+    const organisation = identity.enterprise_id;
+    await checkScopes(report, identity.response_metadata?.scopes ?? [], Boolean(organisation));
+    if (organisation)
+      report.ok(`Members of the Enterprise Grid organisation ${organisation} count as its own.`);
   }
-  await checkWayIn(report, settings, log);
+  await checkWayIn(report, settings, log, isConnected);
   if (!identity || !config) {
     report.skip("Channels and user groups need a valid configuration and SLACK_BOT_TOKEN.");
     return {};
@@ -42,11 +48,13 @@ export async function checkSlack(
   return groups;
 }
 
-async function checkScopes(report: Report, granted: string[]): Promise<void> {
+async function checkScopes(report: Report, granted: string[], isOnGrid: boolean): Promise<void> {
   const manifest = parse(await readFile(packageFile("manifest.yml"), "utf8")) as {
     oauth_config: { scopes: { bot: string[] } };
   };
-  const lacking = manifest.oauth_config.scopes.bot.filter((scope) => !granted.includes(scope));
+  const lacking = manifest.oauth_config.scopes.bot.filter(
+    (scope) => !granted.includes(scope) && (isOnGrid || scope !== "users:read"),
+  );
   if (lacking.length === 0) return report.ok("It has every scope that tfchat needs.");
   if (lacking.every((scope) => scope.endsWith(":history")))
     return report.warn(
@@ -57,18 +65,33 @@ async function checkScopes(report: Report, granted: string[]): Promise<void> {
   );
 }
 
-async function checkWayIn(report: Report, { appToken, apiUrl }: Environment["slack"], log: Log) {
+async function checkWayIn(
+  report: Report,
+  { appToken, apiUrl }: Environment["slack"],
+  log: Log,
+  isConnected: boolean,
+) {
   if (!appToken) {
     return report.skip(
-      "Only a request from Slack can prove SLACK_SIGNING_SECRET. Type /tf help once the bot runs.",
+      "Only a request from Slack can prove SLACK_SIGNING_SECRET. Once the bot runs, type /tf and open the form's list of branches. If that is empty, set the app's Options Load URL.",
     );
   }
-  // The URL that Slack answers with is never opened: a second connection would take requests from a running bot.
-  const opened = await report.attempt(
-    () => slackClient({ botToken: appToken, apiUrl }, log).apps.connections.open(),
-    (error) => explainTokenFailure("SLACK_APP_TOKEN", error),
-  );
-  if (opened) report.ok("SLACK_APP_TOKEN may use Socket Mode.");
+  await report.attempt(async () => {
+    if (!isConnected) {
+      await (await openConnection({ appToken, apiUrl, log })).close();
+      return report.ok("SLACK_APP_TOKEN may use Socket Mode, and a WebSocket to Slack opens.");
+    }
+    // A second connection would take requests from the running bot, so only the way to its host is tried.
+    const { url = "" } = await slackClient({ botToken: appToken, apiUrl }, log).apps.connections.open();
+    await fetch(new URL("/", url.replace(/^ws/, "http")), {
+      method: "HEAD",
+      redirect: "manual",
+      signal: AbortSignal.timeout(PROBE_MS),
+    }).catch((error: unknown) => {
+      throw unreachableSocket(url, messageOf(error));
+    });
+    report.ok("SLACK_APP_TOKEN may use Socket Mode, and a running bot is connected.");
+  }, explainSocketFailure);
 }
 
 async function checkChannel(report: Report, client: WebClient, id: string, bot: string): Promise<void> {

@@ -16,13 +16,14 @@ import { OLDEST_REDIS } from "../programs.ts";
 import { checkKey } from "./key.ts";
 import type { Report } from "./report.ts";
 
+/** Resolves to whether a running bot is connected to Slack in Socket Mode. */
 export async function checkStore(
   report: Report,
   environment: Environment,
   config: Config | undefined,
   role: Role,
   { log, redactor }: { log: Log; redactor: Redactor },
-): Promise<void> {
+): Promise<boolean> {
   const { redisUrl, dataDir } = environment;
   const pools = config ? poolsIn(config) : [];
   for (const pool of redisUrl ? [] : pools.filter((name) => !environment.pools.includes(name))) {
@@ -33,10 +34,11 @@ export async function checkStore(
   const address = redisUrl ?? (await runningEmbedded(dataDir));
   if (!address) {
     report.ok("Without REDIS_URL, the bot starts a store of its own in the data folder.");
-    return checkKey(report, undefined, environment, role);
+    await checkKey(report, undefined, environment, role);
+    return false;
   }
 
-  await Inspection.of(address, log, async (store) => {
+  return Inspection.of(address, log, async (store) => {
     report.ok(redisUrl ? "Redis answers." : "The embedded store is running.");
     await store.refuseUnfit();
     await report.attempt(() => store.refuseEviction());
@@ -53,6 +55,7 @@ export async function checkStore(
     await checkConfigs(report, store, config, role);
     if (config) await report.attempt(() => checkIdentities(store, config, { environment, role, redactor }));
     if (redisUrl) for (const pool of pools) await checkWorkers(report, store, pool);
+    return store.hasSlackSocket();
   });
 }
 

@@ -38,7 +38,8 @@ export abstract class People {
       command: "/tf",
       text,
       api_app_id: BOT.appId,
-      team_id: TEAM.id,
+      team_id: this.workspace.enterprise ? this.#user(user).team : TEAM.id,
+      ...(this.workspace.enterprise && { enterprise_id: this.workspace.enterprise }),
       team_domain: TEAM.domain,
       is_enterprise_install: "false",
       channel_id: channel,
@@ -145,6 +146,8 @@ export abstract class People {
     const user = this.#user(id);
     return this.deliver("interactive", {
       ...payloads.interactionPayload("block_actions", id, { ...user, team: team ?? user.team }),
+      // Like `team`, this is about the app's installation, whoever clicks.
+      enterprise: this.workspace.enterprise ? { id: this.workspace.enterprise, name: TEAM.domain } : null,
       ...source,
       trigger_id: this.api.views.newTrigger(id),
       actions: [{ ...action, action_ts: this.workspace.nextTs() }],

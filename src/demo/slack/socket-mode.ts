@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import type { Server } from "node:http";
+import type { Socket } from "node:net";
 import { WebSocketServer, type WebSocket } from "ws";
 import { z } from "zod";
 import { BOT } from "./workspace.ts";
@@ -12,16 +13,26 @@ export type PayloadKind = "slash_commands" | "interactive" | "events_api";
 
 /** Socket Mode: each payload goes to one of the open connections, in turn. */
 export class SocketMode {
+  /** What becomes of a new WebSocket: a proxy may refuse it, or never pass it on. */
+  handshake: "accepted" | "refused" | "silent" = "accepted";
+  /** How many have been asked for. */
+  handshakes = 0;
   readonly #sockets: WebSocketServer;
   readonly #tickets = new Set<string>();
   readonly #awaitingAck = new Map<string, (payload: unknown) => void>();
+  readonly #unanswered = new Set<Socket>();
   #sent = 0;
 
   constructor(server: Server, hooks: { onChange(): void; onFrame(text: string): void }) {
     this.#sockets = new WebSocketServer({
       server,
-      verifyClient: ({ req }, answer) =>
-        answer(this.#tickets.delete(req.url ?? "") && this.connections < MAX_CONNECTIONS),
+      verifyClient: ({ req }, answer) => {
+        this.handshakes++;
+        hooks.onChange();
+        if (this.handshake === "silent") this.#unanswered.add(req.socket.on("error", () => {}));
+        else if (this.handshake === "refused") answer(false, 403);
+        else answer(this.#tickets.delete(req.url ?? "") && this.connections < MAX_CONNECTIONS);
+      },
     });
     this.#sockets.on("connection", (socket) => {
       const pings = setInterval(() => socket.ping(), PING_INTERVAL_MS);
@@ -67,7 +78,13 @@ export class SocketMode {
     }).finally(() => this.#awaitingAck.delete(id));
   }
 
+  /** Slack says this some seconds before it closes a connection. */
+  warn(reason: "warning" | "refresh_requested" | "link_disabled"): void {
+    for (const socket of this.#open()) socket.send(JSON.stringify({ type: "disconnect", reason }));
+  }
+
   dropConnections(): void {
+    for (const socket of this.#unanswered) socket.destroy();
     for (const socket of this.#sockets.clients) socket.terminate();
   }
 

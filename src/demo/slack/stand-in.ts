@@ -17,6 +17,8 @@ export interface StandInOptions {
   groups?: Record<string, string[]>;
   /** The bot is a member unless told otherwise. */
   channels?: Record<string, Partial<Channel>>;
+  /** Makes the workspace part of this Enterprise Grid organisation. */
+  enterprise?: string;
   keepRequests?: boolean;
   triggerLifetimeMs?: number;
 }
@@ -44,6 +46,7 @@ export class SlackStandIn extends People {
   private constructor(server: Server, origin: string, appPort: number, options: StandInOptions) {
     super();
     this.origin = origin;
+    this.workspace.enterprise = options.enterprise;
     this.#server = server;
     this.#appPort = appPort;
     this.#keepRequests = options.keepRequests ?? true;
@@ -75,7 +78,8 @@ export class SlackStandIn extends People {
   }
 
   setUser(id: string, user: Partial<User> = {}): void {
-    this.workspace.users.set(id, { name: id.toLowerCase(), team: TEAM.id, ...user });
+    const { enterprise } = this.workspace;
+    this.workspace.users.set(id, { name: id.toLowerCase(), team: TEAM.id, enterprise, ...user });
   }
 
   setGroup(id: string, members: string[]): void {

@@ -2,6 +2,7 @@ import { unescape } from "node:querystring";
 import { setTimeout as sleep } from "node:timers/promises";
 import express, { type Request, type Response as Reply } from "express";
 import * as chat from "./chat-api.ts";
+import { listGroups, userInfo } from "./directory-api.ts";
 import { Faults } from "./faults.ts";
 import { channelHistory, threadReplies } from "./history.ts";
 import { ResponseUrls } from "./response-urls.ts";
@@ -49,7 +50,14 @@ export class WebApi {
     this.responseUrls = new ResponseUrls(workspace, origin);
     const identity = { team: TEAM.domain, team_id: TEAM.id, user: BOT.name, user_id: BOT.userId };
     const methods: Record<string, Method> = {
-      "auth.test": { call: () => ({ ...identity, bot_id: BOT.botId, url: `${origin}/` }) },
+      "auth.test": {
+        call: () => ({
+          ...identity,
+          enterprise_id: workspace.enterprise,
+          bot_id: BOT.botId,
+          url: `${origin}/`,
+        }),
+      },
       "apps.connections.open": { call: () => ({ url: o.newSocketUrl() }) },
       "chat.postMessage": { scope: "chat:write", call: (args) => chat.postMessage(workspace, args) },
       "chat.postEphemeral": { scope: "chat:write", call: (args) => chat.postEphemeral(workspace, args) },
@@ -69,6 +77,8 @@ export class WebApi {
         scope: "usergroups:read",
         call: (args) => chat.groupMembers(workspace, args),
       },
+      "usergroups.list": { scope: "usergroups:read", call: (args) => listGroups(workspace, args) },
+      "users.info": { scope: "users:read", call: (args) => userInfo(workspace, args) },
       "files.getUploadURLExternal": { scope: "files:write", call: (args) => uploads.begin(args) },
       "files.completeUploadExternal": { scope: "files:write", call: (args) => uploads.complete(args) },
       "views.open": { call: (args) => this.views.open(args) },

@@ -8,6 +8,8 @@ export const BOT = { appId: "A0TFCHAT", botId: "B0TFCHAT", userId: "U0TFCHAT", n
 export interface User {
   name: string;
   team: string;
+  /** The Enterprise Grid organisation of that workspace. */
+  enterprise?: string;
 }
 
 export interface Channel {
@@ -68,6 +70,8 @@ export class Workspace extends EventEmitter<{ change: [] }> {
   readonly homes = new Map<string, View>();
   /** Whether the app has a Messages tab, without which it can send no direct message. */
   hasMessagesTab = true;
+  /** The Enterprise Grid organisation that the workspace is part of. */
+  enterprise: string | undefined;
   /** How often anything has changed. */
   revision = 0;
   #lastMicroseconds = 0;

@@ -76,7 +76,7 @@ async function turnPage(
 function callerOf(body: BlockButtonAction): Caller {
   return {
     user: body.user.id,
-    team: body.user.team_id ?? body.team?.id,
+    team: body.user.team_id,
     channel: body.channel?.id ?? "",
     responseUrl: body.response_url,
     triggerId: body.trigger_id,

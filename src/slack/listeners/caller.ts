@@ -22,16 +22,6 @@ export class Denied extends Refusal {
   }
 }
 
-export function isOutsider({ workspace, config }: SlackServices, team: string | undefined): boolean {
-  return team !== undefined && team !== workspace.teamId && !config.slack_teams.includes(team);
-}
-
-export function admitMember(slack: SlackServices, { team }: Caller): Promise<void> {
-  if (isOutsider(slack, team))
-    throw new Refusal("tfchat takes requests only from members of its own workspace.");
-  return Promise.resolve();
-}
-
 /** For an acknowledgement that can carry no words. A refusal goes first, since silence would pass for a yes. */
 export async function acknowledgeSilently(
   slack: SlackServices,
@@ -50,10 +40,12 @@ export function reply(slack: SlackServices, caller: Caller, message: Message): P
   return tell(slack, caller, message);
 }
 
-/** Says so when a refusal may come from a group that could not be read, not from the rules. */
-export function denial(why: Phrase, { unread }: Membership): Denied {
+/**
+ * For a refusal that is about who the person is. It is not given while they may be in a group that Slack did not list.
+ * With `mayBeOther`, the refusal may have another cause, and so is kept.
+ */
+export function denial(why: Phrase, { unread }: Membership, { mayBeOther = false } = {}): Denied {
   if (unread.length === 0) return new Denied(why);
-  return new Denied(
-    say`${why} Slack did not list the members of ${listOf(unread.map(person))}, so they could not be counted. Try again.`,
-  );
+  const unknown = say`Slack did not list the members of ${listOf(unread.map(person))}, so tfchat cannot tell whether you may do this. Nothing was done. Try again in a minute.`;
+  return new Denied(mayBeOther ? say`${unknown} Without counting them: ${why}` : unknown);
 }

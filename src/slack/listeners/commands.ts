@@ -31,7 +31,11 @@ export function listenForCommands(app: App, latest: Latest<SlackServices>, intak
       id: command.trigger_id,
       caller: {
         user: command.user_id,
-        team: command.team_id,
+        // Only members of a workspace can type its commands, so its organisation is theirs.
+        team:
+          command.enterprise_id && command.enterprise_id === latest().workspace.enterpriseId
+            ? command.enterprise_id
+            : command.team_id,
         channel: command.channel_id,
         responseUrl: command.response_url,
         triggerId: command.trigger_id,
@@ -45,7 +49,9 @@ export function listenForCommands(app: App, latest: Latest<SlackServices>, intak
     if (!event.user || event.bot_id || event.edited) return;
     const caller = {
       user: event.user,
-      team: event.user_team ?? event.team,
+      // A mention with a file names no team.
+      team:
+        event.user_team ?? event.team ?? (body.is_ext_shared_channel ? undefined : latest().workspace.teamId),
       channel: event.channel,
       thread: event.thread_ts,
     };

@@ -1,9 +1,9 @@
 import { adminsOf } from "../../config/people.ts";
 import { cancelRun } from "../../requests/cancel.ts";
 import { takeDecision, type Taken } from "../../requests/decide.ts";
-import { whyNotStop, type DecisionName } from "../../runs/decisions.ts";
+import { decide, whyNotStop, type DecisionName } from "../../runs/decisions.ts";
 import { counted, listOf, say, type Phrase } from "../../runs/phrase.ts";
-import { peopleIn } from "../../runs/policy-context.ts";
+import { peopleIn, type RootView } from "../../runs/policy-context.ts";
 import type { RunRoot } from "../../runs/root.ts";
 import { isStarting, type Run } from "../../runs/run.ts";
 import { stoppedBy } from "../../runs/stopping.ts";
@@ -37,17 +37,39 @@ export async function decideOn(
       : [await readRootView(store.reader(), config, { run: run.id, index })];
   const membership = await directory.groupsAmong(views.flatMap(peopleIn));
   const decision = { user, reason, groups: membership.groups, shown };
-  const taken = await takeDecision(slack, name, { run: run.id, index, concerns }, decision, leftOut);
+  const asMember = {
+    ...membership.groups,
+    ...Object.fromEntries(membership.unread.map((id) => [id, [user]])),
+  };
+  /** Only a refusal that would stand for a member of the unread groups is known to be true. */
+  const explain = (view: RootView, why: Phrase) => {
+    if (membership.unread.length === 0) return why;
+    const forAll = index === undefined;
+    const atBest = decide(name, view, {
+      ...decision,
+      groups: asMember,
+      forAll,
+      shown: forAll ? undefined : shown,
+    });
+    return "refused" in atBest ? atBest.refused : denial(why, membership).phrase;
+  };
+  const summarise = (taken: Taken) => leftOut(taken, explain);
+  const taken = await takeDecision(slack, name, { run: run.id, index, concerns }, decision, summarise);
   if ("refused" in taken) throw new Denied(taken.refused);
   const [first] = taken.refusals;
-  if (first && views.length === 1) throw denial(first[1], membership);
-  const summary = leftOut(taken);
+  if (first && views.length === 1) throw new Denied(explain(...first));
+  const summary = summarise(taken);
   return summary && sentence(summary);
 }
 
-function leftOut({ count, refusals }: Taken): Phrase | undefined {
+function leftOut(
+  { count, refusals }: Taken,
+  explain: (view: RootView, why: Phrase) => Phrase,
+): Phrase | undefined {
   if (refusals.length === 0) return undefined;
-  const reasons = refusals.slice(0, 10).map(([{ root }, why]) => say`${rootName(root)}: ${why}`);
+  const reasons = refusals
+    .slice(0, 10)
+    .map(([view, why]) => say`${rootName(view.root)}: ${explain(view, why)}`);
   const left = refusals.map(([{ root }]) => rootName(root));
   const summary = say`Done for ${count - left.length} of ${counted(count, "root")}. Left as they are: ${listOf(left, 3)}.`;
   return lines([summary, ...reasons]);

@@ -11,10 +11,11 @@ import type { Intake } from "../intake.ts";
 import { option, type Message } from "../messages/blocks.ts";
 import { EXPIRY_HOURS } from "../messages/modals.ts";
 import type { SlackServices } from "../services.ts";
-import { denial, isOutsider, type Caller } from "./caller.ts";
+import { denial, Denied, type Caller } from "./caller.ts";
 import { decideOn, explainStop } from "./decisions.ts";
 import { checkDeletedRoots } from "./drift.ts";
 import { fieldOf, matching, metadataOf, openedSchema, type Opened } from "./form-values.ts";
+import { whyOutsider } from "./members.ts";
 import { receiveForm } from "./submission.ts";
 
 interface Submission extends Opened {
@@ -65,7 +66,7 @@ export function listenForForms(app: App, latest: Latest<SlackServices>, intake: 
       const slack = latest();
       const form = body.view && metadataOf(body.view, openedSchema);
       const all =
-        !form || isOutsider(slack, body.user.team_id)
+        !form || (await whyOutsider(slack, { user: body.user.id, team: body.user.team_id }))
           ? []
           : await choices(await readRun(slack.store, form.subject.run), form);
       await ack({
@@ -95,7 +96,7 @@ async function acknowledge(
     ...adminsOf(slack.config, repo),
     ...approversIn(repo),
   ]);
-  if (!reason || !hours) throw denial(["Acknowledging drift needs a reason and an expiry."], membership);
+  if (!reason || !hours) throw new Denied(["Acknowledging drift needs a reason and an expiry."]);
   await checkDeletedRoots(slack, repo.id);
   const refused = await acknowledgeDrift(slack, {
     run: run.id,
@@ -105,5 +106,5 @@ async function acknowledge(
     reason,
     hours,
   });
-  if (refused) throw denial(refused, membership);
+  if (refused) throw denial(refused, membership, { mayBeOther: true });
 }

@@ -35,7 +35,7 @@ export async function changeLock(
     await assertRoot(slack, repo, command);
   }
   const answer = await (command.verb === "lock" ? lockDirectory : unlockDirectory)(slack, repo, request);
-  if ("refused" in answer) throw denial(answer.refused, membership);
+  if ("refused" in answer) throw denial(answer.refused, membership, { mayBeOther: true });
   return { ...sentence(answer.done), broadcast: true };
 }
 

@@ -1,6 +1,6 @@
 import { adminsOf, approversIn, plannersIn } from "../../config/people.ts";
 import type { RepoConfig } from "../../config/schema.ts";
-import { isAmong, type Groups } from "../../runs/people.ts";
+import { isAmong } from "../../runs/people.ts";
 import { code, inChannel, listOf, say, type Phrase } from "../../runs/phrase.ts";
 import type { Run } from "../../runs/run.ts";
 import { unfinishedRuns } from "../../store/run-lists.ts";
@@ -41,18 +41,23 @@ function namedIn({ config }: SlackServices, repo: RepoConfig): string[] {
   return [...adminsOf(config, repo), ...plannersIn(repo), ...approversIn(repo)];
 }
 
+/** Adds to `unread` the channels on which a no depends. */
 async function mayUse(
   slack: SlackServices,
   repo: RepoConfig,
   user: string,
-  groups: Groups,
+  { groups, unread }: Membership,
 ): Promise<boolean> {
   if (isAmong(user, namedIn(slack, repo), groups)) return true;
   if (repo.planners) return false;
   const isMember = await Promise.all(
     repo.channels.map((channel) => slack.directory.isInChannel(user, channel)),
   );
-  return isMember.includes(true);
+  if (isMember.includes(true)) return true;
+  unread.push(
+    ...repo.channels.filter((channel, at) => isMember[at] === undefined && !unread.includes(channel)),
+  );
+  return false;
 }
 
 /** The repositories that a person may use, in whichever channel. */
@@ -61,8 +66,8 @@ export async function accessOf(
   user: string,
 ): Promise<{ repos: RepoConfig[]; membership: Membership }> {
   const all = Object.values(slack.config.repos);
-  const membership = await slack.directory.groupsAmong(all.flatMap((repo) => namedIn(slack, repo)));
-  const usable = await Promise.all(all.map((repo) => mayUse(slack, repo, user, membership.groups)));
+  const membership = await slack.directory.glance(all.flatMap((repo) => namedIn(slack, repo)));
+  const usable = await Promise.all(all.map((repo) => mayUse(slack, repo, user, membership)));
   return { repos: all.filter((_, index) => usable[index]), membership };
 }
 

@@ -1,6 +1,17 @@
 import type { HomeView } from "@slack/types";
 import { rootLabel, type RootName } from "../../runs/names.ts";
-import { code, listOf, person, say, since, thread, type Phrase, type RunLink } from "../../runs/phrase.ts";
+import { isGroup } from "../../runs/people.ts";
+import {
+  code,
+  inChannel,
+  listOf,
+  person,
+  say,
+  since,
+  thread,
+  type Phrase,
+  type RunLink,
+} from "../../runs/phrase.ts";
 import type { Acknowledgement, Drift } from "../../runs/root-record.ts";
 import type { RunView } from "../../runs/policy-context.ts";
 import { runLine } from "./answers.ts";
@@ -20,7 +31,7 @@ export interface Home {
     acknowledgement?: Acknowledgement;
     report?: RunLink;
   }[];
-  /** User groups whose members Slack did not list. */
+  /** User groups and channels whose members Slack did not list. */
   unread: string[];
   hasRepos: boolean;
 }
@@ -60,13 +71,15 @@ export function homeView({ awaitingViewer, ownRuns, holds, drifted, unread, hasR
       ]
     : [
         section(
-          say`You have no repository here yet. Join one of its channels, or ask an operator to add you in tfchat.yml.`,
+          unread.length > 0
+            ? say`It is not known which repositories you may use.`
+            : say`You have no repository here yet. Join one of its channels, or ask an operator to add you in tfchat.yml.`,
         ),
       ];
   const warning =
     unread.length > 0 &&
     section(
-      say`⚠️ Slack did not list the members of ${listOf(unread.map(person))}, so this page may leave things out. Open it again.`,
+      say`⚠️ Slack did not list the members of ${listOf(unread.map((id) => (isGroup(id) ? person(id) : inChannel(id))))}, so this page may leave things out. Open it again in a minute.`,
     );
   return { type: "home", blocks: flatten([warning, blocks]) };
 }
