@@ -21,7 +21,7 @@ import { refuseExcluded } from "./terragrunt/exclusion.ts";
 import { hasChanges, ownPlanFile, refuseSplitVariables } from "./terragrunt/plan.ts";
 import { pullState, stateCommands } from "./state/pull-state.ts";
 import type { StateFile } from "./state/state-file.ts";
-import { comesFromTag, generateStack } from "./terragrunt/stack.ts";
+import { generateStack, provesPinned } from "./terragrunt/stack.ts";
 import { outputsOf } from "./state/read-outputs.ts";
 import { prepareApply } from "./apply/prepare-apply.ts";
 import { readPlanText, type PlanText } from "./plan-text.ts";
@@ -248,8 +248,10 @@ export class RootFolder {
     this.pinnedModules = record.movingModules.flatMap(({ git, addresses }) =>
       git?.isPinned ? addresses : [],
     );
-    const remote = job.root.isOpaque && !bundle ? job.root.modules[0] : undefined;
-    if (remote && !remote.pinned && (await comesFromTag(unit, remote.source)))
+    const remote = bundle
+      ? undefined
+      : job.root.modules.find(({ address }) => address === "terraform.source");
+    if (remote && !remote.pinned && (await provesPinned(unit, remote.source)))
       this.pinnedModules.push(remote.address);
     return { record, ranInit: initialiser.ranInit };
   }

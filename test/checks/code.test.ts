@@ -136,6 +136,23 @@ test("pinning asks the remote whether a ref is a tag, whatever its name", async 
   expect(problems).toMatchObject([{ message: expect.stringContaining("module.branch is not pinned") }]);
 });
 
+test("pinning asks Terragrunt for a source that the commit does not tell", async () => {
+  const library = repository({ "main.tf": "" });
+  library.git("tag", "stable", "main");
+  const unit = (source) => `terraform {\n  source = get_env("UNSET", "${source}")\n}\n`;
+  const remote = (ref) => unit(`git::file://${library.url}//.?ref=${ref}`);
+  const { repo, open } = await project(
+    { "app/terragrunt.hcl": unit("../code"), "code/main.tf": "" },
+    { checks: { pinning: "warn" }, mounts: library.url },
+  );
+  repo.commit("tag", { "app/terragrunt.hcl": remote("stable") });
+  repo.commit("branch", { "app/terragrunt.hcl": remote("main") });
+  const counts: number[] = [];
+  for (const ref of ["main", "tag", "branch"])
+    counts.push((await lint(await open(ref, { init: true })))[0].problems.length);
+  expect(counts).toEqual([0, 0, 1]);
+});
+
 test("conflict markers are found where Terraform would not mind them", async () => {
   const conflict = "#!/bin/sh\n<<<<<<< HEAD\na\n=======\nb\n>>>>>>> work\n";
   const { open } = await project(

@@ -46,7 +46,9 @@ const rendered = z.object({
   iam_role: z.string().nullish(),
   inputs: values.nullish(),
   remote_state: z.object({ backend: z.string(), generate: z.unknown() }).nullish(),
-  terraform: z.object({ extra_arguments: z.record(z.string(), extraArguments).nullish() }).nullish(),
+  terraform: z
+    .object({ source: z.string().nullish(), extra_arguments: z.record(z.string(), extraArguments).nullish() })
+    .nullish(),
 });
 
 export type Rendered = z.output<typeof rendered>;

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { refOf, splitSource } from "../../discovery/module-source.ts";
+import { isPinned, isRemoteUnitSource, refOf, splitSource } from "../../discovery/module-source.ts";
 import { Refusal } from "../../support/errors.ts";
 import { EngineFailure } from "../engine-failure.ts";
 import { entryAt, namesAt, readLinkedTextAt } from "../files/job-files.ts";
@@ -32,8 +32,8 @@ export async function generatedFilesMention({ root, context }: Unit, pattern: Re
   return false;
 }
 
-/** Whether a remote unit comes from a tag. Terragrunt keeps no clone of it that could tell. */
-export async function comesFromTag(unit: Unit, source: string): Promise<boolean> {
+/** Terragrunt keeps no clone of a remote unit that could tell. */
+async function comesFromTag(unit: Unit, source: string): Promise<boolean> {
   const ref = refOf(source)?.replace(/^(refs\/)?tags\//, "");
   if (ref === undefined) return false;
   const { address } = splitSource(source);
@@ -41,4 +41,14 @@ export async function comesFromTag(unit: Unit, source: string): Promise<boolean>
   const { sandbox, gitEnvFor } = unit.context;
   const args = ["ls-remote", "--exit-code", "--", url, `refs/tags/${ref}`];
   return (await sandbox.run({ file: "git", args, cwd: "/", env: await gitEnvFor(unit) })).code === 0;
+}
+
+/** Whether a unit's source is pinned, where neither the commit nor a clone tells. */
+export async function provesPinned(unit: Unit, source: string): Promise<boolean> {
+  if (unit.root.isOpaque) return comesFromTag(unit, source);
+  // Discovery shows what it could not work out as *.
+  if (!source.includes("*")) return false;
+  const actual = (await unit.rendered().catch(() => undefined))?.terraform?.source;
+  if (!actual) return false;
+  return !isRemoteUnitSource(actual) || isPinned(actual, undefined) || comesFromTag(unit, actual);
 }
