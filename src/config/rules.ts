@@ -19,7 +19,9 @@ export function poolsIn(config: Config): string[] {
 
 /** The repository's own folder is ".", which only `**` and "." match. */
 export function matchesDir(dir: string, globs: readonly string[]): boolean {
-  return globs.some((glob) => glob === "**" || glob === dir || picomatch.isMatch(dir, glob, { dot: true }));
+  return globs.some(
+    (glob) => glob === "**" || glob === dir || picomatch.isMatch(dir, glob, { dot: true, nonegate: true }),
+  );
 }
 
 /** As matchesDir, but a plain directory also stands for every root beneath it, as it does in a command. */

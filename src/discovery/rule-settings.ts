@@ -85,11 +85,13 @@ export class RuleSettings {
       const glob = fromDir(/^\.\.?(\/|$)/.test(written) ? this.#dir : ".", written.replace(/^\/+/, ""));
       // A file's own name may look like a glob.
       const isPlain = this.#reader.peek(glob).kind !== "missing";
-      const { base, glob: rest } = isPlain ? { base: glob, glob: "" } : picomatch.scan(glob);
+      const { base, glob: rest } = isPlain
+        ? { base: glob, glob: "" }
+        : picomatch.scan(glob, { nonegate: true });
       const place = this.#reader.need(base || ".");
       if (place.kind === "outside" && place.links.length === 0)
         this.#reader.errors.add(`inputs: ${written} is outside the repository. Correct it in tfchat.yml.`);
-      const pattern = rest ? picomatch.makeRe(`${rest}{,/**}`, { dot: true }) : undefined;
+      const pattern = rest ? picomatch.makeRe(`${rest}{,/**}`, { dot: true, nonegate: true }) : undefined;
       if (place.kind === "folder") this.#reader.spreads.push({ dir: place.path, take: "all", pattern });
     }
   }

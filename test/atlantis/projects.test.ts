@@ -18,6 +18,7 @@ const withReader = repositoryWith({
 }
 `,
 });
+const withBangs = repositoryWith({ ...roots("!a", "!b/x", "!old", "plain"), "!data/a.txt": "" });
 const withUnits = repositoryWith({
   ...roots("dev/net", "dev/app", "prod/net", "prod/app"),
   ...Object.fromEntries(
@@ -315,4 +316,22 @@ projects:
   ])("a mistake is named: %#", async (content, message) => {
     await expect(translate(content)).rejects.toThrow(message);
   });
+});
+
+test("a ! at the start of a folder's name negates nothing", async () => {
+  const { roots: found } = await withBangs({
+    version: 3,
+    projects: [
+      { name: "a", dir: "!a", terraform_version: "1.9.8" },
+      { dir: "!b/*", depends_on: ["a"] },
+      { dir: "plain", autoplan: { when_modified: ["../!data/*.txt"] } },
+    ],
+  });
+  expect(Object.keys(found)).toEqual(["!a", "!b/x", "plain"]);
+  expect(found).toMatchObject({
+    "!a": { version: "1.9.8", after: [] },
+    "!b/x": { dependsOn: ["!a"], after: ["!a"] },
+    plain: { madeFrom: ["!data/a.txt", "plain/main.tf"] },
+  });
+  expect(found.plain.version).toBeUndefined();
 });

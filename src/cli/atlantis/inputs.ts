@@ -11,7 +11,7 @@ export function translateInputs(projects: Project[], layout: Layout): void {
   const paths = [...layout.tree.entries.keys()];
   const known = new Map<string, string[]>();
   function filesMatching(glob: string): string[] {
-    const isMatch = picomatch(glob, { dot: true });
+    const isMatch = picomatch(glob, { dot: true, nonegate: true });
     const files = known.get(glob) ?? paths.filter((path) => isMatch(path));
     known.set(glob, files);
     return files;
@@ -37,7 +37,7 @@ export function translateInputs(projects: Project[], layout: Layout): void {
       if (TERRAFORM_CODE.test(glob) && filesMatching(glob).every((path) => followed.has(path))) return [];
       if (own === ".") return "./**";
       // Either spelling lets the roots that have the same pattern share a rule.
-      return own.startsWith("..") ? glob.replace(/^\.$/, "**") : `./${own}`;
+      return own.startsWith("..") ? glob.replace(/^\.$/, "**").replace(/^!/, "/!") : `./${own}`;
     });
     project.settings.inputs = [...new Set(inputs)];
   }

@@ -45,6 +45,19 @@ function withPlaceholder(value: Value | undefined, name: string, placeholder: st
   return typeof value === "string" ? replace(value) : value;
 }
 
+const FOLDER_KEYS = new Set(["match", "add", "ignore", "after", "depends_on", "independent_of"]);
+
+/** As tfchat.yml takes them. It refuses a leading !, which looks like a negation, but not ./! */
+export function asWritten<Keys extends object>(keys: Keys): Keys {
+  const written = Object.entries(keys).map(([key, value]: [string, unknown]) => [
+    key,
+    FOLDER_KEYS.has(key) && Array.isArray(value)
+      ? value.map((dir: string) => dir.replace(/^!/, "./!"))
+      : value,
+  ]);
+  return Object.fromEntries(written) as Keys;
+}
+
 /** A plain folder also stands for the roots beneath it. This glob does not. */
 function alone(dir: string): string {
   return dir.replace(/[^/]+$/, (name) => `@(${name})`);

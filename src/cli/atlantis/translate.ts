@@ -14,7 +14,7 @@ import { translateInputs } from "./inputs.ts";
 import { translateOrder } from "./order.ts";
 import { translateProject, workflowOf, type Installation, type Project } from "./project.ts";
 import { repositoryGaps, repositoryKeys, type RepositoryKeys } from "./repository.ts";
-import { rulesOf, type Rule } from "./rules.ts";
+import { asWritten, rulesOf, type Rule } from "./rules.ts";
 import { branchMatches } from "./server.ts";
 import { translateUnitVariables } from "./unit-variables.ts";
 import { runsAllUnits } from "./workflow.ts";
@@ -33,9 +33,9 @@ export interface Translation {
 function layoutWith({ folders }: Installation, projects: Project[], add: string[] = []): Promise<Layout> {
   const { keys, rules } = rulesOf(projects, {});
   const repo = {
-    ...keys,
-    roots: { add },
-    rules: rules.map(({ keys: own, ...rule }) => ({ ...rule, ...own })),
+    ...asWritten(keys),
+    roots: asWritten({ add }),
+    rules: rules.map(({ keys: own, ...rule }) => asWritten({ ...rule, ...own })),
     url: ".",
     github: "owner/name",
     channels: "C0",
@@ -60,7 +60,9 @@ function listedProjects(installation: Installation, gaps: Gap[]): WrittenProject
       });
       return [];
     }
-    const isMatch = /[*?[]/.test(dir) ? picomatch(dir, { dot: true }) : (other: string) => other === dir;
+    const isMatch = /[*?[]/.test(dir)
+      ? picomatch(dir, { dot: true, nonegate: true })
+      : (other: string) => other === dir;
     const dirs = runsAllUnits(workflowOf(installation, written) ?? {})
       ? withCode.filter((unit) => upwardsFrom(unit).some((one) => isMatch(one)) && isUnit(installation, unit))
       : withCode.filter((other) => isMatch(other));

@@ -3,7 +3,7 @@ import { Document, isScalar, visit } from "yaml";
 import { coversDir } from "../../config/rules.ts";
 import { rootLabel } from "../../runs/names.ts";
 import type { Gap } from "./gaps.ts";
-import type { Rule } from "./rules.ts";
+import { asWritten, type Rule } from "./rules.ts";
 import type { Translation } from "./translate.ts";
 
 const ITEMS_NAMED = 8;
@@ -30,7 +30,7 @@ function yamlOf(value: object): string[] {
 const indented = (lines: string[]) => lines.map((line) => line && `  ${line}`);
 
 function commented(keys: object): string[] {
-  return Object.entries(keys).flatMap(([key, value]: [string, unknown]) => [
+  return Object.entries(asWritten(keys)).flatMap(([key, value]: [string, unknown]) => [
     ...(COMMENTS[key] ? [`# ${COMMENTS[key]}`] : []),
     ...yamlOf({ [key]: value }),
   ]);
@@ -51,7 +51,8 @@ function ruleLines({ match, workspace, keys }: Rule, { projects }: Translation):
       ? ["Remove apply_from: none once you have replaced what is listed at the end."]
       : []),
   ];
-  const rule = { match: match.length === 1 ? match[0] : match, workspace, ...keys };
+  const written = asWritten({ match, workspace, ...keys });
+  const rule = { ...written, match: match.length === 1 ? written.match[0] : written.match };
   return [...comments.map((comment) => `# ${oneLine(comment)}`), ...yamlOf([rule])];
 }
 
