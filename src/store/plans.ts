@@ -3,12 +3,18 @@ import { nanoid } from "nanoid";
 import { findingSchema, type Finding } from "../review/findings.ts";
 import { objectsSchema, type Objects } from "../review/objects.ts";
 import { planDetailSchema, type Plan, type PlanDetail } from "../runs/plan.ts";
+import type { RunRoot } from "../runs/root.ts";
+import { isFinal } from "../runs/transitions.ts";
 import { Refusal } from "../support/errors.ts";
 import { sha256 } from "../support/hash.ts";
 import { HOUR_MS } from "../support/time.ts";
+import { keyName } from "./keys.ts";
 import type { Store } from "./store.ts";
+import type { Transaction } from "./transaction.ts";
 
 const LONGEST_APPLY_MS = 48 * HOUR_MS;
+/** As many characters as a pull request's comment holds. */
+const DIFF_END = 65_536;
 
 export interface SavedPlan {
   bundle: Buffer;
@@ -39,8 +45,21 @@ export async function saveBundle(
   return sha256(saved.bundle);
 }
 
-export function removeBundle({ vault }: Store, id: string): Promise<void> {
-  return vault.remove(`bundle-${id}`);
+/** For a plan that no root ever had. */
+export async function discardPlan({ vault }: Store, id: string): Promise<void> {
+  await Promise.all(
+    ["bundle", "secrets", "diff", "detail", "objects"].map((part) => vault.remove(`${part}-${id}`)),
+  );
+}
+
+/** Drops the large parts of a root's plan in the step that makes them useless. */
+export function dropSuperseded(tx: Transaction, { plan, status }: RunRoot, next: RunRoot): void {
+  if (!plan?.digest) return;
+  const isReplaced = next.plan?.id !== plan.id;
+  if (!isReplaced && (next.status === status || !isFinal(next))) return;
+  // Slack may yet be owed the diff of what was applied, and a run's other roots are compared with an ended one.
+  const parts = ["bundle", ...(next.apply ? [] : ["diff"]), ...(isReplaced ? ["objects"] : [])];
+  tx.command("UNLINK", ...parts.map((part) => keyName("vault", `${part}-${plan.id}`)));
 }
 
 export function loadSecrets({ vault }: Store, id: string): Promise<string[] | undefined> {
@@ -62,16 +81,31 @@ export async function loadBundle(store: Store, plan: Plan): Promise<SavedPlan | 
   return { bundle, secrets };
 }
 
-export async function saveDetail(store: Store, id: string, detail: PlanDetail): Promise<void> {
-  await store.vault.put(`detail-${id}`, JSON.stringify(detail), store.retentionMs);
+/** A long diff is kept whole only while its plan, which lives for `lifeMs`, may be applied. Then its ends are left. */
+export async function saveDetail(
+  store: Store,
+  id: string,
+  detail: PlanDetail,
+  lifeMs: number,
+): Promise<void> {
+  let { diff } = detail;
+  if (diff.length > 3 * DIFF_END) {
+    await store.vault.putText(`diff-${id}`, diff, Math.min(lifeMs + LONGEST_APPLY_MS, store.retentionMs));
+    diff = `${diff.slice(0, DIFF_END)}\n\n… The middle of this diff is no longer kept. …\n\n${diff.slice(-DIFF_END)}`;
+  }
+  await store.vault.putText(`detail-${id}`, JSON.stringify({ ...detail, diff }), store.retentionMs);
 }
 
-export function loadDetail({ vault }: Store, id: string): Promise<PlanDetail | undefined> {
-  return vault.getJson(`detail-${id}`, planDetailSchema);
+export async function loadDetail({ vault }: Store, id: string): Promise<PlanDetail | undefined> {
+  const [detail, diff] = await Promise.all([
+    vault.getJson(`detail-${id}`, planDetailSchema),
+    vault.getText(`diff-${id}`),
+  ]);
+  return detail && { ...detail, diff: diff ?? detail.diff };
 }
 
 export async function saveObjects(store: Store, id: string, objects: Objects): Promise<void> {
-  await store.vault.put(`objects-${id}`, JSON.stringify(objects), store.retentionMs);
+  await store.vault.putText(`objects-${id}`, JSON.stringify(objects), store.retentionMs);
 }
 
 /** Only a plan in a run of several roots has them. */
@@ -89,12 +123,12 @@ export async function loadCrossRootFindings({ vault }: Store, { comparison }: Pl
 /** Keeps text that is too long to sit in a run, for as long as runs are kept. */
 export async function saveText(store: Store, text: string): Promise<string> {
   const id = nanoid();
-  await store.vault.put(`text-${id}`, text, store.retentionMs);
+  await store.vault.putText(`text-${id}`, text, store.retentionMs);
   return id;
 }
 
-export async function loadText({ vault }: Store, id: string): Promise<string | undefined> {
-  return (await vault.get(`text-${id}`))?.toString();
+export function loadText({ vault }: Store, id: string): Promise<string | undefined> {
+  return vault.getText(`text-${id}`);
 }
 
 /** Keeps new contents by path. */

@@ -1,3 +1,4 @@
+import { driftOf } from "../runs/drift.ts";
 import { actorOf } from "../runs/holds.ts";
 import { rootKey, type RootId } from "../runs/names.ts";
 import { operationOf } from "../runs/operations.ts";
@@ -5,11 +6,12 @@ import { plainText } from "../runs/phrase.ts";
 import { currentApprovals, type PlannedRoot, type RunRoot } from "../runs/root.ts";
 import { isStarted, type Run, type StartedRun } from "../runs/run.ts";
 import { stateKeysOf } from "../runs/state-identity.ts";
-import { assertTransition, isFinal, isInLockQueue } from "../runs/transitions.ts";
+import { assertTransition, isFinal, isInLockQueue, isPlanning } from "../runs/transitions.ts";
 import { Refusal } from "../support/errors.ts";
 import { outcomes, statusSeconds } from "../support/metrics.ts";
 import { audit, type AuditEntry } from "./audit.ts";
 import { keyName, keys, parseStored } from "./keys.ts";
+import { dropSuperseded } from "./plans.ts";
 import { findStates, readState, saveState } from "./states.ts";
 import type { Reader, Store } from "./store.ts";
 import type { Transaction } from "./transaction.ts";
@@ -71,6 +73,7 @@ export async function saveRoot(tx: Transaction, next: RunRoot, entry: AuditField
   const moved = next.status !== before.status;
   tx.write(keys.root(next), moved ? { ...next, since: tx.now } : next);
   tx.touch(run.id);
+  dropSuperseded(tx, before, next);
 
   const [was, is] = [before, next].map((root) => isInLockQueue(root) && stateKeysOf(root.plan).join());
   if (was !== is && isInLockQueue(before)) await updateQueues(tx, run, before, false);
@@ -80,7 +83,8 @@ export async function saveRoot(tx: Transaction, next: RunRoot, entry: AuditField
   if (entry.event) auditRoot(tx, run, next, { ...entry, event: entry.event });
   if (!moved) return;
 
-  auditRoot(tx, run, next, { reason: next.why && plainText(next.why), ...entry, event: next.status });
+  if (!isRoutine(run, next))
+    auditRoot(tx, run, next, { reason: next.why && plainText(next.why), ...entry, event: next.status });
   tx.afterCommit.push((log) => {
     const level = isFinal(next) || next.status === "awaiting approval" ? "info" : "debug";
     log[level]({ run: run.id, dir: next.dir, workspace: next.workspace }, next.status);
@@ -115,6 +119,11 @@ async function updateQueues(
     const others = state.queue.filter((waiter) => rootKey(waiter) !== rootKey(root));
     saveState(tx, { ...state, queue: joins ? [...others, actorOf(run, root, tx.now)] : others });
   }
+}
+
+/** A daily drift check would fill the log with these. Its conclusion counts the clean roots in one entry. */
+function isRoutine(run: Run, root: RunRoot): boolean {
+  return operationOf(run).kind === "drift" && (isPlanning(root) || !driftOf(root));
 }
 
 function auditRoot(tx: Transaction, run: Run, root: RunRoot, entry: AuditFields & { event: string }): void {

@@ -1,6 +1,7 @@
 import { createCipheriv, createDecipheriv, createHmac, hkdfSync, randomBytes } from "node:crypto";
 import type { Redis } from "ioredis";
 import type { z } from "zod";
+import { compress, decompress } from "./compression.ts";
 import { keyName, parseStored } from "./keys.ts";
 
 const NONCE_BYTES = 12;
@@ -61,8 +62,17 @@ export class Vault {
   }
 
   async getJson<T>(name: string, schema: z.ZodType<T>): Promise<T | undefined> {
-    const json = await this.get(name);
-    return json && parseStored({ name, schema }, json.toString());
+    const json = await this.getText(name);
+    return json === undefined ? undefined : parseStored({ name, schema }, json);
+  }
+
+  async putText(name: string, text: string, lifeMs: number): Promise<void> {
+    await this.put(name, await compress(text), lifeMs);
+  }
+
+  async getText(name: string): Promise<string | undefined> {
+    const stored = await this.get(name);
+    return stored && decompress(stored);
   }
 
   async remove(name: string): Promise<void> {

@@ -47,6 +47,15 @@ test("one report tells the kinds of drift apart, and Reconcile mends those that 
   expect(text).toMatch(/New kinds\/broken\s+Could not be checked: .*undeclared input variable/);
   expect(new Set(team.backend.requests.slice(before).map(({ method }) => method))).toEqual(new Set(["GET"]));
   expect(motd.read()).toBe("by hand");
+  const audited = await team.audit();
+  const { run: checkRun, reason } = audited.findLast(({ event }) => event === "drift checked");
+  expect(reason).toBe("1 of 5 roots clean");
+  expect(
+    audited
+      .flatMap((entry) => (entry.run === checkRun && entry.dir) || [])
+      .map(String)
+      .toSorted(),
+  ).toEqual(["broken", "edited", "forgotten", "held"].map((name) => `kinds/${name}`));
 
   const run = await team.cardAfter(() => team.press(DEV_A, report, "Reconcile"));
   await team.shows(run, /Awaiting approval.*2 roots/);

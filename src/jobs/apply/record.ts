@@ -10,7 +10,7 @@ import { cancelled } from "../../runs/stopping.ts";
 import { moveTo } from "../../runs/transitions.ts";
 import { saveCreators } from "../../store/creators.ts";
 import { isLeased } from "../../store/leases.ts";
-import { loadDetail, removeBundle, saveText } from "../../store/plans.ts";
+import { loadDetail, saveText } from "../../store/plans.ts";
 import { wakeRepo } from "../../store/run-lists.ts";
 import { findRoot, readRoot, saveRoot } from "../../store/runs.ts";
 import { findStates, readRecord, readState, saveChanged, saveState } from "../../store/states.ts";
@@ -87,7 +87,6 @@ export async function recordApply(store: Store, rootId: RootId, result: Result):
       by: root.apply.cancelledBy,
     });
   });
-  await removeBundle(store, seen.plan.id);
   await wakeRepo(store, run.repo);
 }
 

@@ -5,6 +5,7 @@ import { countsForDrift, driftOf } from "../../runs/drift.ts";
 import { isAskedIn, isPostedIn } from "../../runs/reported-drift.ts";
 import type { RunRoot } from "../../runs/root.ts";
 import type { Run, StartedRun } from "../../runs/run.ts";
+import { audit } from "../../store/audit.ts";
 import { findState, readRecord, saveRecord } from "../../store/states.ts";
 import type { Transaction } from "../../store/transaction.ts";
 import { repoOf } from "../../store/views.ts";
@@ -63,5 +64,16 @@ export async function concludeDrift(
   );
   for (const { record, channel } of compared)
     saveRecord(tx, posted.includes(channel) ? withReport(record, run.id) : record);
+  const clean = roots.filter((root) => !driftOf(root)).length;
+  audit(tx, {
+    event: "drift checked",
+    reason: `${clean} of ${roots.length} roots clean`,
+    repo: run.repo,
+    run: run.id,
+    link: run.link,
+    requester: run.requester,
+    branch: run.source?.branch,
+    head: run.source?.head,
+  });
   return conclusion;
 }

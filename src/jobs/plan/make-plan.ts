@@ -15,7 +15,7 @@ import type { Sighting } from "../../runs/state-identity.ts";
 import type { StateRecord } from "../../runs/state.ts";
 import { scrubDetail, summarise, UNCHANGED } from "../../runs/summary.ts";
 import { creatorsOf } from "../../store/creators.ts";
-import { removeBundle, saveBundle, saveDetail, saveObjects } from "../../store/plans.ts";
+import { discardPlan, saveBundle, saveDetail, saveObjects } from "../../store/plans.ts";
 import { stateAt } from "../../store/state-addresses.ts";
 import { Refusal } from "../../support/errors.ts";
 import { HOUR_MS } from "../../support/time.ts";
@@ -69,7 +69,7 @@ export async function makePlan(worker: WorkerServices, planning: Planning): Prom
   // Only a plan tells the state's lineage. What that reveals bears on how the plan is checked and reviewed.
   const identity = await identifyState(worker, code, { ...made.plan, isNewAddress: isNew }, signal);
   if (hasMoved || identity.aliases.length + identity.unread.length > 0) {
-    await removeBundle(worker.store, made.plan.id);
+    await discardPlan(worker.store, made.plan.id);
     made = await planAs(worker, planning, identity);
   }
   const warnings = [...identity.warnings, ...made.plan.warnings];
@@ -175,7 +175,7 @@ async function planIn(
   }
 
   const detail = scrubDetail(review, changed ? result.text : "", checks, redactor);
-  if (mayApply) await saveDetail(store, id, detail);
+  if (mayApply) await saveDetail(store, id, detail, lifeMs);
   if (mayApply && prior && run.rootCount > 1)
     await saveObjects(store, id, objectsAfter(prior.objects, review.objects));
   // The engine's warning about a check block says less than the block's own line.
