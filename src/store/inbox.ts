@@ -28,7 +28,17 @@ export type Caller = z.output<typeof callerSchema>;
 
 const askedSchema = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("command"), text }),
-  z.object({ kind: z.literal("click"), action: text, value: text, ts: text, isPrivate: z.boolean() }),
+  z.object({
+    kind: z.literal("click"),
+    action: text,
+    value: text,
+    ts: text,
+    isPrivate: z.boolean(),
+    /** Whether the message, as Slack gives it, has a button with that value. */
+    isOnMessage: z.boolean().optional(),
+    /** The ID in the message's metadata. */
+    post: text.optional(),
+  }),
   z.object({ kind: z.literal("form"), view: z.unknown() }),
 ]);
 export type Asked = z.output<typeof askedSchema>;

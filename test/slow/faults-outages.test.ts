@@ -92,6 +92,21 @@ describe("Slack", () => {
     expect(team.inState("deleted")).toEqual(ALL_STEPS);
   });
 
+  test("with edits refused, an apply still ends in a true card and a result", async () => {
+    const card = await planNew(team, "uneditable");
+    const mend = team.slack.faults.refuse("chat.update", "edit_window_closed");
+    try {
+      await team.slack.click(SRE_A, card, "Approve");
+      const cards = () =>
+        team.slack.messages(CHANNEL).filter((shown) => textOf(shown).includes("uneditable"));
+      await team.waitFor(() => cards().length === 1 && textOf(cards()[0]!).startsWith("✅ Applied"));
+      await team.said(cards()[0]!, "Applied in");
+      expect(labelsOf(cards()[0]!)).not.toContain("Approve");
+    } finally {
+      mend();
+    }
+  });
+
   test("without uploads, a long diff is read page by page", async () => {
     team.slack.faults.uploadsDisabled = true;
     const names = Array.from({ length: 30 }, (_, index) => `item_${index + 10}`);

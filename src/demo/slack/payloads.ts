@@ -40,7 +40,7 @@ export function messagePayload({ ts, threadTs, text, blocks, user, metadata }: M
 }
 
 /** Slack does not keep private replies, so a click on one comes without its message. */
-export function messageSource(clicked: Message, channel: string) {
+export function messageSource(clicked: Message, channel: string, hasReplies: boolean) {
   const { ts, threadTs, visibleTo } = clicked;
   const where = {
     message_ts: ts,
@@ -48,7 +48,8 @@ export function messageSource(clicked: Message, channel: string) {
     thread_ts: threadTs,
     is_ephemeral: Boolean(visibleTo),
   };
-  const message = messagePayload(clicked);
+  // A message that has replies names itself as its thread.
+  const message = { ...messagePayload(clicked), thread_ts: hasReplies ? ts : threadTs };
   return { container: { type: "message", ...where }, message: visibleTo ? undefined : message };
 }
 

@@ -155,8 +155,9 @@ export abstract class People {
   }
 
   #clickedMessage(user: string, clicked: Message, channel = clicked.channel) {
+    const hasReplies = this.workspace.messages.some(({ threadTs }) => threadTs === clicked.ts);
     return {
-      ...payloads.messageSource(clicked, channel),
+      ...payloads.messageSource(clicked, channel, hasReplies),
       channel: { id: channel, name: this.#channelName(channel) },
       response_url: this.api.responseUrls.issue({ user, channel, clicked }),
       state: { values: {} },

@@ -1,5 +1,6 @@
 // Slack may take a post and answer with an error, or the process may die before it hears the answer.
 import type { ConversationsRepliesResponse } from "@slack/web-api";
+import { z } from "zod";
 import type { Unconfirmed } from "../../runs/delivery.ts";
 import type { Run } from "../../runs/run.ts";
 import { MINUTE_MS } from "../../support/time.ts";
@@ -14,12 +15,14 @@ const SEARCH_AGAIN_MS = MINUTE_MS;
 /** A search that fails holds the run's messages back so often, and is given up after so many. */
 const [URGENT_SEARCHES, MOST_SEARCHES] = [3, 10];
 
+const taggedSchema = z.object({ metadata: z.object({ event_payload: z.object({ post: z.string() }) }) });
+
 export function metadataOf(run: Run, { id }: Unconfirmed) {
   return { event_type: "tfchat_post", event_payload: { run: run.id, post: id } };
 }
 
-export function postIdOf(message: object): unknown {
-  return (message as { metadata?: { event_payload?: { post?: unknown } } }).metadata?.event_payload?.post;
+export function postIdOf(message: unknown): string | undefined {
+  return taggedSchema.safeParse(message).data?.metadata.event_payload.post;
 }
 
 /** Looks for each such post in its channel. False if it is worth looking again before anything is posted twice. */

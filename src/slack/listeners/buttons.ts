@@ -1,13 +1,10 @@
 import type { App, BlockButtonAction } from "@slack/bolt";
-import pRetry from "p-retry";
 import type { Latest } from "../../requests/services.ts";
 import { say } from "../../runs/phrase.ts";
-import type { Run } from "../../runs/run.ts";
-import { readDelivery } from "../../store/deliveries.ts";
-import type { Asked } from "../../store/inbox.ts";
 import { loadText } from "../../store/plans.ts";
 import { readRun } from "../../store/runs.ts";
 import { Refusal } from "../../support/errors.ts";
+import { postIdOf } from "../delivery/unconfirmed.ts";
 import type { Intake } from "../intake.ts";
 import type { Message } from "../messages/blocks.ts";
 import { CONTROLS, readSubject } from "../messages/controls.ts";
@@ -16,11 +13,7 @@ import { respond } from "../respond.ts";
 import type { Serving, SlackServices } from "../services.ts";
 import { acknowledgeSilently, type Caller } from "./caller.ts";
 import { HANDLERS } from "./clicks.ts";
-
-const FOREIGN_BUTTON =
-  "That button does not belong to this run's card. Use the card in the run's own thread.";
-
-type Clicked = Extract<Asked, { kind: "click" }>;
+import { assertOwnMessage, FOREIGN_BUTTON, type Clicked } from "./own-message.ts";
 
 export function listenForButtons(app: App, latest: Latest<SlackServices>, intake: Intake): void {
   const ours = new RegExp(`^(${CONTROLS.join("|")}|${PAGE_ACTION}-.*)$`);
@@ -35,6 +28,8 @@ export function listenForButtons(app: App, latest: Latest<SlackServices>, intake
         value: action.value ?? "",
         ts: body.message?.ts ?? String(body.container.message_ts),
         isPrivate: body.container.is_ephemeral === true,
+        isOnMessage: bears(body, action.value),
+        post: postIdOf(body.message),
       },
       acknowledge: ({ refused }) => acknowledgeSilently(latest(), caller, ack, refused),
     });
@@ -51,7 +46,7 @@ export async function runClick(
   const subject = readSubject(clicked.value);
   if (!subject) throw new Refusal(FOREIGN_BUTTON);
   const run = await readRun(slack.store, subject.run);
-  await assertOwnMessage(slack, run, caller.channel, clicked.ts);
+  await assertOwnMessage(slack, run, caller, clicked);
   return HANDLERS[control]({ slack, caller, user: caller.user, run, subject });
 }
 
@@ -60,16 +55,16 @@ async function turnPage(
   slack: SlackServices,
   caller: Caller,
   { value, isPrivate }: Clicked,
-): Promise<undefined> {
+): Promise<Message | undefined> {
   const [id = "", index] = value.split(":");
   const pages = pagesOf(
     (await loadText(slack.store, id)) ?? "This text is no longer stored, or cannot be decrypted.",
   );
-  await respond(
-    slack,
-    caller.responseUrl ?? "",
-    page(say`Continued:`, id, pages, Math.min(Number(index) || 0, pages.length - 1)),
-    { replace: isPrivate },
+  const next = page(say`Continued:`, id, pages, Math.min(Number(index) || 0, pages.length - 1));
+  if (!isPrivate || !caller.responseUrl) return next;
+  return respond(slack, caller.responseUrl, next, { replace: true }).then(
+    () => undefined,
+    () => next,
   );
 }
 
@@ -78,23 +73,19 @@ function callerOf(body: BlockButtonAction): Caller {
     user: body.user.id,
     team: body.user.team_id,
     channel: body.channel?.id ?? "",
+    thread: threadOf(body),
     responseUrl: body.response_url,
     triggerId: body.trigger_id,
   };
 }
 
-/** A button counts only on a message that the bot posted for that run. */
-async function assertOwnMessage(
-  { store }: SlackServices,
-  run: Run,
-  channel: string,
-  ts: string,
-): Promise<void> {
-  const check = async () => {
-    const messages = Object.values((await readDelivery(store, run.id)).messages);
-    if (!messages.some((message) => message.channel === channel && message.ts === ts && ts !== ""))
-      throw new Refusal(FOREIGN_BUTTON);
-  };
-  // A message can be seen a moment before its posting is on record.
-  await pRetry(check, { retries: 5, minTimeout: 25 });
+/** A card that has replies names itself as its thread, and a reply sent to the channel too is mostly pressed there. */
+function threadOf({ container, message }: BlockButtonAction): string | undefined {
+  const ofMessage: unknown = message?.subtype === "thread_broadcast" ? undefined : message?.thread_ts;
+  const thread: unknown = container.thread_ts ?? ofMessage;
+  return typeof thread === "string" && thread !== container.message_ts ? thread : undefined;
+}
+
+function bears({ message }: BlockButtonAction, value: string | undefined): boolean {
+  return JSON.stringify(message?.blocks ?? []).includes(`"value":${JSON.stringify(value)}`);
 }

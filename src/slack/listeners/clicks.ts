@@ -66,7 +66,7 @@ export const HANDLERS: Record<Control, (click: Click) => Promise<Message | undef
 };
 
 function opened({ subject, caller }: Click): Opened {
-  return { subject, channel: caller.channel, responseUrl: caller.responseUrl };
+  return { subject, channel: caller.channel, thread: caller.thread, responseUrl: caller.responseUrl };
 }
 
 async function open({ slack, caller }: Click, view: ModalView): Promise<undefined> {

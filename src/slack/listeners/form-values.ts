@@ -34,6 +34,7 @@ export function matching(options: PlainTextOption[], query: string): PlainTextOp
 export const openedSchema = z.object({
   subject: subjectSchema,
   channel: z.string(),
+  thread: z.string().optional(),
   responseUrl: z.string().optional(),
 });
 export type Opened = z.output<typeof openedSchema>;

@@ -43,13 +43,13 @@ export function receiveForm(
   slack: SlackServices,
   intake: Intake,
   { ack, body, view }: Submitted,
-  schema: z.ZodType<Pick<Caller, "channel" | "responseUrl">>,
+  schema: z.ZodType<Pick<Caller, "channel" | "thread" | "responseUrl">>,
 ): Promise<void> {
   const answer = ack as AckFn<ViewResponseAction>;
   const form = metadataOf(view, schema);
   if (!form) return answer({ response_action: "update", view: outOfDate(view) });
-  const { channel, responseUrl } = form;
-  const caller = { user: body.user.id, team: body.user.team_id, channel, responseUrl };
+  const { channel, thread, responseUrl } = form;
+  const caller = { user: body.user.id, team: body.user.team_id, channel, thread, responseUrl };
   const due = setTimeout(ANSWER_WITHIN_MS, undefined, { ref: false });
   /** Set if the acknowledgement could not show the result. */
   let noticeShown: Promise<void> | undefined;
