@@ -9,6 +9,7 @@ import { Redis } from "ioredis";
 import pRetry, { AbortError } from "p-retry";
 import which from "which";
 import { Refusal } from "../support/errors.ts";
+import { freeBytes } from "../support/free-space.ts";
 import { writeWhole } from "../support/whole-file.ts";
 import { AppendOnlyFiles } from "./append-only-files.ts";
 import { privateTempDir } from "./private-temp-dir.ts";
@@ -18,6 +19,7 @@ const SERVERS = ["valkey-server", "redis-server"];
 const LONGEST_SOCKET_PATH = 103;
 const POLL = { retries: 6000, factor: 1, minTimeout: 10, maxRetryTime: 60_000 };
 const ANSWER_MS = 5000;
+const LEAST_FREE_BYTES = 64 * 1024;
 
 export class DamagedStore extends Refusal {
   readonly damage: string;
@@ -67,6 +69,11 @@ export class EmbeddedServer {
     const log = join(this.#dir, "server.log");
     const program = (await this.isRunning()) ? undefined : await this.#program();
     if (program) {
+      // The server would end at its first write, with no room to log why, and that would look like damage.
+      if ((await freeBytes(this.#dir)) < LEAST_FREE_BYTES)
+        throw new Refusal(
+          `The embedded store cannot start, since the disk of ${this.#dir} is full. Free some space.`,
+        );
       await this.refuseDamage();
       // The server cuts off a command that a kill left half written.
       await this.#files.forgetSums();

@@ -38,11 +38,7 @@ test(
 
     await team.bot.stop();
     disk.fill();
-    // It may or may not get as far as being ready. What matters is what it leaves.
-    await team.startBot().then(
-      (bot) => bot.stop(),
-      () => undefined,
-    );
+    await expect(team.startBot()).rejects.toThrow("is full. Free some space.");
     disk.clear();
     await team.startBot();
     expect(readFileSync(disk.seen(join(dataDir, "store/server")), "utf8")).toMatch(/-server$/);

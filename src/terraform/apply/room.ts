@@ -1,9 +1,10 @@
 // The disk space that an apply takes before it starts, so that a disk which fills meanwhile cannot lose its state.
 import { randomBytes } from "node:crypto";
-import { rm, stat, statfs, truncate, writeFile } from "node:fs/promises";
+import { rm, stat, truncate, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { execa } from "execa";
 import { Refusal } from "../../support/errors.ts";
+import { freeBytes } from "../../support/free-space.ts";
 import { outputFilesIn } from "../../support/launcher.ts";
 import { unlessMissing } from "../files/job-files.ts";
 import { MEGABYTE } from "../size-limits.ts";
@@ -22,11 +23,6 @@ const FOR_THE_ENGINE = "spare-during";
 const FOR_THE_RESULT = "spare-after";
 /** Blocks beyond the end of an empty file are that file's alone, and appending to it uses them. */
 const ALLOCATE = `umask 077; while [ $# -gt 0 ]; do : >"$1" && fallocate -n -l "$2" "$1" || exit; shift 2; done`;
-
-export async function freeBytes(path: string): Promise<number> {
-  const { bavail, bsize } = await statfs(path);
-  return bavail * bsize;
-}
 
 export async function refuseWithoutRoom(dir: string, needed: number): Promise<void> {
   const free = await freeBytes(dir);
