@@ -54,6 +54,8 @@ export const deliverySchema = z.object({
   /** Passes in a row that ended in a way that suggests an outage. */
   failures: z.number(),
   notBefore: z.number(),
+  /** How often it has been saved. */
+  saves: z.number().default(0),
   /** Its card could not be posted, and the run was cancelled for it. */
   abandoned: z.boolean().optional(),
 });

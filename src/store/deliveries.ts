@@ -9,8 +9,35 @@ export async function readDelivery(reader: Reader, run: string): Promise<Deliver
   return stored ?? deliverySchema.parse({ messages: {}, failures: 0, notBefore: 0 });
 }
 
-export function saveDelivery(tx: Transaction, run: string, delivery: Delivery): void {
-  tx.write(keys.delivery(run), delivery);
+/** Another job has saved the record since this one read it. That takes a job which outlived its lock. */
+export class Overtaken extends Error {}
+
+/** `more` is part of the same transaction. */
+export async function saveDelivery(
+  store: Store,
+  run: string,
+  delivery: Delivery,
+  more: (tx: Transaction) => Promise<void> | void,
+): Promise<void> {
+  await store.transact(async (tx) => {
+    if ((await readDelivery(tx, run)).saves !== delivery.saves) throw new Overtaken();
+    tx.write(keys.delivery(run), { ...delivery, saves: delivery.saves + 1 });
+    await more(tx);
+  });
+  delivery.saves++;
+}
+
+/** An overtaken job may have posted a copy, or drawn over a newer card. So the next one checks them all. */
+export async function doubtDelivery(store: Store, run: string): Promise<void> {
+  await store.transact(async (tx) => {
+    const delivery = await tx.read(keys.delivery(run));
+    if (!delivery) return;
+    for (const [key, posted] of Object.entries(delivery.messages)) if (!key.includes("#")) posted.hash = "";
+    for (const post of delivery.unconfirmed) post.searchAt = 0;
+    tx.write(keys.delivery(run), { ...delivery, saves: delivery.saves + 1 });
+    markDelivered(tx, run, false);
+  });
+  await store.wake([run]);
 }
 
 export function markDelivered(tx: Transaction, run: string, isDelivered: boolean): void {

@@ -369,6 +369,27 @@ describe("a post that Slack took", () => {
     expect(slack.thread(cards()[0])).toHaveLength(1);
   });
 
+  test.each(["postMessage", "update"])(
+    "late, from a job that was overtaken (%s), leaves one true card",
+    async (method) => {
+      await ask();
+      if (method === "update") {
+        await deliver();
+        await change({ status: "expired", why: ["Older words."] });
+      }
+      const { client } = services;
+      let overtaken: Promise<void> | undefined;
+      const late = async (args) => {
+        await (overtaken ??= end().then(() => deliver(1, 0)));
+        return client.chat[method](args);
+      };
+      await deliverRun({ ...services, client: { chat: { ...client.chat, [method]: late } } }, { run: RUN });
+      await deliver();
+      expect(cards().map(textOf)).toEqual([expect.stringContaining("Too late.")]);
+      expect(saying("The result")).toHaveLength(1);
+    },
+  );
+
   test("while its history could not be read is retired later", async () => {
     slack.faults.failNext("chat.postMessage", "500-after-accepting");
     slack.faults.refuse("chat.delete", "cant_delete_message");

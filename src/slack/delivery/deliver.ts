@@ -4,11 +4,18 @@ import { pace } from "../../jobs/scheduler/pace.ts";
 import type { Delivery, Setback } from "../../runs/delivery.ts";
 import type { Note } from "../../runs/root.ts";
 import { isStoppable } from "../../runs/transitions.ts";
-import { markDelivered, readDelivery, saveDelivery } from "../../store/deliveries.ts";
+import {
+  doubtDelivery,
+  markDelivered,
+  Overtaken,
+  readDelivery,
+  saveDelivery,
+} from "../../store/deliveries.ts";
 import { loadDetail, loadText } from "../../store/plans.ts";
 import { lastNameOf } from "../../store/repositories.ts";
 import { readRevision } from "../../store/run-lists.ts";
 import { findRun } from "../../store/runs.ts";
+import type { Transaction } from "../../store/transaction.ts";
 import { readRunView } from "../../store/views.ts";
 import { slackFailures } from "../../support/metrics.ts";
 import { failureOf, isLasting, mayPass } from "../errors.ts";
@@ -29,7 +36,14 @@ const SHORT_PAUSE_MS = 1000;
 const PUT_OFF_MS = 15_000;
 
 /** Brings Slack up to date with a run's stored state. */
-export async function deliverRun(slack: SlackServices, { run: id }: { run: string }): Promise<void> {
+export async function deliverRun(slack: SlackServices, { run }: { run: string }): Promise<void> {
+  await deliver(slack, run).catch((error: unknown) => {
+    if (!(error instanceof Overtaken)) throw error;
+    return doubtDelivery(slack.store, run);
+  });
+}
+
+async function deliver(slack: SlackServices, id: string): Promise<void> {
   const { store, log, config } = slack;
   const [revision, run, record] = await Promise.all([
     readRevision(store, id),
@@ -51,17 +65,16 @@ export async function deliverRun(slack: SlackServices, { run: id }: { run: strin
       await retireCopies(slack, ledger);
       if (record.obsolete.length > 0) againAt = Math.min(againAt, Date.now() + OUTAGE_PAUSE_MS);
     } catch (error) {
+      if (error instanceof Overtaken) throw error;
       if (error instanceof WebAPIRateLimitedError)
         return pause(slack, id, record, error.retryAfter * 1000 * (1 + Math.random()));
       log.error({ run: id, err: error }, "could not draw a run's messages");
       return pause(slack, id, { ...record, failures: failures + 1 }, backoff(failures + 1));
     }
   }
-  await store.transact(async (tx) => {
-    if (JSON.stringify(record) !== before) saveDelivery(tx, id, record);
-    // A job that outlived its lock may just have drawn over a newer card.
+  const mark = async (tx: Transaction) =>
     markDelivered(tx, id, againAt === Infinity && (await readRevision(tx, id)) === revision);
-  });
+  await (JSON.stringify(record) === before ? store.transact(mark) : saveDelivery(store, id, record, mark));
   if (againAt < Date.now() + config.sweep_seconds * 1000) wakeIn(slack, id, againAt - Date.now());
   for (const { searchAt } of record.unconfirmed)
     if (searchAt > Date.now()) wakeIn(slack, id, searchAt - Date.now());
@@ -100,6 +113,7 @@ async function sendAll(slack: SlackServices, ledger: Ledger, revision: number | 
         else delete record.setbacks[post.key];
         if (outcome === "redraw") return sendAll(slack, ledger, revision);
       } catch (error) {
+        if (error instanceof Overtaken) throw error;
         const when = { firstAt: earlier?.firstAt ?? Date.now(), lastAt: Date.now(), revision };
         const setback = { ...failureOf(error), channel: place.channel, tries, ...when };
         record.setbacks[post.key] = setback;
@@ -144,10 +158,9 @@ function isSlackUp({ client }: SlackServices): Promise<boolean> {
 }
 
 async function pause(slack: SlackServices, id: string, record: Delivery, ms: number): Promise<void> {
-  await slack.store.transact((tx) => {
-    saveDelivery(tx, id, { ...record, notBefore: tx.now + ms });
-    markDelivered(tx, id, false);
-  });
+  await saveDelivery(slack.store, id, { ...record, notBefore: Date.now() + ms }, (tx) =>
+    markDelivered(tx, id, false),
+  );
   wakeIn(slack, id, ms);
 }
 

@@ -98,8 +98,7 @@ export class Ledger {
     const thread = this.threadOf(CARD)?.thread;
     const link =
       card && this.linkTo(card.channel, card.ts) + (thread === card.ts ? "" : `?thread_ts=${thread}`);
-    await store.transact(async (tx) => {
-      saveDelivery(tx, id, this.record);
+    await saveDelivery(store, id, this.record, async (tx) => {
       if (!link || !thread || link === this.#link) return;
       await saveRunLink(tx, id, link);
       saveRunInThread(tx, { channel: card.channel, ts: thread }, id, store.retentionMs);
