@@ -44,11 +44,11 @@ export class LiveConfig {
 
   /** Never throws: whatever is wrong with the file, the config that the process has stays. */
   reload(): Promise<void> {
-    const { log } = this.#process;
+    const { log, role, environment } = this.#process;
     return this.#oneAtATime(async () => {
       const before = this.#config;
       try {
-        const loaded = await loadConfig(before.file.path);
+        const loaded = await loadConfig(before.file.path, role === "slack" ? undefined : environment.github);
         refuseRestartKeys(before, loaded);
         await this.#adopt(loaded, "config reloaded");
       } catch (error) {

@@ -53,7 +53,7 @@ export async function startCommand({
   );
 
   const environment = readEnvironment(process.env, role, configPath);
-  const config = await loadConfig(configPath);
+  const config = await loadConfig(configPath, role === "slack" ? undefined : environment.github);
   if (role !== "slack") await refuseStrayData(environment);
   await ensurePrograms(
     programsToStart(role, environment.redisUrl, { isolated: config.isolation !== "none" }),

@@ -1,11 +1,17 @@
 import { DEFAULT_WORKSPACE } from "../runs/names.ts";
 import { didYouMean } from "../support/nearest.ts";
+import { githubRepositoryIn, ownerAndNameIn } from "./github-url.ts";
 import { matchesWorkspace } from "./rules.ts";
 import type { Config, RepoConfig } from "./schema.ts";
 import type { Mistake } from "./source.ts";
 
+/** What a worker knows of its GitHub. Without it, any host may be an Enterprise Server. */
+export interface GitHubHost {
+  apiUrl?: string;
+}
+
 /** Mistakes that no single value shows. */
-export function contradictions(config: Config): Mistake[] {
+export function contradictions(config: Config, host?: GitHubHost): Mistake[] {
   const repos = Object.values(config.repos);
   if (repos.length === 0) return [{ path: ["repos"], message: "must name at least one repository" }];
   // Of all repositories, since they may share their rules through an anchor.
@@ -15,7 +21,7 @@ export function contradictions(config: Config): Mistake[] {
   return repos.flatMap((repo) =>
     [
       ...sameName(repo, repos),
-      ...withoutGitHub(repo),
+      ...withoutGitHub(repo, host),
       ...cheaperDestroys(repo),
       ...workspaceMistakes(repo, workspaces),
     ].map(({ path, message }) => ({
@@ -30,8 +36,8 @@ function sameName(repo: RepoConfig, repos: RepoConfig[]): Mistake[] {
   return first === repo ? [] : [{ path: [], message: `differs from ${first.name} only by case. Rename one` }];
 }
 
-function withoutGitHub(repo: RepoConfig): Mistake[] {
-  if (repo.github) return [];
+function withoutGitHub(repo: RepoConfig, host: GitHubHost | undefined): Mistake[] {
+  if (repo.github ?? (host ? githubRepositoryIn(repo.url, host.apiUrl) : ownerAndNameIn(repo.url))) return [];
   const paths = [
     ...(repo.require?.length ? [["require"]] : []),
     ...(repo.autoplan ? [["autoplan"]] : []),

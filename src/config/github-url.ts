@@ -3,17 +3,18 @@ const REPOSITORY_URL =
 const REMOTE_URL = /^[^/]+:/;
 const GITHUB_HOST = /^(?:(?:www\.|ssh\.)?github\.[\w.-]+|[\w-]+\.ghe\.com)$/i;
 
+function partsOf(url: string): Partial<Record<"scheme" | "host" | "port" | "slug", string>> {
+  return (REMOTE_URL.test(url) && REPOSITORY_URL.exec(url)?.groups) || {};
+}
+
+/** OWNER/NAME, on whatever host. Only workers know which host is an Enterprise Server. */
+export function ownerAndNameIn(url: string): string | undefined {
+  return partsOf(url).slug;
+}
+
 /** OWNER/NAME, if the URL is GitHub's. An Enterprise Server may have any name, and is known by its API's address. */
-export function githubRepositoryIn(
-  url: string,
-  apiUrl = process.env.GITHUB_API_URL ?? "",
-): string | undefined {
-  const {
-    scheme = "",
-    host = "",
-    port,
-    slug,
-  } = (REMOTE_URL.test(url) && REPOSITORY_URL.exec(url)?.groups) || {};
+export function githubRepositoryIn(url: string, apiUrl = ""): string | undefined {
+  const { scheme = "", host = "", port, slug } = partsOf(url);
   if (GITHUB_HOST.test(host)) return slug;
   if (!URL.canParse(apiUrl)) return undefined;
   const web = new URL(webOriginOf(apiUrl));

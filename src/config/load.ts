@@ -5,7 +5,7 @@ import { isDeepStrictEqual } from "node:util";
 import { messageOf, Refusal } from "../support/errors.ts";
 import { hashOf } from "../support/hash.ts";
 import { decodeText } from "../support/text.ts";
-import { contradictions } from "./contradictions.ts";
+import { contradictions, type GitHubHost } from "./contradictions.ts";
 import { githubRepositoryIn } from "./github-url.ts";
 import { namesOf } from "./key.ts";
 import { ROOT_KEYS } from "./root-keys.ts";
@@ -22,7 +22,7 @@ const MACHINE_KEYS = ["concurrency", "isolation", "mounts", "engine_mirrors", "s
 const LOGIN = /(?<=^\w+:\/\/)[^/]*@/;
 const REMOTE_URL = /^[^/]+:/;
 
-export async function loadConfig(path: string): Promise<Config> {
+export async function loadConfig(path: string, host?: GitHubHost): Promise<Config> {
   const bytes = await readFile(path).catch((error: NodeJS.ErrnoException) => {
     throw new Refusal(
       error.code === "ENOENT"
@@ -30,10 +30,11 @@ export async function loadConfig(path: string): Promise<Config> {
         : `Cannot read ${path}: ${messageOf(error)}`,
     );
   });
-  return parseConfig(decodeText(bytes, path), path);
+  return parseConfig(decodeText(bytes, path), path, host);
 }
 
-export function parseConfig(text: string, path: string): Config {
+/** `host` only finds more mistakes: one file gives every process the same config. */
+export function parseConfig(text: string, path: string, host?: GitHubHost): Config {
   if (text.includes("\0")) throw new Refusal(`${path} is not UTF-8 text. Save it as UTF-8.`);
   const source = new Source(text, path);
   const parsed = parseOrExplain(withoutAnchorHolders(source.read(SECTIONS) ?? {}));
@@ -61,7 +62,7 @@ export function parseConfig(text: string, path: string): Config {
     digest: hashOf(Object.fromEntries(shared)),
   };
 
-  const mistakes = contradictions(config);
+  const mistakes = contradictions(config, host);
   if (mistakes.length > 0) throw source.refusal(mistakes);
   return config;
 }

@@ -1,5 +1,6 @@
 import { Refusal } from "../support/errors.ts";
 import { didYouMean } from "../support/nearest.ts";
+import { ownerAndNameIn } from "./github-url.ts";
 import { repoSchema, type Config, type RepoConfig } from "./schema.ts";
 
 /** The repository that someone named, by key or owner/name, if their channel may use it. */
@@ -11,11 +12,11 @@ export function findRepo(
 ): RepoConfig {
   const repos = Object.values(config.repos);
   const wanted = typed.toLowerCase();
-  const named = repos.filter((repo) =>
-    [repo.name, repo.github, repo.github && renamedOnGitHub[repo.github]].some(
-      (name) => name?.toLowerCase() === wanted,
-    ),
-  );
+  const isWanted = (name: string | undefined) => name?.toLowerCase() === wanted;
+  const isSlug = (slug: string | undefined) => isWanted(slug) || isWanted(slug && renamedOnGitHub[slug]);
+  const certain = repos.filter((repo) => isWanted(repo.name) || isSlug(repo.github));
+  const named =
+    certain.length > 0 ? certain : repos.filter((repo) => !repo.github && isSlug(ownerAndNameIn(repo.url)));
   const usableHere = (repo: RepoConfig) => repo.channels.includes(channel);
 
   const [found, ...others] = named.filter(usableHere);

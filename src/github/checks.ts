@@ -9,10 +9,14 @@ export type OwnContext = (typeof OWN_CONTEXTS)[number];
 export interface Check {
   name: string;
   state: "passed" | "pending" | "failed";
+  /** A newer job has its name, and may or may not be of its workflow. */
+  mayBeOutdated?: boolean;
 }
 
 const PASSING = new Set(["success", "neutral", "skipped"]);
 const MOST_NAMED = 5;
+const MAY_BE_OUTDATED =
+  "A newer job of the same name may be another workflow's. Re-run the older one, or give tfchat's token or App the Actions permission (read).";
 
 export function isOwnContext(name: string): boolean {
   return OWN_CONTEXTS.some((context) => context === name);
@@ -31,22 +35,30 @@ export async function readStatuses(octokit: Octokit, repo: Repo, sha: string): P
   return Array.from(latest, ([name, state]) => check(name, state));
 }
 
-/** The newest run of each check. "latest" holds only within a suite, and each start of a workflow makes a new one. */
+/**
+ * The newest run of each check. GitHub's "latest" holds only within a suite: a re-run stays in its suite, and each
+ * start of a workflow makes a new one. So a job whose workflow is unknown is replaced only from its own suite.
+ */
 async function readRuns(octokit: Octokit, repo: Repo, sha: string): Promise<Check[]> {
   const query = { ...repo, ref: sha, per_page: 100, filter: "latest" as const };
   const runs = (await octokit.paginate(octokit.rest.checks.listForRef, query)).toSorted(
     (a, b) => Number(a.id) - Number(b.id),
   );
-  const jobs = runs.filter(({ app }) => app?.slug === "github-actions").map(({ name }) => name);
+  const jobs = runs.filter(({ app }) => app?.slug === "github-actions");
+  const lastJobs = new Map(jobs.map((job) => [job.name, job]));
   const workflows =
-    new Set(jobs).size < jobs.length ? await readWorkflows(octokit, repo, sha).catch(ifForbidden) : undefined;
-  const newest = new Map(
-    runs.map((run) => [
-      JSON.stringify([run.app?.id, workflows?.get(Number(run.check_suite?.id)), run.name]),
-      run,
-    ]),
-  );
-  return Array.from(newest.values(), (run) => check(run.name, run.conclusion ?? "pending"));
+    lastJobs.size < jobs.length ? await readWorkflows(octokit, repo, sha).catch(ifForbidden) : undefined;
+  const newest = new Map<string, Check>();
+  for (const run of runs) {
+    const suite = Number(run.check_suite?.id);
+    const isUnplaced = jobs.includes(run) && !workflows?.has(suite);
+    const key = JSON.stringify([run.app?.id, isUnplaced ? suite : workflows?.get(suite), run.name]);
+    // A workflow that a label starts again often skips its jobs, which mends nothing.
+    if (run.conclusion === "skipped" && newest.get(key)?.state === "failed") continue;
+    const mayBeOutdated = isUnplaced && lastJobs.get(run.name) !== run;
+    newest.set(key, { ...check(run.name, run.conclusion ?? "pending"), mayBeOutdated });
+  }
+  return [...newest.values()];
 }
 
 /** By check suite, its workflow and what started it. Two workflows may each have a job of one name. */
@@ -56,7 +68,7 @@ export async function readWorkflows(octokit: Octokit, repo: Repo, sha: string) {
   return new Map(runs.map((run) => [Number(run.check_suite_id), `${run.workflow_id} ${run.event}`]));
 }
 
-/** Without the Actions permission, a check is known by its name alone, as in branch protection. */
+/** The Actions permission is optional. */
 function ifForbidden(error: unknown): undefined {
   return statusOf(error) === 403 ? undefined : undefinedIfMissing(error);
 }
@@ -74,12 +86,15 @@ export function withRequired(checks: Check[], required: string[]): Check[] {
 
 /** Sentences about others' checks that have not passed. */
 export function checkProblems(checks: Check[]): string[] {
+  const open = checks.filter(({ state, name }) => state !== "passed" && !isOwnContext(name));
   const sentence = (state: Check["state"], opening: string) => {
-    const names = checks
-      .filter((one) => one.state === state && !isOwnContext(one.name))
-      .map(({ name }) => name);
+    const names = [...new Set(open.filter((one) => one.state === state).map(({ name }) => name))];
     const more = names.length > MOST_NAMED ? ` and ${names.length - MOST_NAMED} more` : "";
     return names.length === 0 ? [] : [`${opening}: ${names.slice(0, MOST_NAMED).join(", ")}${more}.`];
   };
-  return [...sentence("failed", "Checks failed"), ...sentence("pending", "Checks have not finished")];
+  return [
+    ...sentence("failed", "Checks failed"),
+    ...sentence("pending", "Checks have not finished"),
+    ...(open.some((one) => one.state === "failed" && one.mayBeOutdated) ? [MAY_BE_OUTDATED] : []),
+  ];
 }

@@ -1,7 +1,7 @@
 import type { Octokit } from "@octokit/rest";
 import pRetry from "p-retry";
 import type { Environment } from "../config/environment.ts";
-import { webOriginOf } from "../config/github-url.ts";
+import { githubRepositoryIn, webOriginOf } from "../config/github-url.ts";
 import type { RepoConfig } from "../config/schema.ts";
 import type { GitCredentials } from "../git/credentials.ts";
 import type { Redactor } from "../support/redact.ts";
@@ -49,6 +49,11 @@ export class GitHub {
     this.#redactor = redactor;
     this.#comments = new OwnComments(connection);
     this.origin = webOriginOf(connection.apiUrl);
+  }
+
+  /** Undefined for a repository that is not on GitHub. */
+  slugOf({ github, url }: Pick<RepoConfig, "github" | "url">): string | undefined {
+    return github ?? githubRepositoryIn(url, this.connection.apiUrl);
   }
 
   /** Only an App's tokens can be narrowed: a plain token is the same, and may write, whatever `access` says. */

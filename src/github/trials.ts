@@ -78,7 +78,8 @@ export function trialsFor(config: RepoConfig, { defaultBranch, pull, mapsAuthors
       action: "read workflow runs",
       feature: requiring("checks_passed", "pr_mergeable"),
       ask: (octokit, repo) => readWorkflows(octokit, repo, NO_COMMIT),
-      otherwise: "Of two workflows' jobs with the same name, only the newer counts.",
+      otherwise:
+        "A failed or cancelled job then counts until it is re-run, even if a later start of its workflow passed.",
     },
     {
       action: "read branch rules",

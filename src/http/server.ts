@@ -3,7 +3,7 @@ import type { RequestListener, Server } from "node:http";
 import express, { type ErrorRequestHandler } from "express";
 import type { Environment } from "../config/environment.ts";
 import { readWebhook } from "../github/webhooks.ts";
-import { onGitHubEvent } from "../jobs/pulls/events.ts";
+import { acceptWebhook } from "../jobs/pulls/events.ts";
 import type { Latest, Services } from "../requests/services.ts";
 import { messageOf, Refusal } from "../support/errors.ts";
 import { registry } from "../support/metrics.ts";
@@ -58,8 +58,8 @@ export async function listen(
           event: request.get("x-github-event"),
         };
         const event = await readWebhook({ ...signed, secret, body: String(request.body ?? "") });
-        if (typeof event === "object") await onGitHubEvent(services(), event);
-        response.sendStatus(event === "unsigned" ? 401 : 202);
+        if (event === "unsigned") response.sendStatus(401);
+        else response.sendStatus(event === "ignored" || (await acceptWebhook(services(), event)) ? 202 : 503);
       },
     );
   }

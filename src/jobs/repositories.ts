@@ -131,7 +131,9 @@ export class Repositories {
     access: "read" | "write",
     url = repo.url,
   ): Promise<GitCredentials | undefined> {
-    return repo.github ? this.#options.github?.gitCredentials(repo.github, url, access) : undefined;
+    const { github } = this.#options;
+    const slug = github?.slugOf(repo);
+    return slug ? github?.gitCredentials(slug, url, access) : undefined;
   }
 }
 

@@ -26,7 +26,7 @@ import { commitFix, verifyMoves } from "./fixes/moved-blocks.ts";
 import { forceUnlock } from "./holds/force-unlock.ts";
 import { settleHolds } from "./holds/settle-holds.ts";
 import { conclude, prepare } from "./operations.ts";
-import { identifyWebhook } from "./pulls/events.ts";
+import { followWebhook } from "./pulls/events.ts";
 import { reportMergeQueue } from "./pulls/merge-queue.ts";
 import { autoplan, reviewBranch, warnOfClosedPull } from "./pulls/pull-requests.ts";
 import { reportBranch } from "./pulls/report.ts";
@@ -158,7 +158,7 @@ function handlersOf(worker: Latest<WorkerServices>): Handlers {
     "review-branch": (job) => reviewBranch(worker(), job),
     "pull-closed": (job) => warnOfClosedPull(worker(), job),
     autoplan: (job) => autoplan(worker(), job),
-    "identify-webhook": (job) => identifyWebhook(worker(), job),
+    webhook: (job) => followWebhook(worker(), job),
     "merge-queue": (job) => reportMergeQueue(worker(), job),
     report: (job) => reportBranch(worker(), job),
     converge: (job) => convergeRepo(worker(), job),

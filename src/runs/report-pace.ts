@@ -10,6 +10,8 @@ export const reportAttemptSchema = z.object({
   isBusy: z.boolean(),
   at: z.number(),
   refusedSince: z.number().optional(),
+  /** The commit on which GitHub may show this status as passed. */
+  passedOn: z.string().optional(),
 });
 export type ReportAttempt = z.output<typeof reportAttemptSchema>;
 
@@ -21,14 +23,14 @@ export function whenToReport(
   last: ReportAttempt | undefined,
   next: ReportAttempt,
   sweepMs: number,
+  takesBackPass: boolean,
 ): "now" | "later" | "never" {
   if (last?.outcome !== next.outcome || (last.isBusy && !next.isBusy)) return "now";
-  const refusedMs = last.refusedSince === undefined ? undefined : last.at - last.refusedSince;
-  if (refusedMs !== undefined && refusedMs > LONGEST_REFUSAL_MS) return "never";
-  // After a refusal, each wait is as long as all before it.
-  const waitMs =
-    refusedMs === undefined
-      ? sweepMs * SWEEPS_BETWEEN[next.isBusy ? "busy" : "resting"]
-      : Math.max(sweepMs, refusedMs);
-  return next.at - last.at >= waitMs ? "now" : "later";
+  const after = (waitMs: number) => (next.at - last.at >= waitMs ? "now" : "later");
+  if (last.refusedSince === undefined)
+    return after(sweepMs * SWEEPS_BETWEEN[next.isBusy ? "busy" : "resting"]);
+  // After a refusal, each wait is as long as all before it. A pass that is wrong is never left standing.
+  const waitMs = Math.max(sweepMs, last.at - last.refusedSince);
+  if (takesBackPass) return after(Math.min(waitMs, sweepMs * SWEEPS_BETWEEN.busy));
+  return waitMs > LONGEST_REFUSAL_MS ? "never" : after(waitMs);
 }

@@ -62,7 +62,7 @@ export function saveReports(
   });
 }
 
-/** Spares the repositories that have no merge queue a look at it after each status. */
+/** Spares the repositories that have no merge queue the regular look at it. */
 export async function usesMergeQueue(reader: Reader, repo: string): Promise<boolean> {
   return (await reader.read(keys.once("merge-queue", repo))) !== undefined;
 }

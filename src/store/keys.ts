@@ -98,6 +98,7 @@ export const indexes = {
   unfinished: keyName("unfinished"),
   undelivered: keyName("undelivered"),
   unreported: keyName("unreported"),
+  owedJobs: keyName("owed-jobs"),
   runsByAge: keyName("runs"),
   runsOf: (user: string) => keyName("runs-of", user),
   queuedBy: (user: string) => keyName("queued-by", user),

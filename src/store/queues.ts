@@ -8,10 +8,8 @@ import { keyName } from "./keys.ts";
 const run = z.object({ run: z.string() });
 const repo = z.object({ repo: z.string() });
 const branch = repo.extend({ branch: z.string() });
-/** How often a job has found GitHub behind its own webhook. */
-const tries = z.number().optional();
 /** `expected` is a digest of the pull request as the webhook had it. */
-const pull = repo.extend({ pull: z.number(), expected: z.string().optional(), tries });
+const pull = repo.extend({ pull: z.number(), expected: z.string().optional() });
 /** Where a webhook says to look. */
 const notice = z.discriminatedUnion("kind", [
   z.object({ kind: z.enum(["push", "review"]), branch: z.string() }),
@@ -38,9 +36,9 @@ export const JOBS = {
   converge: { queue: "repo", data: repo },
   drift: { queue: "repo", data: repo.extend({ schedule: z.string() }) },
   "drop-deleted-roots": { queue: "repo", data: repo },
-  "identify-webhook": { queue: "repo", data: z.object({ gitHubId: z.number(), slug: z.string(), notice }) },
+  webhook: { queue: "repo", data: z.object({ gitHubId: z.number().optional(), slug: z.string(), notice }) },
   report: { queue: "report", data: branch },
-  "merge-queue": { queue: "report", data: repo.extend({ head: z.string().optional(), tries }) },
+  "merge-queue": { queue: "report", data: repo },
   plan: { queue: "plan", data: rootIdSchema },
   "verify-moves": { queue: "plan", data: rootIdSchema },
   apply: { queue: "apply", data: rootIdSchema },

@@ -39,7 +39,7 @@ test("a fine-grained token is a problem only where checks are required", async (
   expect(await doctor({ require: ["pr_approved"] })).toMatchObject({ problem: [], warn: [] });
   expect(await doctor({ rules: [{ match: "prod", require: ["checks_passed"] }] })).toMatchObject({
     problem: matching(/for checks_passed.*fine-grained token cannot read checks. Use a GitHub App/),
-    warn: matching(/actions=read.*only the newer counts/),
+    warn: matching(/actions=read.*until it is re-run/),
   });
 });
 

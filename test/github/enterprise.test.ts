@@ -1,4 +1,8 @@
-import { expect, onTestFinished, test, vi } from "vitest";
+import { expect, test } from "vitest";
+import { parseConfig } from "../../src/config/load.ts";
+import { findRepo } from "../../src/config/repos.ts";
+import { GitHub } from "../../src/github/github.ts";
+import { Redactor } from "../../src/support/redact.ts";
 import { configWith } from "./setup.ts";
 
 test.each([
@@ -11,9 +15,19 @@ test.each([
   ["https://git.corp.example/api/v3", "https://git.corp.example:3000/acme/net", undefined],
   ["https://git.corp.example/api/v3", "https://git.corp.example.org/acme/net", undefined],
   ["https://git.corp.example/api/v3", "git.corp.example/acme/net", undefined],
-  ["", "https://git.corp.example/acme/net.git", undefined],
+  [undefined, "https://git.corp.example/acme/net.git", undefined],
 ])("with the API at %j, %s is %s", (apiUrl, url, slug) => {
-  vi.stubEnv("GITHUB_API_URL", apiUrl);
-  onTestFinished(() => void vi.unstubAllEnvs());
-  expect(configWith({ url }).repos.infra?.github).toBe(slug);
+  const github = GitHub.from({ apiUrl, token: "unused" }, new Redactor())!;
+  expect(github.slugOf(configWith({ url }).repos.infra!)).toBe(slug);
+});
+
+test("the Slack role needs no GITHUB_API_URL to come to the workers' config", () => {
+  const apiUrl = "https://git.corp.example/api/v3";
+  const keys = { url: "git@git.corp.example:acme/net.git", autoplan: true, require: "pr_approved" };
+  const ofSlack = configWith(keys);
+  expect(findRepo(ofSlack, "Acme/net", "C0INFRA").id).toBe("infra");
+
+  const { text, path } = ofSlack.file;
+  expect(parseConfig(text, path, { apiUrl })).toEqual(ofSlack);
+  expect(() => parseConfig(text, path, {})).toThrow("autoplan needs a GitHub repository");
 });

@@ -5,11 +5,12 @@ import { pino } from "pino";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { findRepo } from "../../src/config/repos.ts";
 import { readWebhook, type GitHubEvent } from "../../src/github/webhooks.ts";
-import { identifyWebhook, onGitHubEvent } from "../../src/jobs/pulls/events.ts";
+import { acceptWebhook, followWebhook } from "../../src/jobs/pulls/events.ts";
 import { reportMergeQueue } from "../../src/jobs/pulls/merge-queue.ts";
 import { autoplan, warnOfClosedPull } from "../../src/jobs/pulls/pull-requests.ts";
 import { reportBranch } from "../../src/jobs/pulls/report.ts";
 import { Repositories } from "../../src/jobs/repositories.ts";
+import { sweep } from "../../src/jobs/scheduler/sweep.ts";
 import { saveBranchRecord, unreportedBranches } from "../../src/store/branches.ts";
 import { keys } from "../../src/store/keys.ts";
 import { readGitHubNames } from "../../src/store/repositories.ts";
@@ -28,7 +29,7 @@ const log = pino({ level: "silent" });
 const HANDLERS = {
   autoplan,
   "pull-closed": warnOfClosedPull,
-  "identify-webhook": identifyWebhook,
+  webhook: followWebhook,
   "merge-queue": reportMergeQueue,
 };
 let redis: RedisServer;
@@ -54,21 +55,30 @@ async function working() {
   const repositories = new Repositories({ dataDir, botEnv: { PATH: process.env.PATH! }, github });
   const worker = { config, store, log, github, redactor, repositories };
 
-  /** Runs what is queued, delayed or not, and returns how many jobs that was. */
-  async function work() {
+  /** Runs what is queued and what that queues, and returns how many jobs that was. The worker dies in `killedIn`. */
+  async function drain(killedIn?: string): Promise<number> {
     const queued = await Promise.all(["repo", "report"].map((name) => store.queues.named(name).getJobs()));
     const jobs = queued.flat().filter(({ name }) => name in HANDLERS);
     for (const job of jobs) {
       await job.remove();
-      await HANDLERS[job.name](worker, job.data);
+      if (job.name !== killedIn) await HANDLERS[job.name](worker, job.data);
     }
-    return jobs.length;
+    return jobs.length && jobs.length + (await drain(killedIn));
   }
-  async function send({ event, payload }: Webhook) {
+  /** The same, after a sweep some minutes later. */
+  async function work() {
+    letPass(300);
+    await sweep(worker);
+    return drain();
+  }
+  async function accept({ event, payload }: Webhook, waitMs?: number) {
     const body = JSON.stringify(payload);
     const read = await readWebhook({ secret: hub.webhookSecret, signature: hub.sign(body), event, body });
-    await onGitHubEvent(worker, read as GitHubEvent);
-    await work();
+    return acceptWebhook(worker, read as GitHubEvent, waitMs);
+  }
+  async function send(webhook: Webhook, killedIn?: string) {
+    await accept(webhook);
+    await drain(killedIn);
   }
   function propose(branch: string, more: Partial<Pull> = {}) {
     git.commit(branch, { [`${branch}.tf`]: "# one\n" });
@@ -76,9 +86,15 @@ async function working() {
   }
   /** Stores a run of the pull request with a root in each status, and reports its branch. */
   async function report({ branch, head, number }: Pull, statuses: string[]) {
-    const { run, root } = viewWith({ branch, run: { rootCount: statuses.length } });
+    const { run, root } = viewWith({ branch, run: { id: `run-${branch}`, rootCount: statuses.length } });
     const pull = { number, url: "", author: "author", fork: false };
-    const roots = statuses.map((status, index) => ({ ...root, index, dir: `r${index}`, status }));
+    const roots = statuses.map((status, index) => ({
+      ...root,
+      run: run.id,
+      index,
+      dir: `r${index}`,
+      status,
+    }));
     await store.transact((tx) => {
       saveRun(tx, { ...run, source: { ...run.source!, head, pull, onGitHub: true } });
       for (const one of roots) tx.write(keys.root(one), one as typeof root);
@@ -97,7 +113,7 @@ async function working() {
   }
   const runs = async () => (await unfinishedRuns(store)).length;
   const isBehind = async () => (await unreportedBranches(store)).length > 0;
-  return { ...world, git, store, config, work, send, propose, report, runs, isBehind };
+  return { ...world, git, store, config, worker, work, accept, send, propose, report, runs, isBehind };
 }
 
 const letPass = (seconds: number) => vi.setSystemTime(Date.now() + seconds * 1000);
@@ -151,12 +167,51 @@ describe("just after a webhook", () => {
     expect(await work()).toBe(0);
     repo.rename("umbrella/platform");
     await send(pullWebhook(repo, pull, "opened"));
-    expect([await work(), await runs()]).toEqual([1, 1]);
+    expect(await runs()).toBe(1);
     expect(findRepo(config, "Umbrella/platform", "C0INFRA", await readGitHubNames(store)).id).toBe("infra");
   });
 });
 
+describe("an accepted webhook", () => {
+  test("outlasts the death of a worker in any of its jobs, and is then forgotten", async () => {
+    const { repo, send, work, propose, runs } = await working();
+    for (const job of ["webhook", "autoplan"]) await send(pullWebhook(repo, propose(job), "opened"), job);
+    const group = repo.enqueue(propose("c"));
+    await send(mergeGroupWebhook(repo, group), "merge-queue");
+    expect([await runs(), repo.statuses]).toEqual([0, []]);
+    await work();
+    expect([await runs(), repo.statuses.length]).toEqual([2, 2]);
+    await work();
+    expect(await work()).toBe(0);
+  });
+
+  test("that comes while Redis is away is stored when it is back", async () => {
+    const { repo, accept, work, propose, runs } = await working();
+    await redis.kill();
+    const isStored = await accept(pullWebhook(repo, propose("a"), "opened"), 50);
+    await redis.restart();
+    expect(isStored).toBe(false);
+    await vi.waitFor(async () => expect(await work().then(runs)).toBe(1), 20_000);
+  });
+});
+
 describe("reports", () => {
+  test("a passing status is taken back however long GitHub refuses", async () => {
+    const { hub, repo, propose, report, isBehind } = await working();
+    const pull = propose("a");
+    await report(pull, [DONE]);
+    hub.fail({ reply: 403, on: /statuses/, times: Infinity });
+    for (let days = 0; days < 4; days++) {
+      letPass(24 * 3600);
+      await report(pull, [WAITING]);
+    }
+    expect(await isBehind()).toBe(true);
+    hub.recover();
+    letPass(300);
+    await report(pull, [WAITING]);
+    expect(repo.status(pull.head, "tfchat/apply")?.state).toBe("pending");
+  });
+
   test.each([401, 422])("what GitHub refuses with %d is sent later, ever less often", async (reply) => {
     const { hub, repo, count, propose, report, isBehind } = await working();
     const pull = propose("a");
@@ -219,7 +274,8 @@ test("a merge group passes only while the head of each of its pull requests does
       .map((status) => `${status?.state}: ${status?.description}`);
 
   hub.fail({ reply: 404, on: /compare/ });
-  for (const group of groups) await send(mergeGroupWebhook(repo, group));
+  await send(mergeGroupWebhook(repo, groups[3]!));
+  await work();
   const failure = "failure: Has not passed on #3";
   for (const context of ["tfchat/plan", "tfchat/apply"])
     expect(says(context)).toEqual(["success: Passed on #1", "success: Passed on #1, #2", failure, failure]);
@@ -227,10 +283,26 @@ test("a merge group passes only while the head of each of its pull requests does
   await send(mergeGroupWebhook(repo, groups[1]!));
   expect(count(WRITES)).toBe(writes);
 
-  await report(second!, [WAITING]);
+  // GitHub still shows the pull request as passed.
+  hub.fail({ reply: 502, on: new RegExp(`POST.*${second!.head}`), times: Infinity });
+  await expect(report(second!, [WAITING])).rejects.toThrow("502");
   await work();
   expect(says("tfchat/apply").slice(0, 2)).toEqual([
     "success: Passed on #1",
     "failure: Has not passed on #2",
   ]);
+});
+
+test("a merge group gets no status while a pull request ahead of it cannot be seen", async () => {
+  const { repo, git, send, work, propose, report } = await working();
+  const [unplanned, planned] = ["a", "b"].map((branch) => propose(branch));
+  await report(planned!, [DONE]);
+  const ahead = repo.enqueue(unplanned!);
+  const group = repo.enqueue(planned!, ahead);
+  git.git("update-ref", "-d", ahead.ref);
+  await send(mergeGroupWebhook(repo, group));
+  expect(repo.status(group.head, "tfchat/apply")).toBeUndefined();
+  git.git("update-ref", ahead.ref, ahead.head);
+  await work();
+  expect(repo.status(group.head, "tfchat/apply")?.description).toBe("Has not passed on #1");
 });

@@ -104,10 +104,21 @@ describe("checks_passed", () => {
     run("lint", "success");
     run("test", "success", { workflow: 1 });
     expect(await unmet()).toBe("");
-    hub.fail({ reply: 403, on: /actions/ });
-    expect(await unmet()).toBe("");
+    run("test", "failure", { workflow: 2 });
+    run("test", "skipped", { workflow: 2 });
+    expect(await unmet()).toBe("Checks failed: test.");
     hub.fail({ reply: 502, on: /actions/, times: Infinity });
     expect(await unmet()).toMatch("GitHub answered 502");
+  });
+
+  test("without the Actions permission, only a re-run replaces a job's failure", async () => {
+    const { hub, unmet, run } = await requiring("checks_passed");
+    hub.fail({ reply: 403, on: /actions/, times: Infinity });
+    run("test", "failure", { workflow: 1, suite: 100 });
+    run("test", "success", { workflow: 2, suite: 200 });
+    expect(await unmet()).toMatch(/^Checks failed: test\. .*Re-run.*Actions permission/);
+    run("test", "success", { workflow: 1, suite: 100 });
+    expect(await unmet()).toBe("");
   });
 
   test("a head that lags behind a push is asked for again", async () => {

@@ -47,8 +47,10 @@ export interface CheckRun {
   sha: string;
   name: string;
   conclusion?: Schemas["check-run"]["conclusion"];
-  /** The ID of the Actions workflow that made it. Each run has a check suite of its own. */
+  /** The ID of the Actions workflow that made it. */
   workflow?: number;
+  /** Each start of a workflow has a check suite of its own, which its re-runs share. By default a new one. */
+  suite?: number;
   app?: number;
 }
 

@@ -59,8 +59,10 @@ export const REPOSITORY_ROUTES: { [R in Route]?: (call: Call) => Reply<R> } = {
   "GET /repos/{owner}/{repo}/actions/runs": ({ repo, query, page }) => {
     const runs = repo.checkRuns
       .filter(({ sha }) => sha === query.get("head_sha"))
-      .flatMap(({ workflow }, index) =>
-        workflow ? [{ check_suite_id: index + 1, workflow_id: workflow, event: "pull_request" }] : [],
+      .flatMap(({ workflow, suite }, index) =>
+        workflow
+          ? [{ check_suite_id: suite ?? index + 1, workflow_id: workflow, event: "pull_request" }]
+          : [],
       );
     return { total_count: runs.length, workflow_runs: page(runs) };
   },
@@ -154,14 +156,14 @@ export const REPOSITORY_ROUTES: { [R in Route]?: (call: Call) => Reply<R> } = {
   "GET /repos/{owner}/{repo}/commits/{ref}/check-runs": ({ repo, params, page }) => {
     const runs = repo.checkRuns.filter(({ sha }) => sha === params.ref);
     const all = runs.map(
-      ({ name, conclusion = null, workflow, app = 1 }, index): Some<Schemas["check-run"]> => {
+      ({ name, conclusion = null, workflow, suite, app = 1 }, index): Some<Schemas["check-run"]> => {
         return {
           id: index + 1,
           name,
           conclusion,
           status: conclusion ? "completed" : "in_progress",
           app: { id: app, slug: workflow ? "github-actions" : "ci" },
-          check_suite: { id: index + 1 },
+          check_suite: { id: suite ?? index + 1 },
         };
       },
     );

@@ -56,7 +56,7 @@ export async function startMigration(path: string, serverPath: string | undefine
     return LocalClone.at(isFolder(local) ? local : folder, async (clone) => {
       const remote = isFolder(local) ? ((await clone.originUrl()) ?? "") : answers.url;
       const id = repositoryId(remote);
-      const github = githubRepositoryIn(remote);
+      const github = githubRepositoryIn(remote, process.env.GITHUB_API_URL);
       const defaultBranch = await clone.defaultBranch();
       const server = serverFor(serverFile, id, defaultBranch);
       const wanted = server.entry.repo_config_file;

@@ -25,7 +25,9 @@ export async function doctorCommand({ config: path, role }: { config: string; ro
   const isSound = (prefix: string) => !mistakes.some((mistake) => mistake.startsWith(prefix));
 
   report.heading("Settings");
-  const config = await report.attempt(() => loadConfig(path));
+  const config = await report.attempt(() =>
+    loadConfig(path, role === "slack" ? undefined : environment.github),
+  );
   if (config) report.ok(`${path} is valid.`);
   for (const mistake of mistakes) report.problem(mistake);
   if (mistakes.length === 0) report.ok("The environment variables are valid.");

@@ -13,7 +13,7 @@ export async function checkGitHub(
   github: GitHub | undefined,
   mapsAuthors: boolean,
 ): Promise<void> {
-  const slug = repo.github;
+  const slug = github ? github.slugOf(repo) : repo.github;
   if (!slug) return;
   if (github) return tryCalls(report, { ...repo, github: slug }, github, mapsAuthors);
   const keys = [

@@ -14,15 +14,12 @@ export async function hasMerged(
   for (const head of heads) {
     if ((await mirror.ensure([head, base])) && (await hasLanded(mirror, head, base))) return true;
   }
-  if (!worker.github || !repo.github) return false;
   const { github } = worker;
+  const slug = github?.slugOf(repo);
+  if (!github || !slug) return false;
   try {
-    if (work.pull === undefined)
-      return await github.hasMerged(repo.github, work.branch, heads, repo.default_branch);
-    const [pull, { defaultBranch }] = await Promise.all([
-      github.pull(repo.github, work.pull),
-      mirror.fetch(),
-    ]);
+    if (work.pull === undefined) return await github.hasMerged(slug, work.branch, heads, repo.default_branch);
+    const [pull, { defaultBranch }] = await Promise.all([github.pull(slug, work.pull), mirror.fetch()]);
     return pull.state === "merged" && pull.baseBranch === defaultBranch;
   } catch (error) {
     worker.log.warn({ repo: repo.name, err: error }, "could not ask GitHub whether a branch was merged");

@@ -1,35 +1,40 @@
-// GitHub does not send a webhook twice, so a job that one has started comes back by itself.
-import { GitHubUnavailable } from "../../github/unavailable.ts";
+import { isTransient } from "../../github/unavailable.ts";
 import type { Services } from "../../requests/services.ts";
+import { findDebt, settle, type OwedJob } from "../../store/owed-jobs.ts";
 import type { Jobs } from "../../store/queues.ts";
-
-type Name = "autoplan" | "pull-closed" | "merge-queue";
+import { MINUTE_MS } from "../../support/time.ts";
 
 const FIRST_WAIT_MS = 1000;
-/** About four minutes in all. */
+/** About five minutes in all. */
 const MOST_TRIES = 8;
 
-export function isLastTry({ tries = 0 }: { tries?: number }): boolean {
-  return tries >= MOST_TRIES;
-}
-
 /**
- * `look` returns whether GitHub has caught up with the webhook. A refusal may be a lag too, such as 404 for a new
- * pull request. A lag is waited for a while, since the webhook may be the outdated one, and an outage to its end.
+ * Does an owed job, which the sweep queues again until `look` finds that GitHub has caught up. A refusal may be a
+ * lag too, such as 404 for a new pull request. A lag is waited for a while, since the webhook may be the outdated
+ * one, and an outage to its end.
  */
-export async function untilCaughtUp<Job extends Name>(
-  { store, config }: Pick<Services, "store" | "config">,
-  name: Job,
-  job: Jobs[Job],
-  look: () => Promise<boolean>,
+export async function untilCaughtUp<Name extends OwedJob>(
+  { store, log }: Pick<Services, "store" | "log">,
+  name: Name,
+  job: Jobs[Name],
+  look: (isLastTry: boolean) => Promise<boolean>,
 ): Promise<void> {
-  try {
-    if ((await look()) || isLastTry(job)) return;
-  } catch (error) {
-    if (!(error instanceof GitHubUnavailable)) throw error;
-    if (error.transient) return store.queues.add(name, job, { delay: config.sweep_seconds * 1000 });
-    if (isLastTry(job)) throw error;
+  const debt = await findDebt(store, name, job);
+  if (!debt) {
+    await look(false);
+    return;
   }
-  const { tries = 0 } = job;
-  await store.queues.add(name, { ...job, tries: tries + 1 }, { delay: FIRST_WAIT_MS * 2 ** tries });
+  const { tries, since } = debt;
+  const isLastTry = tries >= MOST_TRIES;
+  const afterLag = () =>
+    isLastTry ? "done" : { tries: tries + 1, dueAt: store.now + FIRST_WAIT_MS * 2 ** tries };
+  const afterOutage = () => ({ tries, dueAt: store.now + Math.min((store.now - since) / 10, MINUTE_MS) });
+  const next = await look(isLastTry).then(
+    (isCaughtUp) => (isCaughtUp ? "done" : afterLag()),
+    (error: unknown) => {
+      log.warn({ job: name, ...(job as object), tries, err: error }, "could not act on news from GitHub");
+      return isTransient(error) ? afterOutage() : afterLag();
+    },
+  );
+  await settle(store, debt, next);
 }

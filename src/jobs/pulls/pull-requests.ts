@@ -17,10 +17,10 @@ import { hashOf } from "../../support/hash.ts";
 import { HOUR_MS } from "../../support/time.ts";
 import type { WorkerServices } from "../services.ts";
 import { branchOf } from "../start/source.ts";
-import { isLastTry, untilCaughtUp } from "./look-again.ts";
+import { untilCaughtUp } from "./look-again.ts";
 import { pullRequirements, withLatestPull, type Answers } from "./requirements.ts";
 
-type Needs = Pick<WorkerServices, "config" | "store" | "repositories" | "github">;
+type Needs = Pick<WorkerServices, "config" | "store" | "log" | "repositories" | "github">;
 
 /** Marks a branch's waiting plans stale if it has moved, and otherwise refreshes what GitHub still requires. */
 export async function reviewBranch(
@@ -61,22 +61,26 @@ function withPull(
   worker: Needs,
   name: "autoplan" | "pull-closed",
   job: Jobs["autoplan"],
-  act: (repo: RepoConfig, pull: PullRequest) => Promise<"too early" | void>,
+  act: (repo: RepoConfig, pull: PullRequest, isLastTry: boolean) => Promise<"too early" | void>,
 ): Promise<void> {
-  const repo = repoOf(worker.config, job.repo);
-  return untilCaughtUp(worker, name, job, async () => {
-    if (!worker.github || !repo.github) return true;
-    const pull = await worker.github.pull(repo.github, job.pull);
-    return (await act(repo, pull)) !== "too early" && (job.expected ?? digestOf(pull)) === digestOf(pull);
+  return untilCaughtUp(worker, name, job, async (isLastTry) => {
+    const repo = repoOf(worker.config, job.repo);
+    const slug = worker.github?.slugOf(repo);
+    if (!worker.github || !slug) return true;
+    const pull = await worker.github.pull(slug, job.pull);
+    return (
+      (await act(repo, pull, isLastTry)) !== "too early" &&
+      (job.expected ?? digestOf(pull)) === digestOf(pull)
+    );
   });
 }
 
 export function autoplan(worker: Needs, job: Jobs["autoplan"]): Promise<void> {
-  return withPull(worker, "autoplan", job, async (repo, pull) => {
+  return withPull(worker, "autoplan", job, async (repo, pull, isLastTry) => {
     const channel = autoplanChannel(repo, pull);
     if (channel === undefined || (await isAutoplanned(worker.store, repo.id, pull))) return undefined;
     // The run plans what git has, and would be taken for the plan of this head.
-    if (!isLastTry(job) && (await gitDiffers(worker, repo, pull))) return "too early";
+    if (!isLastTry && (await gitDiffers(worker, repo, pull))) return "too early";
     const request = { pull: pull.number };
     const run = newRun({ kind: "plan", trigger: "pull request", repo: repo.id, channel, request });
     return addAutoplan(worker.store, run, pull);

@@ -26,10 +26,15 @@ export class Reporter {
     return new Reporter(worker, subject, await readReports(worker.store, subject));
   }
 
+  /** Whether GitHub may show this status as passed. */
+  mayPass(name: string): boolean {
+    return this.#reports.attempts[name]?.passedOn === this.#subject.head;
+  }
+
   /** `outcome` is the part of `content` that may not wait. An outage is thrown. */
   async tell(
     name: string,
-    what: { content: unknown; outcome: unknown },
+    what: { content: unknown; outcome: unknown; passes?: boolean },
     send: () => Promise<void>,
   ): Promise<void> {
     const { config, store, log } = this.#worker;
@@ -39,23 +44,25 @@ export class Reporter {
     if (sent[name] === hash) return;
     const last = attempts[name];
     const attempt = { outcome: hashOf([head, what.outcome]), isBusy, at: store.now };
-    const when = whenToReport(last, attempt, config.sweep_seconds * 1000);
+    const takesBack = !what.passes && this.mayPass(name);
+    const when = whenToReport(last, attempt, config.sweep_seconds * 1000, takesBack);
     this.isBehind ||= when === "later";
     if (when !== "now") return;
 
     // If the answer is lost, GitHub may have either the old or the new.
     delete sent[name];
-    delete attempts[name];
+    const passedOn = what.passes ? head : undefined;
+    attempts[name] = { ...attempt, outcome: "unknown", passedOn: passedOn ?? last?.passedOn };
     await saveReports(store, this.#subject, this.#reports);
     try {
       await send();
       sent[name] = hash;
-      attempts[name] = attempt;
+      attempts[name] = { ...attempt, passedOn };
     } catch (error) {
       if (!(error instanceof GitHubUnavailable) || error.transient) throw error;
       log.warn({ repo: config.repos[repo]?.name, branch, err: error }, "GitHub refused a report");
       const earlier = last?.outcome === attempt.outcome ? last.refusedSince : undefined;
-      attempts[name] = { ...attempt, refusedSince: earlier ?? attempt.at };
+      attempts[name] = { ...attempt, passedOn: last?.passedOn, refusedSince: earlier ?? attempt.at };
       this.isBehind = true;
     }
     await saveReports(store, this.#subject, this.#reports);

@@ -29,7 +29,7 @@ export async function pullRequirements(
   if (require.length === 0 || onDefaultBranch(run.source)) return [];
   const { pull, head, defaultBranch } = run.source;
   const wanted = {
-    slug: repoOf(worker.config, run.repo).github,
+    slug: worker.github?.slugOf(repoOf(worker.config, run.repo)),
     pull: pull?.number,
     head,
     require,
@@ -45,7 +45,7 @@ export async function pullRequirements(
 export async function withLatestPull(worker: Needs, run: StartedRun, root: RunRoot): Promise<StartedRun> {
   const { github, config, store } = worker;
   const { source } = run;
-  const slug = repoOf(config, run.repo).github;
+  const slug = github?.slugOf(repoOf(config, run.repo));
   if (!source.onGitHub || !github || !slug) return run;
   const mapped = Object.values(config.github_users);
   const mayBeAuthor = currentApprovals(root).some(({ by }) => mapped.includes(by));

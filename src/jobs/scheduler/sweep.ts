@@ -2,8 +2,9 @@ import type { Services } from "../../requests/services.ts";
 import { toHolder } from "../../runs/holds.ts";
 import { code, say, since } from "../../runs/phrase.ts";
 import { withNote } from "../../runs/root.ts";
-import { unreportedBranches } from "../../store/branches.ts";
+import { unreportedBranches, usesMergeQueue } from "../../store/branches.ts";
 import { undeliveredRuns } from "../../store/deliveries.ts";
+import { owe, queueOwedJobs } from "../../store/owed-jobs.ts";
 import { collectRuns, unfinishedRuns } from "../../store/run-lists.ts";
 import { findRoot, saveRoot } from "../../store/runs.ts";
 import { findState, saveState, statesHeldForBranches } from "../../store/states.ts";
@@ -12,6 +13,8 @@ import { HOUR_MS, MINUTE_MS } from "../../support/time.ts";
 /** How often a hold that no open run cares about is checked against the remote. */
 const IDLE_HOLD_CHECK_MS = 5 * MINUTE_MS;
 const DELETED_ROOT_CHECK_MS = 5 * MINUTE_MS;
+/** A webhook that never arrived would stall a merge queue. */
+const MERGE_QUEUE_CHECK_MS = 5 * MINUTE_MS;
 
 /** Queues again whatever stored state says is unfinished or undelivered. Every process sweeps; jobs coalesce. */
 export async function sweep(services: Services): Promise<void> {
@@ -20,10 +23,16 @@ export async function sweep(services: Services): Promise<void> {
   const open = await unfinishedRuns(store);
   await store.wake([...new Set([...open.map((run) => run.id), ...(await undeliveredRuns(store))])]);
   for (const branch of await unreportedBranches(store)) await queues.add("report", branch);
+  await queueOwedJobs(store);
 
   for (const repo of Object.keys(config.repos)) {
     if (await store.isFirst(["drop-deleted-roots", repo], DELETED_ROOT_CHECK_MS))
       await queues.add("drop-deleted-roots", { repo });
+    if (
+      (await usesMergeQueue(store, repo)) &&
+      (await store.isFirst(["check-merge-queue", repo], MERGE_QUEUE_CHECK_MS))
+    )
+      await owe(store, "merge-queue", { repo });
     const held = await statesHeldForBranches(store, repo);
     if (held.length === 0) continue;
     const matters = open.some((run) => run.repo === repo);

@@ -35,8 +35,9 @@ export async function authorsIfKnown(
   repo: RepoConfig,
   source: Source,
 ): Promise<string[] | undefined> {
-  if (!source.onGitHub || !repo.github || Object.keys(config.github_users).length === 0) return undefined;
-  return github?.commitAuthors(repo.github, source).catch((error: unknown) => {
+  const slug = github?.slugOf(repo);
+  if (!source.onGitHub || !slug || Object.keys(config.github_users).length === 0) return undefined;
+  return github?.commitAuthors(slug, source).catch((error: unknown) => {
     log.warn({ repo: repo.name, err: error }, "could not look up the authors of the branch's commits");
     return undefined;
   });

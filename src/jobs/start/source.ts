@@ -39,7 +39,7 @@ export async function resolveSource(
     base,
     head,
     fetchedAt,
-    onGitHub: !onDefault && Boolean(worker.github && repo.github),
+    onGitHub: !onDefault && worker.github?.slugOf(repo) !== undefined,
     pull: onDefault ? undefined : pull && pullSummary(pull),
   };
 }
@@ -68,12 +68,13 @@ export function pullSummary({ number, url, author, fork }: PullRequest): Source[
 }
 
 async function namedPull({ github }: Needs, repo: RepoConfig, number: number): Promise<PullRequest> {
-  if (!github || !repo.github) {
+  const slug = github?.slugOf(repo);
+  if (!github || !slug) {
     throw new Refusal(
       `${repo.name} is not connected to GitHub, so #${number} cannot be looked up. Name the branch: ${repo.name}@BRANCH.`,
     );
   }
-  const pull = await github.pull(repo.github, number);
+  const pull = await github.pull(slug, number);
   if (pull.state !== "open")
     throw new Refusal(`Pull request #${number} is ${pull.state}. Plan the default branch instead.`);
   if (pull.fork && !repo.allow_forks) {
@@ -90,8 +91,9 @@ async function pullOfBranch(
   repo: RepoConfig,
   branch: string,
 ): Promise<PullRequest | undefined> {
-  if (!repo.github) return undefined;
-  return github?.openPullFor(repo.github, branch, repo.default_branch).catch((error: unknown) => {
+  const slug = github?.slugOf(repo);
+  if (!slug) return undefined;
+  return github?.openPullFor(slug, branch, repo.default_branch).catch((error: unknown) => {
     log.warn({ repo: repo.name, err: error }, "could not look up the branch's pull request");
     return undefined;
   });
