@@ -23,6 +23,9 @@ const policy = { rules: [rules], admins: [], locks: [], unpromoted: [] };
 function planned(counts, status = "awaiting approval") {
   const plan = {
     counts: { add: 0, change: 0, destroy: 0, ...counts },
+    base: run.source.base,
+    head: run.source.head,
+    engine: { name: "terraform", version: "1.9.8" },
     changed: true,
     totals: { create: 1 },
     changes: [{}],
@@ -93,4 +96,13 @@ test("the total and Approve all count what is forgotten", () => {
   const card = cardOf200((index) => planned(index < 2 ? { forget: 1 } : { add: 1 }));
   expect(textOf(card)).toContain("0 to destroy, 2 to forget in all");
   expect(JSON.stringify(buttonsOf(card))).toContain("It will destroy 0 resources and forget 2.");
+});
+
+test("the card names the commits of the default branch that its roots were last planned on", () => {
+  const on = (digit) => {
+    const root = planned({ add: 1 });
+    return { ...root, plan: { ...root.plan, base: digit.repeat(40) } };
+  };
+  expect(textOf(cardOf200(() => on("1")))).toContain("base 1111111 (main)");
+  expect(textOf(cardOf200((index) => on(index < 5 ? "1" : "2")))).toContain("base 1111111, 2222222 (main)");
 });

@@ -62,7 +62,11 @@ export function rootCard(view: RootView, order: Order): Message {
       ]),
     ),
     context(
-      lines([provenance(run, plan), whereabouts(view), run.rootCount === 1 && unclaimedLine(view, room)]),
+      lines([
+        provenance(run, plan && [plan]),
+        whereabouts(view),
+        run.rootCount === 1 && unclaimedLine(view, room),
+      ]),
     ),
     section(lines([approvalLine(view), ...statusLines(view, order, blockers)])),
     actions(rootButtons(view, blockers)),

@@ -192,6 +192,7 @@ function manyRootsCard(view: RunView): Message {
     !onDefaultBranch(run.source) &&
     roots.every(({ root }) => isFinal(root)) &&
     roots.some(({ root }) => root.status === "applied");
+  const plans = roots.flatMap(({ root }) => (isPlanning(root) ? [] : (root.plan ?? [])));
   const details =
     roots.length > MOST_ROOT_CARDS
       ? "The thread gets every root's diff. Open a root to read or approve it alone."
@@ -213,7 +214,7 @@ function manyRootsCard(view: RunView): Message {
         listed.length > room && unlisted(listed.slice(room), order),
         listed.length < roots.length && [`${counted(roots.length - listed.length, "root")} unchanged.`],
         unclaimedLine(view, room),
-        provenance(run),
+        provenance(run, plans),
       ]),
     ),
     listed.length > 0 &&

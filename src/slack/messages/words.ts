@@ -94,14 +94,19 @@ const ASKED_BY: Record<Run["trigger"], string> = {
   merge: "Planned because the default branch moved",
 };
 
-export function provenance(run: Run, plan?: Plan): Phrase {
+/** Roots are planned again one by one when the default branch moves, so their plans may have several bases. */
+export function provenance(run: Run, plans: Plan[] = []): Phrase {
   const { source } = run;
-  const commits = plan ?? source;
+  const commits = plans.length > 0 || !source ? plans : [source];
+  const shas = (which: "head" | "base") => listOf([...new Set(commits.map((of) => of[which]))].map(sha), 3);
+  const engines = plans.map(
+    ({ engine }) => `${engine.name === "opentofu" ? "OpenTofu" : "Terraform"} ${engine.version}`,
+  );
   return joined([
     run.requester ? say`Requested by ${person(run.requester)}` : [ASKED_BY[run.trigger]],
-    commits && say`head ${sha(commits.head)}`,
-    commits && source && say`base ${sha(commits.base)} (${code(source.defaultBranch)})`,
-    plan && [`${plan.engine.name === "opentofu" ? "OpenTofu" : "Terraform"} ${plan.engine.version}`],
+    source && say`head ${shas("head")}`,
+    source && say`base ${shas("base")} (${code(source.defaultBranch)})`,
+    listOf([...new Set(engines)], 3),
     source?.pull && [{ url: source.pull.url, label: `pull request #${source.pull.number}` }],
     say`run ${code(run.id)}`,
   ]);
