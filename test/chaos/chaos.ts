@@ -1,14 +1,18 @@
 import { setMaxListeners } from "node:events";
+import { setTimeout as sleep } from "node:timers/promises";
 import { SRE_A, SRE_B, SRE_GROUP } from "../support/team.ts";
-import { allCards, liveCards } from "./cards.ts";
-import { check } from "./check.ts";
+import { readCards, type ShownCard } from "./cards.ts";
+import { check, outstanding } from "./check.ts";
 import { causeFaults } from "./faults.ts";
 import type { Records } from "./records.ts";
-import { planRounds, playRound } from "./requests.ts";
-import { createWorld, ROOTS } from "./world.ts";
+import { playRound, reaches } from "./requester.ts";
+import { planRounds, type Request } from "./rounds.ts";
+import { createWorld, type World } from "./world.ts";
 
 /** A round that takes this long is stuck. It ends the run, and its cards are reported as unfinished. */
 const ROUND_MS = 300_000;
+/** How long the bot has, after the last fault, to finish what it owes. */
+const SETTLE_MS = 90_000;
 
 export interface ChaosOptions {
   seed: number;
@@ -22,9 +26,9 @@ export async function chaos({ seed, requests, signal, onProgress }: ChaosOptions
   await using world = await createWorld(seed);
   const { team, fleet } = world;
   const rounds = planRounds(seed, requests);
-  const requesters = rounds.flat().map(({ user }) => user);
-  const approvers = [SRE_A, SRE_B, ...requesters];
-  for (const user of requesters) team.slack.setUser(user);
+  const people = rounds.flat(2).flatMap(({ user, canceller }) => [user, canceller]);
+  const approvers = [SRE_A, SRE_B, ...people];
+  for (const user of people) team.slack.setUser(user);
   team.slack.setGroup(SRE_GROUP, approvers);
   await fleet.startAll();
 
@@ -41,8 +45,8 @@ export async function chaos({ seed, requests, signal, onProgress }: ChaosOptions
   const faults: string[] = [];
   const asked: string[] = [];
   let finished = 0;
-  const playRoot = async (root: string) => {
-    for (const round of rounds.filter(([first]) => first?.root === root)) {
+  const playPair = async (ofPair: Request[][]) => {
+    for (const round of ofPair) {
       asked.push(...round.map(({ branch }) => branch));
       const stuck = setTimeout(end, ROUND_MS);
       await playRound(world, round, over.signal).finally(() => clearTimeout(stuck));
@@ -51,26 +55,18 @@ export async function chaos({ seed, requests, signal, onProgress }: ChaosOptions
     }
   };
   const striking = causeFaults(world, faults, over.signal).catch(fail);
-  await Promise.all(ROOTS.map((root) => playRoot(root).catch(fail)));
+  await Promise.all(rounds.map((ofPair) => playPair(ofPair).catch(fail)));
   end();
   await striking;
 
-  const cards = liveCards(team.slack);
-  const records: Records = {
-    approvers,
-    requests: asked,
-    applies: world.witness.applies(team.backend),
-    approvals: world.approvals,
-    pushes: world.remote.pushes,
-    cards: cards.map(({ run, branch, status, buttons }) => ({ run, branch, status, buttons })),
-    crashes: fleet.crashes,
-    secrets: world.secrets,
-    texts: {
-      ...fleet.logs,
-      "slack-requests.log": team.slack.requests.map(({ method, body }) => `${method} ${body}`).join("\n"),
-      "slack-conversation.log": team.slack.transcript(),
-    },
-  };
+  const record = () => ({ ...observe(world), approvers, requests: asked });
+  const deadline = Date.now() + (finished === requests ? SETTLE_MS : 0);
+  while (Date.now() < deadline && outstanding({ ...record(), texts: {} }).length > 0) {
+    await rejectLateCards(world);
+    await sleep(1000);
+  }
+
+  const records: Records = { ...record(), texts: textsOf(world) };
   const cutShort = finished < requests ? [`after ${finished} of ${requests} requests`, ...errors] : errors;
   return {
     violations: [
@@ -79,6 +75,41 @@ export async function chaos({ seed, requests, signal, onProgress }: ChaosOptions
     ],
     records,
     faults,
-    repeatedCards: allCards(team.slack).length - cards.length,
+  };
+}
+
+/** A command that was never acknowledged may still be carried out, after its author has finished. */
+async function rejectLateCards({ team: { slack } }: World) {
+  for (const { buttons, message } of readCards(slack).live) {
+    if (buttons.includes("Reject")) await reaches(slack.click(SRE_A, message, "Reject"));
+  }
+}
+
+function observe({ team, witness, remote, fleet, ...world }: World) {
+  const { approvals, commands, restrictions, failedChecks, secrets } = world;
+  const { live, dead } = readCards(team.slack);
+  const brief = ({ message: _message, text: _text, bases: _bases, ...card }: ShownCard) => card;
+  return {
+    approvals,
+    commands,
+    restrictions,
+    failedChecks,
+    secrets,
+    replies: team.slack.workspace.messages.flatMap(({ visibleTo }) => visibleTo ?? []),
+    applies: witness.applies(team.backend),
+    pushes: remote.pushes,
+    pulls: remote.pullRequests,
+    cards: live.map(brief),
+    deadCards: dead.map(brief),
+    crashes: fleet.crashes,
+  };
+}
+
+function textsOf({ fleet, hosted, team: { slack } }: World) {
+  return {
+    ...fleet.logs,
+    "slack-requests.log": slack.requests.map(({ method, body }) => `${method} ${body}`).join("\n"),
+    "slack-conversation.log": slack.transcript(),
+    "github.log": JSON.stringify([hosted.comments, hosted.statuses], undefined, 2),
   };
 }

@@ -1,26 +1,48 @@
+import { once } from "node:events";
+import { appendFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
+import { SRE_B } from "../support/team.ts";
+import { readCards } from "./cards.ts";
 import { Dice } from "./dice.ts";
-import { WORKERS } from "./fleet.ts";
+import { SLACK_PROCESSES, WORKERS } from "./fleet.ts";
 import { LEASE_SECONDS, type World } from "./world.ts";
 
-const WAIT_FOR_APPLY_MS = 15_000;
+const WAIT_FOR_MOMENT_MS = 15_000;
 const SLACK_METHODS = ["chat.postMessage", "chat.update"];
 /** The longer one outlasts the time after which a worker is given up for lost. */
 const WORKER_DOWN_MS = [0, 0, 3 * LEASE_SECONDS * 1000];
 
 type Fault = (world: World, dice: Dice, signal: AbortSignal) => Promise<void>;
 
-/** Each mends what it broke before it ends, unless the run is over. */
+/** Each mends what it broke before it ends. The signal only cuts its waits short. */
 const FAULTS: Record<string, Fault> = {
   "worker killed": (world, dice, signal) => killWorker(world, dice, signal, dice.pick(WORKERS)),
   "worker killed during an apply": (world, dice, signal) => killWorker(world, dice, signal),
   "worker and Terraform killed during an apply": (world, dice, signal) =>
     killWorker(world, dice, signal, undefined, true),
 
+  async "Slack process killed"({ fleet }, dice) {
+    const name = dice.pick(SLACK_PROCESSES);
+    await fleet.kill(name);
+    await fleet.start(name);
+  },
+
+  async "both Slack processes killed just after an acknowledgement"({ fleet, events }, _dice, signal) {
+    await Promise.race([once(events, "acknowledged"), pause(WAIT_FOR_MOMENT_MS, signal)]);
+    await Promise.all(SLACK_PROCESSES.map((name) => fleet.kill(name)));
+    await Promise.all(SLACK_PROCESSES.map((name) => fleet.start(name)));
+  },
+
   async "Redis killed and restarted"({ redis }, dice, signal) {
     await redis.kill();
-    await sleep(dice.pick([0, 1000, (LEASE_SECONDS + 1) * 1000]), undefined, { signal });
+    await pause(dice.pick([0, 1000, (LEASE_SECONDS + 1) * 1000]), signal);
     await redis.restart();
+  },
+
+  async "Redis frozen"({ redis }, dice, signal) {
+    redis.freeze();
+    await pause(dice.pick([2000, (LEASE_SECONDS + 1) * 1000, 20_000]), signal);
+    redis.thaw();
   },
 
   async "Slack errors"({ team: { slack } }, dice) {
@@ -30,8 +52,56 @@ const FAULTS: Record<string, Fault> = {
 
   async "Slack down"({ team: { slack } }, dice, signal) {
     slack.faults.down = true;
-    await sleep(dice.between(1000, 4000), undefined, { signal });
+    await pause(dice.between(1000, 4000), signal);
     slack.faults.down = false;
+  },
+
+  async "edits refused"({ team: { slack } }, dice) {
+    const error = dice.pick(["edit_window_closed", "cant_update_message"]);
+    slack.faults.failNext("chat.update", error, dice.between(1, 3));
+  },
+
+  async "posts refused"({ team: { slack } }, dice, signal) {
+    slack.faults.failNext("chat.postMessage", dice.pick(["restricted_action", "is_archived"]), Infinity);
+    await pause(dice.between(1000, 4000), signal);
+    slack.faults.failNext("chat.postMessage", "restricted_action", 0);
+  },
+
+  /** Slack does not tell an app of a deletion, so it is a card that is about to change. */
+  async "card deleted"({ team: { slack } }, dice) {
+    const busy = readCards(slack).live.filter(({ status }) => status === "Planning" || status === "Applying");
+    if (busy.length > 0) slack.deleteMessage(dice.pick(busy).message);
+  },
+
+  async "GitHub errors"({ github }, dice) {
+    const reply = dice.pick([401, 502, "secondary-limit", "drop", "lose-reply", "cut-body"] as const);
+    github.fail({ reply, on: dice.pick([/^GET/, /^(POST|PATCH)/]), times: dice.between(1, 4), seconds: 2 });
+  },
+
+  async "GitHub down"({ github }, dice, signal) {
+    github.fail({ reply: 503, times: Infinity });
+    await pause(dice.between(2000, 8000), signal);
+    github.recover();
+  },
+
+  async "variables changed by a reload"(world, dice) {
+    world.env.REVISION = String(dice.between(1, 1_000_000));
+    await reconfigure(world);
+  },
+
+  async "approvers restricted by a reload"(world, dice, signal) {
+    await reconfigure(world, { approvers: [SRE_B] });
+    const from = Date.now();
+    await pause(dice.between(5000, 12_000), signal);
+    world.restrictions.push({ from, to: Date.now(), approvers: [SRE_B] });
+    await reconfigure(world);
+  },
+
+  async "a broken config reloaded"({ team, fleet }) {
+    appendFileSync(team.configPath, "repos: [\n");
+    const refusals = await fleet.reload();
+    team.configure();
+    if (refusals < WORKERS.length + SLACK_PROCESSES.length) throw new Error("A process took a broken config");
   },
 };
 
@@ -40,7 +110,8 @@ export async function causeFaults(world: World, caused: string[], signal: AbortS
   const kinds = new Dice(world.seed, "faults").deal(Object.keys(FAULTS));
   for (let turn = 0; ; turn++) {
     const dice = new Dice(world.seed, "fault", turn);
-    await sleep(dice.between(1000, 3000), undefined, { signal });
+    await pause(dice.between(1000, 3000), signal);
+    if (signal.aborted) return;
     const kind = kinds.next().value;
     caused.push(kind);
     await FAULTS[kind]!(world, dice, signal);
@@ -64,13 +135,26 @@ async function killWorker(
       await killed.catch(() => {});
     };
   });
-  const killed = Promise.race([applying, sleep(WAIT_FOR_APPLY_MS, undefined, { signal })]).then(
+  const killed = Promise.race([applying, pause(WAIT_FOR_MOMENT_MS, signal)]).then(
     async (victim = fallback) => {
       await fleet.kill(victim, { withTerraform });
       return victim;
     },
   );
   const victim = await killed;
-  await sleep(downMs, undefined, { signal });
+  await pause(downMs, signal);
   await fleet.start(victim);
+}
+
+/** A process that has not yet found Redis again refuses to reload, and its operator then tries again. */
+async function reconfigure({ team, fleet }: World, repo = {}) {
+  team.configure({ repo });
+  for (let attempt = 0; (await fleet.reload()) > 0; attempt++) {
+    if (attempt === 60) throw new Error("A sound config was refused for a minute");
+    await sleep(1000);
+  }
+}
+
+function pause(ms: number, signal: AbortSignal) {
+  return sleep(ms, undefined, { signal }).catch(() => undefined);
 }

@@ -5,7 +5,7 @@ import type { Bot } from "../support/bot.ts";
 import type { Team } from "../support/team.ts";
 
 export const WORKERS = ["worker-1", "worker-2", "worker-3"];
-const SLACK_PROCESSES = ["slack-1", "slack-2"];
+export const SLACK_PROCESSES = ["slack-1", "slack-2"];
 
 /** The bot's five processes. It signals only these and their descendants. */
 export class Fleet {
@@ -15,6 +15,9 @@ export class Fleet {
   readonly #killed = new Set<Bot>();
   /** What killed workers left running. */
   readonly #orphans: ProcessIdentity[] = [];
+
+  /** Where the Slack process that started last takes webhooks. */
+  webhookPort = 0;
 
   constructor(team: Team) {
     this.#team = team;
@@ -30,14 +33,25 @@ export class Fleet {
     const bot = this.#team.spawn(["start", "--config", this.#team.configPath, "--role", role], { name });
     this.#current.set(name, bot);
     this.#started.push({ name, bot });
-    await bot.logged("tfchat is ready");
+    const { port } = await bot.logged("tfchat is ready");
+    if (role === "slack") this.webhookPort = port;
+  }
+
+  /** Workers first, as the manual says. Resolves with how many processes refused the file. */
+  async reload() {
+    let refusals = 0;
+    for (const names of [WORKERS, SLACK_PROCESSES]) {
+      const outcomes = await Promise.all(names.map((name) => this.#current.get(name)!.reload()));
+      refusals += outcomes.filter(({ problem }) => problem).length;
+    }
+    return refusals;
   }
 
   workerOf(folder: string) {
     return WORKERS.find((name) => folder.includes(join("/", name, "/")));
   }
 
-  async kill(name: string, { withTerraform }: { withTerraform: boolean }) {
+  async kill(name: string, { withTerraform = false } = {}) {
     const bot = this.#current.get(name);
     if (!bot?.isRunning) return;
     this.#killed.add(bot);

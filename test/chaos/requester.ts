@@ -1,62 +1,38 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { checkRunWebhook } from "../support/github-payloads.ts";
+import type { Pull } from "../support/github-repository.ts";
 import { ADMIN, CHANNEL, DEV_A, SRE_A, SRE_B } from "../support/team.ts";
-import { liveCards, type ShownCard } from "./cards.ts";
+import { readCards, type ShownCard } from "./cards.ts";
 import { Dice } from "./dice.ts";
-import { FINAL, STARTED } from "./records.ts";
-import { ROOTS, type World } from "./world.ts";
+import { FINAL, showApplied, STARTED, type FailedCheck } from "./records.ts";
+import type { Request } from "./rounds.ts";
+import { AUTOPLANNED, type World } from "./world.ts";
 
-const LOOK_MS = 100;
+const LOOK_MS = 200;
 /** A press or a command may be refused while Redis is away, so people try again. */
 const RETRY_MS = 4000;
-
-const TWISTS = [
-  "none",
-  "none",
-  "two approvers at once",
-  "push before the approval",
-  "merge before the approval",
-  "push after the approval",
-  "merge after the approval",
-  "cancel after the approval",
-  "asked twice",
-  "approved by the wrong people",
-  "provisioner fails",
-] as const;
-
-export interface Request {
-  root: string;
-  branch: string;
-  /** Each request has its own, which tells whose a private reply is. All are approvers. */
-  user: string;
-  twist: (typeof TWISTS)[number];
-}
-
-/** Rounds of one or two requests for the same root. Two are approved together, and so race for the lock. */
-export function planRounds(seed: number, count: number): Request[][] {
-  const dice = new Dice(seed, "requests");
-  const twists = dice.deal(TWISTS);
-  const rounds: Request[][] = [];
-  for (let made = 0; made < count;) {
-    const root = ROOTS[rounds.length % ROOTS.length]!;
-    const length = Math.min(dice.pick([1, 2, 2]), count - made);
-    rounds.push(
-      Array.from({ length }, () => {
-        const number = String(++made).padStart(4, "0");
-        return { root, branch: `change-${number}`, user: `U0ASK${number}`, twist: twists.next().value };
-      }),
-    );
-  }
-  return rounds;
-}
+const CHECK_FAILS_MS = 10_000;
 
 /** Plays the people of one round until all of its cards are final. */
 export async function playRound(world: World, requests: Request[], signal: AbortSignal) {
   const people = requests.map((request) => new Requester(world, request));
   while (!people.every((person) => person.isDone)) {
     const planned = people.every((person) => person.wasPlanned);
-    await Promise.all(people.map((person) => person.act(planned)));
+    const { live } = readCards(world.team.slack);
+    await Promise.all(people.map((person) => person.act(live, planned)));
     await sleep(LOOK_MS, undefined, { signal });
   }
+}
+
+/** Slack tells a person when the app does not acknowledge. Resolves with whether it did. */
+export function reaches(delivery: Promise<unknown>) {
+  return delivery.then(
+    () => true,
+    (error: Error) => {
+      if (!/^The app (did not acknowledge|is not connected)/.test(error.message)) throw error;
+      return false;
+    },
+  );
 }
 
 /** One request's author, with the approvers and the admin who deal with it. */
@@ -67,37 +43,62 @@ class Requester {
   readonly #request: Request;
   readonly #dice: Dice;
   readonly #lastTried = new Map<string, number>();
-  #commands = 0;
+  readonly #approvesAll: boolean;
+  readonly #pull: Pull | undefined;
+  readonly #failedCheck: FailedCheck | undefined;
+  #plannedAt = Infinity;
+  /** Commands and webhooks that the bot acknowledged. */
+  #asked = 0;
   #approved = false;
   #wasInterrupted = false;
 
   constructor(world: World, request: Request) {
+    const { roots, branch, twist, hasPull } = request;
     this.#world = world;
     this.#request = request;
-    this.#dice = new Dice(world.seed, request.branch);
-    const stamp = world.remote.push(request.root, request.branch);
-    if (request.twist === "provisioner fails") world.witness.doomed.add(stamp);
+    this.#dice = new Dice(world.seed, branch);
+    this.#approvesAll = roots.length > 1 && this.#dice.pick([true, false]);
+    const stamp = world.remote.push(roots, branch);
+    if (hasPull)
+      this.#pull = world.hosted.openPull(branch, twist === "autoplan" ? { author: AUTOPLANNED } : {});
+    if (twist === "provisioner fails") world.witness.doomed.add(stamp);
+    if (twist === "check fails at first") {
+      this.#runCheck("failure");
+      world.failedChecks.push((this.#failedCheck = { stamp, until: Infinity }));
+    }
   }
 
-  async act(mayApprove: boolean) {
+  async act(everyCard: ShownCard[], mayApprove: boolean) {
     if (this.isDone) return;
-    const { root, branch } = this.#request;
-    const cards = liveCards(this.#world.team.slack).filter((card) => card.branch === branch);
+    const cards = everyCard.filter((card) => card.branch === this.#request.branch);
     if (cards.length === 0) return this.#askUnlessAsked();
     const open = cards.filter(({ status }) => !FINAL.includes(status));
     this.wasPlanned ||= cards.some(({ status }) => status !== "Queued" && status !== "Planning");
+    if (mayApprove) this.#plannedAt = Math.min(this.#plannedAt, Date.now());
     // Such a card may yet become "Not applied", after an unlock that left the branch its hold.
     this.#wasInterrupted ||= cards.some(({ status }) => status === "Interrupted");
 
+    await this.#mendCheck();
     for (const card of open) {
-      if (card.buttons.includes("Approve")) {
+      if (card.buttons.includes(this.#approvesAll ? "Approve all" : "Approve")) {
         if (mayApprove) await this.#decide(card);
-      } else if (/^⛔ Held after an interrupted apply/m.test(card.text)) await this.#unlock();
+      } else if (card.root && /^⛔ Held after an interrupted apply/m.test(card.text))
+        await this.#unlock(card.root);
     }
-    if (open.length > 0 || cards.length + this.#refusals < this.#commands) return;
-    // The merge ends the branch's hold.
+    const runs = new Set(cards.map(({ run }) => run));
+    if (open.length === 0 && runs.size + this.#refusals >= this.#asked) await this.#finish(cards);
+  }
+
+  /** The merge ends the branch's hold. A pull request waits for its status, as under branch protection. */
+  async #finish(cards: ShownCard[]) {
+    const { roots, branch } = this.#request;
+    const { remote, hosted } = this.#world;
+    const [pull, head] = [this.#pull, remote.head(branch)];
+    if (pull && showApplied(cards, head) && hosted.status(head, "tfchat/apply")?.state !== "success") return;
     if (this.#wasInterrupted || cards.some(({ status }) => STARTED.includes(status)))
-      this.#world.remote.merge(root, branch, this.#dice.pick(["merge", "squash"] as const));
+      remote.merge(roots, branch, this.#dice.pick(["merge", "squash"] as const), pull);
+    else if (pull) hosted.closePull(pull);
+    if (pull) await this.#world.send(remote.webhook(pull, "closed"));
     this.isDone = true;
   }
 
@@ -107,71 +108,85 @@ class Requester {
 
   /** Asks again only after a refusal, so that a request which the bot loses in silence stays unanswered. */
   async #askUnlessAsked() {
-    if (this.#refusals >= this.#commands && this.#isDue("ask")) await this.#ask();
+    if (this.#refusals < this.#asked || !this.#isDue("ask")) return;
+    if (this.#request.twist !== "autoplan") await this.#ask();
+    else if (await this.#world.send(this.#world.remote.webhook(this.#pull!, "opened"))) this.#asked++;
   }
 
   async #ask() {
-    const { root, branch, user } = this.#request;
-    this.#commands++;
-    await this.#world.team.slack.command(user, CHANNEL, `plan infra@${branch} ${root}`);
+    const { roots, branch, user } = this.#request;
+    if (await this.#command(user, `plan infra@${branch} ${roots.join(" ")}`)) this.#asked++;
+  }
+
+  async #command(user: string, text: string) {
+    const { team, commands, events } = this.#world;
+    if (!(await reaches(team.slack.command(user, CHANNEL, text)))) return false;
+    commands.push({ user, text });
+    events.emit("acknowledged");
+    return true;
   }
 
   async #decide(card: ShownCard) {
-    const { root, branch, user, twist } = this.#request;
+    const { roots, branch, user, canceller, twist } = this.#request;
     const { remote, team } = this.#world;
-    if (!this.#isDue(`${card.run} ${card.message.history.length}`)) return;
+    if (!this.#isDue(`${card.message.ts} ${card.message.history.length}`)) return;
     const first = !this.#approved;
     this.#approved = true;
 
     if (twist === "approved by the wrong people") {
       if (first) await Promise.all([this.#approve(user, card), this.#approve(DEV_A, card)]);
-      else await team.slack.click(SRE_A, card.message, "Reject");
+      else await reaches(team.slack.click(SRE_A, card.message, "Reject"));
       return;
     }
-    if (!first) return this.#approve(SRE_A, card);
+    if (!first) return this.#approve(this.#dice.pick([SRE_A, SRE_A, SRE_B]), card);
     if (twist === "asked twice") await this.#ask();
     if (twist === "push before the approval")
-      remote.push(root, branch, { force: this.#dice.pick([true, false]) });
+      remote.push(roots, branch, { force: this.#dice.pick([true, false]) });
     if (twist === "merge before the approval") this.#mergeOtherWork();
     const approvers = twist === "two approvers at once" ? [SRE_A, SRE_B] : [SRE_A];
     await Promise.all(approvers.map((approver) => this.#approve(approver, card)));
 
     if (!twist.endsWith("after the approval")) return;
     await sleep(this.#dice.between(0, 2000));
-    if (twist === "push after the approval") remote.push(root, branch);
+    if (twist === "push after the approval") remote.push(roots, branch);
     else if (twist === "merge after the approval") this.#mergeOtherWork();
-    else await team.slack.command(user, CHANNEL, `cancel ${card.run}`);
+    else await this.#command(canceller, `cancel ${card.run}`);
   }
 
   /** Presses the button of the card as it was read, however it has been redrawn since. */
-  async #approve(user: string, { run, head, base, message }: ShownCard) {
-    const { root, branch, user: requester } = this.#request;
+  async #approve(user: string, card: ShownCard) {
+    const { roots, branch, user: requester } = this.#request;
     const { approvals, remote, team } = this.#world;
-    approvals.push({
-      at: Date.now(),
-      run,
-      root,
-      branch,
-      code: remote.codeOf(root, head, base),
-      user,
-      requester,
-    });
-    await team.slack.click(user, message, "Approve");
+    for (const root of card.root ? [card.root] : roots) {
+      for (const code of card.bases.map((base) => remote.codeOf(root, card.head, base)))
+        approvals.push({ at: Date.now(), run: card.run, root, branch, code, user, requester });
+    }
+    await reaches(team.slack.click(user, card.message, "Approve"));
   }
 
   #mergeOtherWork() {
-    const { root, branch } = this.#request;
-    this.#world.remote.push(root, `beside-${branch}`);
-    this.#world.remote.merge(root, `beside-${branch}`, "merge");
+    const { roots, branch } = this.#request;
+    this.#world.remote.push(roots, `beside-${branch}`);
+    this.#world.remote.merge(roots, `beside-${branch}`, "merge");
+  }
+
+  #runCheck(conclusion: "failure" | "success") {
+    this.#world.hosted.checkRuns.push({ sha: this.#pull!.head, name: "test", conclusion });
+  }
+
+  async #mendCheck() {
+    if (this.#failedCheck?.until !== Infinity || Date.now() < this.#plannedAt + CHECK_FAILS_MS) return;
+    this.#failedCheck.until = Date.now();
+    this.#runCheck("success");
+    await this.#world.send(checkRunWebhook(this.#world.hosted, this.#pull!));
   }
 
   /** As the thread tells an admin to: only once no Terraform is applying the root. */
-  async #unlock() {
-    const { root } = this.#request;
-    const { approvals, fleet, team } = this.#world;
+  async #unlock(root: string) {
+    const { approvals, fleet } = this.#world;
     const runs = approvals.filter((approval) => approval.root === root).map(({ run }) => run);
-    if (this.#isDue("unlock") && !(await fleet.isApplying(runs)))
-      await team.slack.command(ADMIN, CHANNEL, `unlock infra ${root} --interrupted`);
+    if (this.#isDue(`unlock ${root}`) && !(await fleet.isApplying(runs)))
+      await this.#command(ADMIN, `unlock infra ${root} --interrupted`);
   }
 
   #isDue(deed: string) {

@@ -1,11 +1,12 @@
 import { randomInt } from "node:crypto";
 import { mkdir, rm, writeFile } from "node:fs/promises";
-import { join, resolve } from "node:path";
+import { join } from "node:path";
 import { Command, InvalidArgumentError } from "commander";
 import prettyMs from "pretty-ms";
+import build from "../support/build.ts";
 import { chaos } from "./chaos.ts";
 import type { Records } from "./records.ts";
-import { copyWithoutLock } from "./without-lock.ts";
+import { removeLock } from "./without-lock.ts";
 
 const MOST_REQUESTS = 5000;
 
@@ -20,16 +21,15 @@ const { seed, requests, withoutLock } = new Command("npm run chaos --")
 await main();
 
 async function main() {
-  await using copy =
-    withoutLock && (await copyWithoutLock(process.env.TFCHAT_BIN ?? resolve("dist/cli/main.js")));
-  if (copy) process.env.TFCHAT_BIN = copy.bin;
+  await using _built = { [Symbol.asyncDispose]: await build() };
+  if (withoutLock) process.env.TFCHAT_BIN = await removeLock(process.env.TFCHAT_DIST!);
   const stop = new AbortController();
   for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => stop.abort());
 
   console.log(`Seed ${seed}, ${requests} requests${withoutLock ? ", WITHOUT THE LOCK" : ""}`);
   const elapsed = () => prettyMs(performance.now(), { secondsDecimalDigits: 0 });
   const onProgress = (finished: number) => console.log(`${elapsed().padStart(8)}  ${finished} finished`);
-  const { violations, records, faults, repeatedCards } = await chaos({
+  const { violations, records, faults } = await chaos({
     seed,
     requests,
     signal: stop.signal,
@@ -40,9 +40,10 @@ async function main() {
 Time:     ${elapsed()}
 Faults:   ${tally(faults)}
 Pushes:   ${records.pushes.length}, merges included
-Runs:     ${tally(records.cards.map(({ status }) => status))}
+Cards:    ${tally(records.cards.map(({ status }) => status))}
 Applies:  ${records.applies.length}, of which ${records.applies.filter(({ saved }) => saved).length} wrote their state
-Cards posted again after a Slack error: ${repeatedCards}
+Commands: ${records.commands.length} acknowledged
+GitHub:   ${records.pulls.length} pull requests
 Records:  ${await keep(records)}
 `);
   for (const { rule, detail } of violations) console.log(`${rule}: ${detail}`);
