@@ -17,12 +17,14 @@ const SETTLE_MS = 90_000;
 export interface ChaosOptions {
   seed: number;
   requests: number;
+  /** By name. The seed chooses those that follow. */
+  firstFaults?: string[];
   signal?: AbortSignal;
   onProgress?: (finished: number) => void;
 }
 
 /** Plays the requests while faults strike, then judges what was recorded. */
-export async function chaos({ seed, requests, signal, onProgress }: ChaosOptions) {
+export async function chaos({ seed, requests, firstFaults = [], signal, onProgress }: ChaosOptions) {
   await using world = await createWorld(seed);
   const { team, fleet } = world;
   const rounds = planRounds(seed, requests);
@@ -54,7 +56,7 @@ export async function chaos({ seed, requests, signal, onProgress }: ChaosOptions
       onProgress?.(finished);
     }
   };
-  const striking = causeFaults(world, faults, over.signal).catch(fail);
+  const striking = causeFaults(world, firstFaults, faults, over.signal).catch(fail);
   await Promise.all(rounds.map((ofPair) => playPair(ofPair).catch(fail)));
   end();
   await striking;

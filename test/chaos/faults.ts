@@ -105,14 +105,14 @@ const FAULTS: Record<string, Fault> = {
   },
 };
 
-/** Causes one fault after another until the signal, and names each in `caused`. */
-export async function causeFaults(world: World, caused: string[], signal: AbortSignal) {
+/** Causes one fault after another until the signal, those in `first` before any other, and names each in `caused`. */
+export async function causeFaults(world: World, first: string[], caused: string[], signal: AbortSignal) {
   const kinds = new Dice(world.seed, "faults").deal(Object.keys(FAULTS));
   for (let turn = 0; ; turn++) {
     const dice = new Dice(world.seed, "fault", turn);
     await pause(dice.between(1000, 3000), signal);
     if (signal.aborted) return;
-    const kind = kinds.next().value;
+    const kind = first[turn] ?? kinds.next().value;
     caused.push(kind);
     await FAULTS[kind]!(world, dice, signal);
   }
