@@ -1,56 +1,32 @@
-import { availableParallelism } from "node:os";
-import pLimit from "p-limit";
-import { afterAll, beforeAll, describe, test } from "vitest";
-import { BareTool } from "../differential/bare-tool.ts";
-import { loadCases, SETTINGS, type Case, type SettingName } from "../differential/case.ts";
-import { differences, surprises } from "../differential/compare.ts";
-import { Installation } from "../differential/installation.ts";
-import { play, type Result } from "../differential/play.ts";
-import { Site } from "../differential/site.ts";
-import { HAS_SANDBOX } from "../support/sandbox.ts";
+import { loadCases, type SettingName } from "../differential/case.ts";
+import { compareWithBareTool } from "../differential/suite.ts";
 
-/** The cases of a setting move in step, so each may last as long as all of them. */
-const TIMEOUT_MS = 1_200_000;
+/** What CI has time for: each engine, with and without the sandbox, and one case of each kind. */
+const SAMPLE: Record<string, SettingName> = {
+  "apply-fails.terraform": "open",
+  "archive.terraform": "sandbox-handover",
+  "attributes.terraform": "sandbox-handover",
+  "encryption.opentofu": "sandbox-handover",
+  "file-kinds.terraform": "sandbox-handover",
+  "git-history.terraform": "open",
+  "lifecycle.opentofu": "sandbox-handover",
+  "module-branch-moves.terraform": "sandbox-handover",
+  "odd-paths.terraform": "open",
+  "path-in-plan.terraform": "open",
+  "secrets.terraform": "sandbox-handover",
+  "submodule-git.terraform": "sandbox-handover",
+  "tg-dependency.opentofu": "sandbox-handover",
+  "tg-hooks.terraform": "sandbox-handover",
+  "tg-repository-root.terraform": "open",
+  "variables.terraform": "sandbox-handover",
+};
 
 const cases = loadCases();
-const bareRuns = new Map<Case, Promise<Result[]>>();
-const onFreeCore = pLimit(availableParallelism());
 
-let site: Site;
-beforeAll(async () => {
-  site = await Site.start();
-});
-afterAll(() => site.stop());
-
-/** One bare run serves every setting. */
-function bareRun(testCase: Case) {
-  const run = bareRuns.get(testCase) ?? onFreeCore(() => play(site, testCase, new BareTool(site, testCase)));
-  bareRuns.set(testCase, run);
-  return run;
-}
-
-const possible = (Object.keys(SETTINGS) as SettingName[]).filter(
-  (name) => HAS_SANDBOX || !SETTINGS[name].sandbox,
+compareWithBareTool(
+  Object.entries(SAMPLE).map(([id, setting]) => {
+    const chosen = cases.find((testCase) => testCase.id === id && testCase.settings.includes(setting));
+    if (!chosen) throw new Error(`There is no case ${id} for the setting ${setting}`);
+    return { ...chosen, settings: [setting] };
+  }),
 );
-
-describe.each(possible)("%s:", (name) => {
-  const setting = SETTINGS[name];
-  const chosen = cases.filter(({ settings }) => settings.includes(name));
-
-  let installation: Installation;
-  beforeAll(async () => {
-    installation = await Installation.start(site, setting, chosen);
-    return () => installation.stop();
-  });
-
-  test.concurrent.for(chosen.map((testCase) => [testCase.id, testCase] as const))(
-    "%s gives what a clone gives",
-    { timeout: TIMEOUT_MS },
-    async ([, testCase], { expect }) => {
-      const bare = bareRun(testCase);
-      const sound = bare.then((results) => expect(surprises(results).join("\n")).toBe(""));
-      const tfchat = await installation.play(testCase, sound);
-      expect(differences(await bare, tfchat, { ...testCase, ...setting }).join("\n")).toBe("");
-    },
-  );
-});
