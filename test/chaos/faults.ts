@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { appendFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
+import { WRITES } from "../support/github-stand-in.ts";
 import { SRE_B } from "../support/team.ts";
 import { readCards } from "./cards.ts";
 import { Dice } from "./dice.ts";
@@ -9,6 +10,7 @@ import { LEASE_SECONDS, type World } from "./world.ts";
 
 const WAIT_FOR_MOMENT_MS = 15_000;
 const SLACK_METHODS = ["chat.postMessage", "chat.update"];
+const PASSING_SLACK_FAULTS = ["429", "500", "hangup", "500-after-accepting", "fatal_error-after-accepting"];
 /** The longer one outlasts the time after which a worker is given up for lost. */
 const WORKER_DOWN_MS = [0, 0, 3 * LEASE_SECONDS * 1000];
 
@@ -47,7 +49,7 @@ const FAULTS: Record<string, Fault> = {
 
   async "Slack errors"({ team: { slack } }, dice) {
     for (const method of SLACK_METHODS)
-      slack.faults.failNext(method, dice.pick(["429", "500", "500-after-accepting"]), dice.between(1, 4));
+      slack.faults.failNext(method, dice.pick(PASSING_SLACK_FAULTS), dice.between(1, 4));
   },
 
   async "Slack down"({ team: { slack } }, dice, signal) {
@@ -56,15 +58,17 @@ const FAULTS: Record<string, Fault> = {
     slack.faults.down = false;
   },
 
+  /** For good, and for every message that there is so far. */
   async "edits refused"({ team: { slack } }, dice) {
     const error = dice.pick(["edit_window_closed", "cant_update_message"]);
-    slack.faults.failNext("chat.update", error, dice.between(1, 3));
+    const newest = slack.workspace.nextTs();
+    slack.faults.refuse("chat.update", error, ({ ts }) => String(ts) < newest);
   },
 
   async "posts refused"({ team: { slack } }, dice, signal) {
-    slack.faults.failNext("chat.postMessage", dice.pick(["restricted_action", "is_archived"]), Infinity);
+    const allow = slack.faults.refuse("chat.postMessage", dice.pick(["restricted_action", "is_archived"]));
     await pause(dice.between(1000, 4000), signal);
-    slack.faults.failNext("chat.postMessage", "restricted_action", 0);
+    allow();
   },
 
   /** Slack does not tell an app of a deletion, so it is a card that is about to change. */
@@ -75,7 +79,8 @@ const FAULTS: Record<string, Fault> = {
 
   async "GitHub errors"({ github }, dice) {
     const reply = dice.pick([401, 502, "secondary-limit", "drop", "lose-reply", "cut-body"] as const);
-    github.fail({ reply, on: dice.pick([/^GET/, /^(POST|PATCH)/]), times: dice.between(1, 4), seconds: 2 });
+    github.fail({ reply, on: dice.pick([/^GET/, WRITES]), times: dice.between(1, 4), seconds: 2 });
+    github.fail({ reply: dice.pick(["new-token", "stale"] as const), times: dice.between(1, 2) });
   },
 
   async "GitHub down"({ github }, dice, signal) {

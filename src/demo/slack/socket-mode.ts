@@ -35,6 +35,7 @@ export class SocketMode {
       },
     });
     this.#sockets.on("connection", (socket) => {
+      socket.setMaxListeners(0);
       const pings = setInterval(() => socket.ping(), PING_INTERVAL_MS);
       socket.on("error", () => socket.terminate());
       socket.on("close", () => {
@@ -71,11 +72,17 @@ export class SocketMode {
       type === "events_api"
         ? { accepts_response_payload: false, retry_attempt: retry, retry_reason: retry > 0 ? "timeout" : "" }
         : { accepts_response_payload: true };
+    let giveUp = () => {};
     return new Promise((resolve, reject) => {
+      giveUp = () => reject(new Error("The app did not acknowledge"));
       this.#awaitingAck.set(id, resolve);
-      signal.addEventListener("abort", () => reject(new Error("The app did not acknowledge")));
+      signal.addEventListener("abort", giveUp);
+      socket.once("close", giveUp);
       socket.send(JSON.stringify({ envelope_id: id, type, payload, ...extras }));
-    }).finally(() => this.#awaitingAck.delete(id));
+    }).finally(() => {
+      this.#awaitingAck.delete(id);
+      socket.off("close", giveUp);
+    });
   }
 
   /** Slack says this some seconds before it closes a connection. */
