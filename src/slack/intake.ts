@@ -21,12 +21,16 @@ export const TIMES = {
   /** Whoever asked has moved on by then, and must not be surprised by an approval or a lock. */
   lifeMs: 15 * MINUTE_MS,
 };
+/** A form can be opened for three seconds after its request. */
+const LONGEST_BURST_MS = 2000;
+const WAIT_STEPS = 4;
 const RENEWALS_PER_CLAIM = 5;
 const MOST_ATTEMPTS_TO_ACT = 3;
 const MOST_ATTEMPTS_TO_ANSWER = 50;
 
 const NOT_STORED = say`tfchat cannot reach its store (Redis), so nothing was done. Try again in a minute.`;
 const UNCONFIRMED = say`tfchat cannot reach its store (Redis), and does not know whether your request was saved. It will try to withdraw it, and tell you. If you hear nothing, check ${code("/tf status")} before you try again.`;
+const MAYBE_SERVED = say`tfchat cannot reach its store (Redis), and does not know whether it has served your request. Check ${code("/tf status")} before you try again.`;
 const WITHDRAWN = say`The request that tfchat could not confirm has been withdrawn, so nothing was done. You can send it again.`;
 const TOO_OLD = say`tfchat was interrupted, and your request has waited too long, so nothing was done. Send it again if you still want it.`;
 const FAILED = say`Something went wrong in tfchat, so nothing was done. Its log says why.`;
@@ -63,6 +67,8 @@ export class Intake {
   readonly #claims = new Set<Claim>();
   readonly #underWay = new Set<Promise<unknown>>();
   readonly #unacknowledged = new Set<Promise<unknown>>();
+  readonly #storing = new Set<Promise<unknown>>();
+  #nextLull: Promise<void> | undefined;
   readonly #closed = new AbortController();
   #takesOver = true;
 
@@ -82,18 +88,16 @@ export class Intake {
     const { id = nanoid(), caller, asked } = arrival;
     const entry = { caller, asked, receivedAt: Date.now(), attempts: 1 };
     const claim = new Claim(store, id, entry, this.#times.claimMs);
-    const stored = this.#store(claim);
-    // The acknowledgements of a burst go out before its work begins.
+    const stored = tracked(this.#storing, this.#store(claim));
     const working = stored.then((isNew) =>
-      isNew ? setImmediate().then(() => this.#resultOf(claim)) : undefined,
+      isNew ? this.#lull().then(() => this.#resultOf(claim)) : undefined,
     );
     const result = working.catch(() => undefined);
     const acknowledge = async () => {
       const isNew = await stored;
       if (isNew !== undefined) return arrival.acknowledge(isNew ? { result } : {});
-      return arrival.acknowledge({
-        refused: claim.mayBeStored || arrival.isRepeat ? UNCONFIRMED : NOT_STORED,
-      });
+      const unsent = arrival.isRepeat ? MAYBE_SERVED : NOT_STORED;
+      return arrival.acknowledge({ refused: claim.mayBeStored ? UNCONFIRMED : unsent });
     };
 
     await this.#during(claim, async () => {
@@ -150,9 +154,25 @@ export class Intake {
       this.#latest().log.warn({ err: error }, "could not store a request");
       return undefined;
     });
-    // After a stall of this process, timers fire before the answers that have arrived are read.
-    const late = sleep(this.#times.storeMs, undefined, { ref: false }).then(() => setImmediate(undefined));
-    return Promise.race([stored, late]).finally(() => claim.giveUp());
+    const late = async () => {
+      // In steps, so that a stall of this process is not taken for Redis's silence.
+      for (let step = 0; step < WAIT_STEPS; step++)
+        await sleep(this.#times.storeMs / WAIT_STEPS, undefined, { ref: false });
+      return undefined;
+    };
+    return Promise.race([stored, late()]).finally(() => claim.giveUp());
+  }
+
+  /** Lets a burst be acknowledged before its work begins. Node takes one new connection in each turn of its loop. */
+  #lull(): Promise<void> {
+    const wait = async () => {
+      const deadline = Date.now() + LONGEST_BURST_MS;
+      do {
+        if (this.#storing.size > 0) await Promise.race(this.#storing);
+        await setImmediate();
+      } while (this.#storing.size > 0 && Date.now() < deadline);
+    };
+    return (this.#nextLull ??= wait().finally(() => (this.#nextLull = undefined)));
   }
 
   async #withdraw(claim: Claim): Promise<void> {

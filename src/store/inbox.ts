@@ -121,15 +121,21 @@ export class Claim {
   }
 
   /** False if Slack has sent this request before. */
-  store(): Promise<boolean> {
-    return this.#store.transact(async (tx) => {
-      const found = await tx.read(entryKey(this.id));
-      if (found) return this.#owns(found);
-      if (this.#isGivenUp) return false;
-      this.mayBeStored = true;
-      this.#write(tx);
-      return true;
-    });
+  async store(): Promise<boolean> {
+    try {
+      return await this.#store.transact(async (tx) => {
+        const found = await tx.read(entryKey(this.id));
+        if (found) return this.#owns(found);
+        if (this.#isGivenUp) return false;
+        this.mayBeStored = true;
+        this.#write(tx);
+        return true;
+      });
+    } catch (error) {
+      // A Redis that is full or read-only refuses before it writes.
+      if (error instanceof Error && error.name === "ReplyError") this.mayBeStored = false;
+      throw error;
+    }
   }
 
   /** Keeps a `store` that has not yet sent its write from sending it. */

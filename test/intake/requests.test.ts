@@ -61,6 +61,10 @@ describe.each(["socket", "http"] as const)("in %s mode", (mode) => {
     world.redis.thaw();
     await world.replyAfter("UBOB", () => slack.command("UBOB", CHANNEL, "status"));
     await expect.poll(world.unanswered, PATIENTLY).toBe(0);
+
+    await world.redis.command("CONFIG", "SET", "maxmemory", "1");
+    const whenFull = await world.replyAfter("UBOB", () => slack.command("UBOB", CHANNEL, "plan infra a"));
+    expect(whenFull).toContain("so nothing was done");
     expect(await world.events()).toEqual([]);
   });
 });
@@ -77,6 +81,17 @@ test("a write that lands late is withdrawn, and only then called undone", async 
   expect(said).toContain("does not know whether your request was saved");
   expect(await world.replyAfter("UDEV", async () => world.redis.thaw())).toContain("has been withdrawn");
   expect([await world.unanswered(), await world.events()]).toEqual([0, []]);
+});
+
+test("a stall of the process is not taken for a silent Redis", async () => {
+  await using world = await slackRoles();
+  await world.start({ storeMs: 1500 });
+  vi.spyOn(Claim.prototype, "store").mockImplementationOnce(function (this: Claim) {
+    setImmediate(() => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1600));
+    return this.store();
+  });
+  const said = await world.replyAfter("UDEV", () => world.slack.command("UDEV", CHANNEL, "status"));
+  expect(said).toContain("No run is open");
 });
 
 test("a request that took effect is only answered by the next process, and an old one is refused", async () => {
@@ -126,7 +141,8 @@ test("of 200 commands at once, each is stored or told of queued_runs_per_user", 
   await Promise.all(
     Array.from({ length: 200 }, (_, n) => slack.command("UDEV", CHANNEL, `plan infra r${n}`)),
   );
-  await expect.poll(world.unanswered, PATIENTLY).toBe(0);
+  const served = async () => (await world.events()).length + slack.privateReplies("UDEV").length;
+  await expect.poll(served, PATIENTLY).toBe(200);
   expect(await world.events()).toHaveLength(7);
   expect(slack.privateReplies("UDEV").filter((m) => textOf(m).includes("limit of 7"))).toHaveLength(193);
 });
