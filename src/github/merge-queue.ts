@@ -39,6 +39,20 @@ export async function readMergeGroups(octokit: Octokit, repo: Repo): Promise<Mer
   });
 }
 
+const QUEUE_ENTRY = `query ($owner: String!, $repo: String!, $number: Int!) {
+  repository(owner: $owner, name: $repo) {
+    pullRequest(number: $number) { mergeQueueEntry { headCommit { oid } } }
+  }
+}`;
+
+/** A branch's name is no proof: whoever may push could give it to any commit, and so get that commit a pass. */
+export async function queuedHead(octokit: Octokit, repo: Repo, number: number): Promise<string | undefined> {
+  const { repository } = await octokit.graphql<{
+    repository: { pullRequest: { mergeQueueEntry: { headCommit: { oid: string } | null } | null } };
+  }>(QUEUE_ENTRY, { ...repo, number });
+  return repository.pullRequest.mergeQueueEntry?.headCommit?.oid;
+}
+
 /** Gives every group tfchat's statuses. True if they all had the right ones already, so a write is always checked. */
 export async function reportMergeGroups(github: GitHub, slug: string, lost: Lost): Promise<boolean> {
   const { connection } = github;
@@ -52,20 +66,21 @@ export async function reportMergeGroups(github: GitHub, slug: string, lost: Lost
       Promise.all([pullsIn(octokit, repo, group, queue), readStatuses(octokit, repo, group.head)]),
     );
     if (!pulls) return void (isSettled = false);
-    const members = [];
+    const members: Member[] = [];
     for (const pull of pulls) {
       const member =
         known.get(pull) ?? (await read((octokit, repo) => readMember(octokit, repo, pull, lost)));
       known.set(pull, member);
       members.push(member);
     }
-    for (const context of OWN_CONTEXTS) {
-      const status = statusOf(context, members);
-      const wanted = status.state === "success" ? "passed" : "failed";
-      if (shown.some(({ name, state }) => name === context && state === wanted)) continue;
-      isSettled = false;
-      await github.setStatus(slug, group.head, status);
-    }
+    const unsent = OWN_CONTEXTS.map((context) => statusOf(context, members)).filter(({ context, state }) => {
+      const wanted = state === "success" ? "passed" : "failed";
+      return !shown.some((check) => check.name === context && check.state === wanted);
+    });
+    if (unsent.length === 0) return;
+    isSettled = false;
+    if ((await read((octokit, repo) => queuedHead(octokit, repo, group.pull))) !== group.head) return;
+    for (const status of unsent) await github.setStatus(slug, group.head, status);
   }
 
   // A group may vanish at any moment, and must not hold up the others.

@@ -4,7 +4,7 @@ import { readChecks, readStatuses, readWorkflows } from "./checks.ts";
 import type { Ask, Repo } from "./connection.ts";
 import type { RepoConfig } from "../config/schema.ts";
 import { commitsBetween } from "./github.ts";
-import { readMergeGroups } from "./merge-queue.ts";
+import { queuedHead, readMergeGroups } from "./merge-queue.ts";
 import { readProtection, readReviewGate } from "./protection.ts";
 import { statusOf, undefinedIfMissing } from "./unavailable.ts";
 
@@ -61,7 +61,11 @@ export function trialsFor(config: RepoConfig, { defaultBranch, pull, mapsAuthors
       action: "read the merge queue",
       feature: "merge queues",
       ask: (octokit, repo) =>
-        Promise.all([readMergeGroups(octokit, repo), readStatuses(octokit, repo, defaultBranch)]),
+        Promise.all([
+          readMergeGroups(octokit, repo),
+          readStatuses(octokit, repo, defaultBranch),
+          pull && queuedHead(octokit, repo, pull.number),
+        ]),
       otherwise: "A merge queue that requires tfchat's statuses would stall.",
     },
     {

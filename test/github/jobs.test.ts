@@ -293,15 +293,16 @@ test("a merge group passes only while the head of each of its pull requests does
   ]);
 });
 
-test("a merge group gets no status while a pull request ahead of it cannot be seen", async () => {
+test("a merge group gets no status while one ahead cannot be seen, nor does a branch that is only named like one", async () => {
   const { repo, git, send, work, propose, report } = await working();
   const [unplanned, planned] = ["a", "b"].map((branch) => propose(branch));
   await report(planned!, [DONE]);
   const ahead = repo.enqueue(unplanned!);
   const group = repo.enqueue(planned!, ahead);
   git.git("update-ref", "-d", ahead.ref);
+  git.git("update-ref", `refs/heads/gh-readonly-queue/main/pr-2-${git.head("main")}`, unplanned!.head);
   await send(mergeGroupWebhook(repo, group));
-  expect(repo.status(group.head, "tfchat/apply")).toBeUndefined();
+  for (const { head } of [group, unplanned!]) expect(repo.status(head, "tfchat/apply")).toBeUndefined();
   git.git("update-ref", ahead.ref, ahead.head);
   await work();
   expect(repo.status(group.head, "tfchat/apply")?.description).toBe("Has not passed on #1");

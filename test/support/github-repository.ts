@@ -60,6 +60,8 @@ export class HostedRepository {
   slug: string;
   /** GitHub redirects from these. */
   readonly formerSlugs: string[] = [];
+  /** By pull request, the head of its merge group. */
+  readonly queued = new Map<number, string>();
   readonly mergeMethods = new Set<MergeMethod>(["merge", "squash", "rebase"]);
   readonly git: Repository | undefined;
   readonly defaultBranch: string;
@@ -147,6 +149,7 @@ export class HostedRepository {
     const head = git.git("commit-tree", tree, "-p", parent, "-m", pull.title);
     const ref = `refs/heads/gh-readonly-queue/${pull.base}/pr-${pull.number}-${parent}`;
     git.git("update-ref", ref, head);
+    this.queued.set(pull.number, head);
     return { ref, head, parent, base: pull.base };
   }
 

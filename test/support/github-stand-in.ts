@@ -194,7 +194,12 @@ export class GitHubStandIn {
     if (line === "POST /api/graphql") {
       const repo = open(body.variables);
       const pull = found(repo.pulls.find(({ number }) => number === body.variables.number));
-      return { data: { repository: { pullRequest: reviewGateJson(repo, pull) } } };
+      const oid = repo.queued.get(pull.number);
+      const pullRequest = {
+        ...reviewGateJson(repo, pull),
+        mergeQueueEntry: oid ? { headCommit: { oid } } : null,
+      };
+      return { data: { repository: { pullRequest } } };
     }
     const [route, handle] = found(Object.entries(REPOSITORY_ROUTES).find(([one]) => match(one, line)));
     const params = found(match(route, line));
