@@ -1,7 +1,6 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync } from "node:fs";
-import { cp, mkdir, open, readdir, readFile, realpath, rename, rm } from "node:fs/promises";
+import { cp, mkdir, open, readdir, realpath, rename, rm } from "node:fs/promises";
 import { connect } from "node:net";
 import { join } from "node:path";
 import { execa } from "execa";
@@ -10,7 +9,7 @@ import pRetry, { AbortError } from "p-retry";
 import which from "which";
 import { Refusal } from "../support/errors.ts";
 import { freeBytes } from "../support/free-space.ts";
-import { writeWhole } from "../support/whole-file.ts";
+import { readUnlessBlank, writeWhole } from "../support/whole-file.ts";
 import { AppendOnlyFiles } from "./append-only-files.ts";
 import { privateTempDir } from "./private-temp-dir.ts";
 
@@ -154,8 +153,7 @@ export class EmbeddedServer {
 
   /** Redis cannot read what Valkey wrote, so the data stays with the server that made it. */
   async #program(): Promise<{ name: string; path: string; isNew: boolean }> {
-    const record = join(this.#dir, "server");
-    const recorded = existsSync(record) ? (await readFile(record, "utf8")).trim() : "";
+    const recorded = (await readUnlessBlank(join(this.#dir, "server")))?.trim() ?? "";
     const candidates = SERVERS.includes(recorded) ? [recorded] : SERVERS;
     for (const name of candidates) {
       const path = await which(name, { nothrow: true });

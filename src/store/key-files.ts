@@ -1,16 +1,15 @@
 // The secret key of a bot that runs alone, in its data folder.
 import { createHmac, randomBytes } from "node:crypto";
-import { existsSync } from "node:fs";
-import { mkdir, readFile } from "node:fs/promises";
+import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
-import { writeWhole } from "../support/whole-file.ts";
+import { readUnlessBlank, writeWhole } from "../support/whole-file.ts";
 
 export const KEY_FILE = "secret-key";
 /** Beside the embedded store's files, so that `doctor` can check a key while that store is stopped. */
 const CHECK_FILE = "store/key-check";
 
 export function keptSecretKey(dataDir: string): Promise<string | undefined> {
-  return unlessBlank(join(dataDir, KEY_FILE));
+  return readUnlessBlank(join(dataDir, KEY_FILE));
 }
 
 /** Makes it on first use. The caller holds the data folder's lock. */
@@ -25,20 +24,15 @@ export async function localSecretKey(dataDir: string): Promise<string> {
 
 export async function noteKey(dataDir: string, key: string): Promise<void> {
   const path = join(dataDir, CHECK_FILE);
-  if ((await unlessBlank(path)) !== checkOf(key)) await writeWhole(path, checkOf(key));
+  if ((await readUnlessBlank(path)) !== checkOf(key)) await writeWhole(path, checkOf(key));
 }
 
 /** Undefined if no key was noted. */
 export async function notedOtherKey(dataDir: string, key: string | undefined): Promise<boolean | undefined> {
-  const noted = await unlessBlank(join(dataDir, CHECK_FILE));
+  const noted = await readUnlessBlank(join(dataDir, CHECK_FILE));
   return noted === undefined ? undefined : key === undefined || noted !== checkOf(key);
 }
 
 function checkOf(key: string): string {
   return createHmac("sha256", key).update("tfchat key check").digest("hex");
-}
-
-async function unlessBlank(path: string): Promise<string | undefined> {
-  const text = existsSync(path) ? await readFile(path, "utf8") : "";
-  return text.trim() === "" ? undefined : text;
 }

@@ -1,7 +1,7 @@
-import { mkdir, readdir, readFile } from "node:fs/promises";
+import { mkdir, readdir } from "node:fs/promises";
 import { dirname } from "node:path";
 import { z } from "zod";
-import { writeWhole } from "../../support/whole-file.ts";
+import { readUnlessBlank, writeWhole } from "../../support/whole-file.ts";
 import { unlessMissing } from "./job-files.ts";
 
 /** Reads one of the worker's own notes, which no job can reach. */
@@ -18,9 +18,13 @@ export async function readCached<T>(schema: z.ZodType<T>, path: string): Promise
 }
 
 async function parseRecord<T>(schema: z.ZodType<T>, path: string) {
-  const text = await unlessMissing(readFile(path, "utf8"));
-  // A power cut can leave a renamed file empty.
-  return text ? schema.safeParse(JSON.parse(text)) : undefined;
+  const text = await readUnlessBlank(path);
+  try {
+    return text === undefined ? undefined : schema.safeParse(JSON.parse(text));
+  } catch {
+    // Cut off, so it has no note's shape.
+    return schema.safeParse(text);
+  }
 }
 
 /** Whole or not at all, whenever the bot is killed. With `flush`, after a power cut too. */
