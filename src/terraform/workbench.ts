@@ -195,6 +195,7 @@ export class Workbench {
   #load(): Promise<void> {
     this.#loaded ??= (async () => {
       await mkdir(this.#dataDir, { recursive: true, mode: 0o700 });
+      await this.#applies.removeUnrecorded();
       const applying = await this.#applies.pending();
       await this.#folders.load(
         new Map(applying.map(({ folder, mounts }) => [folder, basename(mounts.clone?.dir ?? "")])),

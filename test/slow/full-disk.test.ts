@@ -81,11 +81,11 @@ test("a disk that fills once costs nothing, and one that stays full loses no loc
   await apply();
   const outcome = await applyWhileFilling();
   expect(outcome).toMatchObject({ exit: "failed", touchedNothing: false, withheld: false });
-  const { rescued, local } = outcome.unsaved;
+  const { local } = outcome.unsaved;
   expect(namesIn(local.file)).toEqual(["first", "late", "old", "waits"]);
   expect(read(local.file)).toContain(BIG_NUMBER);
   expect(namesIn(local.copy)).toEqual(["old"]);
-  expect(readdirSync(disk.seen(join(dataDir, "rescued")))).toEqual([basename(rescued)]);
+  expect(readdirSync(disk.seen(join(dataDir, "rescued")))).toEqual([]);
   expect(words(outcome)).toContain("has put the whole new state in its place");
 
   disk.clear();

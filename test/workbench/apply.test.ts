@@ -1,8 +1,18 @@
 import { once } from "node:events";
 import { fork } from "node:child_process";
-import { existsSync, readFileSync, rmSync, truncateSync, writeFileSync } from "node:fs";
+import {
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  truncateSync,
+  writeFileSync,
+} from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { endingOf } from "../../src/jobs/apply/result.ts";
+import { workDone } from "../../src/jobs/apply/steps.ts";
 import { httpBackend, repository } from "./fixtures.ts";
 import { worker } from "./worker.ts";
 
@@ -88,6 +98,35 @@ test("an apply whose exit was never recorded is judged by how far its output goe
     touchedNothing: false,
     resources: [{ status: "done" }],
   });
+});
+
+test("a local state that is cut off is never taken for whole, nor an emptied one for none", async () => {
+  const remote = repository({ "app/main.tf": ONE });
+  const dataDir = join(remote.dir, "data");
+  mkdirSync(join(dataDir, "applies/killed-before-its-record"), { recursive: true });
+  const bench = await worker(remote, { dataDir });
+  await bench.planAndApply();
+  expect.soft(readdirSync(join(dataDir, "applies"))).toEqual([]);
+
+  remote.commit("main", { "app/more.tf": ONE.replace("one", "two") });
+  const running = await bench.startApply((await bench.plan()).bundle);
+  await running.follow(() => {});
+  const names = readdirSync(join(dataDir, "state"), { recursive: true, encoding: "utf8" });
+  const state = join(
+    dataDir,
+    "state",
+    names.find((name) => name.endsWith("/terraform.tfstate"))!,
+  );
+  truncateSync(state, 100);
+  const outcome = await running.follow(() => {});
+  await running.dismiss();
+  expect(outcome).toMatchObject({ exit: "succeeded", unsaved: { local: { holds: "the earlier state" } } });
+  const { redactor } = bench;
+  const result = { id: "", outcome, interruption: undefined, redactor };
+  expect.soft(endingOf(result, workDone(outcome, [], redactor))).toBe("interrupted");
+
+  truncateSync(state, 0);
+  await expect(bench.planAndApply()).rejects.toThrow(/is empty.*before-apply\.tfstate/);
 });
 
 test("a state that cannot be written is rescued", async () => {

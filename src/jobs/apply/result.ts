@@ -24,7 +24,7 @@ export interface Result {
 
 export function endingOf({ outcome, interruption }: Result, { unconfirmed }: Work): Ending {
   if (outcome.exit === "not started") return "not applied";
-  if (outcome.exit === "succeeded") return unconfirmed === 0 ? "applied" : "interrupted";
+  if (outcome.exit === "succeeded") return unconfirmed === 0 && !outcome.unsaved ? "applied" : "interrupted";
   return outcome.exit === "lost" || interruption ? "interrupted" : "apply failed";
 }
 
@@ -100,7 +100,7 @@ function summary(
   const done = counts ? describeCounts(counts, "past") : "";
   if (ending === "applied") {
     const warning = warningOf(ended);
-    return say`Applied in ${took}${done ? `: ${done}` : ""}.${warning ? say` ${warning}` : []}${withheld}${rescued}${held}`;
+    return say`Applied in ${took}${done ? `: ${done}` : ""}.${warning ? say` ${warning}` : []}${withheld}${held}`;
   }
 
   const soFar = done && ` Before that: ${done}.`;
@@ -109,8 +109,10 @@ function summary(
     state.interruption?.id === id
       ? say`${holdWords.interrupted} Compare the state with what exists, then run ${unlockCommand({ repoName, root })} and plan again.`
       : say`Compare the state with what exists, then plan again.`;
+  if (outcome.exit === "succeeded" && outcome.unsaved)
+    return say`Terraform reported a complete apply, but its state is not whole.${withheld}${rescued} ${recover}`;
   if (outcome.exit === "succeeded")
-    return say`Outcome unknown: Terraform reported a complete apply, but neither its output nor the state shows ${counted(ended.unconfirmed, "planned change")}.${withheld}${rescued} ${recover}`;
+    return say`Outcome unknown: Terraform reported a complete apply, but neither its output nor the state shows ${counted(ended.unconfirmed, "planned change")}.${withheld} ${recover}`;
   if (outcome.exit === "lost")
     return say`Interrupted, outcome unknown: Terraform was killed, or its output ends before the apply did.${soFar} It will not be run again, and what finished may be missing from the state.${withheld}${rescued} ${recover}`;
   if (ending === "interrupted")

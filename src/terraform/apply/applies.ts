@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { mkdir, unlink } from "node:fs/promises";
 import { join } from "node:path";
 import { Refusal } from "../../support/errors.ts";
@@ -42,6 +43,12 @@ export class Applies {
     const names = await namesIn(this.#dir);
     const records = await Promise.all(names.map((name) => recordIn(join(this.#dir, name))));
     return records.filter((record) => record !== undefined);
+  }
+
+  /** Before any apply starts. A kill leaves these, with their reserved room or their unredacted output. */
+  async removeUnrecorded(): Promise<void> {
+    for (const name of await namesIn(this.#dir))
+      if (!existsSync(join(this.#dir, name, RECORD))) await removeTree(join(this.#dir, name));
   }
 
   /** Puts an apply on record before it is claimed or started, so that a restarted worker finds it either way. */

@@ -50,12 +50,15 @@ export async function rescueState(site: RescueSite, stream: ApplyStream): Promis
   };
 }
 
-/** Once the result is recorded, a piece that nobody was told of only holds secrets. */
-export async function discardPieces(stem: string): Promise<void> {
+/** Once the result is recorded, a file that nobody was told of only holds secrets. */
+export async function discardNeedless({ stem, local }: RescueSite): Promise<void> {
+  const rescued = await unlessMissing(readFile(`${stem}.tfstate`, "utf8"));
   for (const path of piecesOf(stem)) {
     const piece = await unlessMissing(stat(path));
-    if (piece && (piece.size === 0 || existsSync(`${stem}.tfstate`))) await rm(path, { force: true });
+    if (piece && (piece.size === 0 || rescued)) await rm(path, { force: true });
   }
+  if (rescued && local && rescued === (await readLocalState(local)))
+    await rm(`${stem}.tfstate`, { force: true });
 }
 
 /** Of errored.tfstate, and of the local state. An empty one still notes that the file was cut off. */

@@ -8,7 +8,7 @@ import { statesIn, type StateFile } from "../state/state-file.ts";
 import { ApplyStream } from "./apply-stream.ts";
 import type { ResourceProgress } from "./engine-run.ts";
 import { engineExit, maskKeys, outcomeOf, type ApplyOutcome, type Evidence } from "./outcome.ts";
-import { discardPieces, keepNewState, rescueState, type RescueSite } from "./rescue.ts";
+import { discardNeedless, keepNewState, rescueState, type RescueSite } from "./rescue.ts";
 import { spendingRoom } from "./room.ts";
 import type { PlanFacts } from "./saved-plan.ts";
 
@@ -96,17 +96,26 @@ export class RunningApply {
 
   /** The result is stored, or the apply is called off: frees the folder once any process has ended. */
   async dismiss(): Promise<void> {
-    const { dir, rescue } = this.#parts;
+    const { rescue } = this.#parts;
+    // The local state is left alone: another apply may be writing it by now.
+    if (!this.#wasFollowed) await keepNewState(rescue, (await this.#readToEnd()).dumpedState);
+    await discardNeedless(rescue);
+    await this.#parts.free();
+  }
+
+  /** For an apply whose result nobody awaits: the folder in which it may have changed something, once it has ended. */
+  async actedIn(): Promise<string | undefined> {
+    return (await this.#readToEnd()).acted ? this.#parts.rescue.workingDir : undefined;
+  }
+
+  /** Starts nothing. */
+  async #readToEnd(): Promise<ApplyStream> {
+    const { dir } = this.#parts;
     const process = await (this.#starting ??= attach(dir));
     await spendingRoom(dir, process.wait());
-    if (!this.#wasFollowed) {
-      // The local state is left alone: another apply may be writing it by now.
-      const stream = new ApplyStream();
-      for await (const line of process.lines()) stream.read(line);
-      await keepNewState(rescue, stream.dumpedState);
-    }
-    await discardPieces(rescue.stem);
-    await this.#parts.free();
+    const stream = new ApplyStream();
+    for await (const line of process.lines()) stream.read(line);
+    return stream;
   }
 
   async #started(): Promise<Launch> {

@@ -1,5 +1,5 @@
 // The engine empties a local state before it writes it again, so a full disk or a kill leaves it cut off.
-import { constants } from "node:fs";
+import { constants, existsSync } from "node:fs";
 import { writeFile } from "node:fs/promises";
 import { basename, dirname, isAbsolute, join, relative } from "node:path";
 import { z } from "zod";
@@ -28,10 +28,15 @@ export async function copyLocalState({ origin, home, file }: LocalState): Promis
     ? { base: dirname(origin), path: basename(origin) }
     : { base: home, path: relative(home, file) };
   const text = await readTextAt(place.base, place.path);
+  const copy = `${home}.before-apply.tfstate`;
+  // The engine would take it for no state, and create everything a second time.
+  if (text === "" && existsSync(copy))
+    throw new Refusal(
+      `The local state ${fileOf(place)} is empty, as a full disk or a crash leaves it. Put a whole copy in its place: the one from before the last apply is ${copy}. To begin with no state, delete that copy.`,
+    );
   if (!text) return place;
   if (!isWholeState(text))
     throw new Refusal(`The local state ${fileOf(place)} is cut off. Put a whole copy in its place.`);
-  const copy = `${home}.before-apply.tfstate`;
   await writeWhole(copy, text);
   return { ...place, copy };
 }
