@@ -20,8 +20,9 @@ const STEPS = `Holds, locks and decisions may be missing, so nothing is applied.
 
   1. Wait for any Terraform to end, then restart every tfchat process.
   2. Cancel the runs that /tf status lists: one may already have been applied or rejected.
-  3. Read the channels for branches that were applied and not merged, and for locks. Protect
-     those roots with /tf lock, unless /tf locks shows them.
+  3. Read the channels for branches that were applied and not merged, and for locks. Look for
+     "apply without a run" in tfchat audit too. Protect those roots with /tf lock, unless
+     /tf locks shows them.
   4. Let applies go on, with the same options as now:
 
        tfchat recover --resume`;

@@ -6,6 +6,7 @@ import { person, say, type Phrase } from "../../runs/phrase.ts";
 import { progressOf } from "../../runs/progress.ts";
 import type { RunRoot } from "../../runs/root.ts";
 import type { Run } from "../../runs/run.ts";
+import { audit } from "../../store/audit.ts";
 import type { Lease } from "../../store/leases.ts";
 import { loadSecrets } from "../../store/plans.ts";
 import { changeRoot, findRoot, findRun } from "../../store/runs.ts";
@@ -82,12 +83,27 @@ export async function superviseApply(worker: Needs, lease: Lease, supervision: S
   redactor.add(outcome.secrets);
   if (running.wasInterrupted) interruptedBecause ??= say`The bot stopped it before a restart.`;
   await persistently(worker, run.id, async () => {
-    const cancelledBy = (await findRoot(worker.store, lease.root))?.apply?.cancelledBy;
+    const stored = await findRoot(worker.store, lease.root);
+    if (stored?.apply?.id !== id)
+      return outcome.touchedNothing ? undefined : noteLostApply(worker, run.id, run, root);
+    const { cancelledBy } = stored.apply;
     const interruption = cancelledBy ? say`${person(cancelledBy)} cancelled it.` : interruptedBecause;
     await recordApply(worker.store, lease.root, { id, outcome, interruption, redactor });
   });
   lease.reclaims = false;
   await running.dismiss();
+}
+
+/** The store has lost the apply, so its hold cannot be placed. The admin who looks into that needs to know of it. */
+async function noteLostApply(
+  { store, log }: Needs,
+  id: string,
+  run: Run | undefined,
+  { dir, workspace }: { dir: string; workspace?: string },
+): Promise<void> {
+  const where = { run: id, repo: run?.repo, branch: run?.source?.branch, link: run?.link, dir, workspace };
+  await store.transact((tx) => audit(tx, { event: "apply without a run", ...where }));
+  log.error(where, "the store has lost this apply, so its root is not held");
 }
 
 /** Picks up the applies that this data folder started before a restart. Resolves when all have ended. */
@@ -103,7 +119,11 @@ async function resumeApply(worker: Needs, rootId: RootId, id: string): Promise<v
   const { store } = worker;
   const running = await worker.workbench.attachApply(id);
   const [run, root] = await Promise.all([findRun(store, rootId.run), findRoot(store, rootId)]);
-  if (!run || !root || !awaitsResult(root, id)) return running.dismiss();
+  if (!run || !root || !awaitsResult(root, id)) {
+    const dir = root?.apply?.id === id ? undefined : await running.actedIn();
+    if (dir !== undefined) await noteLostApply(worker, rootId.run, run, root ?? { dir });
+    return running.dismiss();
+  }
   worker.log.info({ run: run.id, dir: root.dir }, "found an apply from before the restart");
   const secrets = await loadSecrets(store, root.plan.id);
   const redactor = worker.redactor.child().add(secrets ?? []);
