@@ -3,10 +3,9 @@ import { nanoid } from "nanoid";
 import pRetry from "p-retry";
 import type { Latest } from "../requests/services.ts";
 import { code, say, type Phrase } from "../runs/phrase.ts";
-import { Claim, ClaimLost, type Asked, type Caller } from "../store/inbox.ts";
+import { Claim, ClaimLost, REQUEST_LIFE_MS, type Asked, type Caller } from "../store/inbox.ts";
 import { Refusal } from "../support/errors.ts";
 import { repeat } from "../support/repeat.ts";
-import { MINUTE_MS } from "../support/time.ts";
 import { failureOf, mayPass } from "./errors.ts";
 import { Denied, reply } from "./listeners/caller.ts";
 import { whyOutsider } from "./listeners/members.ts";
@@ -18,8 +17,6 @@ export const TIMES = {
   storeMs: 2000,
   /** How long the requests of a dead process wait. A claim that lapses too early costs only repeated reading. */
   claimMs: 5000,
-  /** Whoever asked has moved on by then, and must not be surprised by an approval or a lock. */
-  lifeMs: 15 * MINUTE_MS,
 };
 /** A form can be opened for three seconds after its request. */
 const LONGEST_BURST_MS = 2000;
@@ -32,7 +29,6 @@ const NOT_STORED = say`tfchat cannot reach its store (Redis), so nothing was don
 const UNCONFIRMED = say`tfchat cannot reach its store (Redis), and does not know whether your request was saved. It will try to withdraw it, and tell you. If you hear nothing, check ${code("/tf status")} before you try again.`;
 const MAYBE_SERVED = say`tfchat cannot reach its store (Redis), and does not know whether it has served your request. Check ${code("/tf status")} before you try again.`;
 const WITHDRAWN = say`The request that tfchat could not confirm has been withdrawn, so nothing was done. You can send it again.`;
-const TOO_OLD = say`tfchat was interrupted, and your request has waited too long, so nothing was done. Send it again if you still want it.`;
 const FAILED = say`Something went wrong in tfchat, so nothing was done. Its log says why.`;
 
 export interface Result {
@@ -177,7 +173,7 @@ export class Intake {
 
   async #withdraw(claim: Claim): Promise<void> {
     const pauseMs = this.#times.claimMs / RENEWALS_PER_CLAIM;
-    const patience = { forever: true, minTimeout: pauseMs, factor: 1, maxRetryTime: this.#times.lifeMs };
+    const patience = { forever: true, minTimeout: pauseMs, factor: 1, maxRetryTime: REQUEST_LIFE_MS };
     if (await pRetry(() => claim.withdraw(), { ...patience, unref: true }))
       await reply(this.#latest(), claim.entry.caller, sentence(WITHDRAWN));
   }
@@ -192,9 +188,9 @@ export class Intake {
   }
 
   async #attempt(slack: Serving): Promise<Result> {
-    const { caller, asked, attempts, receivedAt } = slack.claim.entry;
-    if (Date.now() - receivedAt > this.#times.lifeMs) return { refused: TOO_OLD };
+    const { caller, asked, attempts } = slack.claim.entry;
     try {
+      slack.claim.assertTimely();
       const outside = await whyOutsider(slack, caller);
       if (outside) return { refused: [outside] };
       return { answer: await this.#handlers.perform(slack, caller, asked) };

@@ -2,13 +2,16 @@
 import { nanoid } from "nanoid";
 import { z } from "zod";
 import { phraseSchema } from "../runs/phrase.ts";
-import { HOUR_MS } from "../support/time.ts";
+import { Refusal } from "../support/errors.ts";
+import { HOUR_MS, MINUTE_MS } from "../support/time.ts";
 import { key, keyName } from "./keys.ts";
 import type { Store } from "./store.ts";
 import type { Transaction } from "./transaction.ts";
 
 /** Slack repeats an event for six minutes, and a signed request stays valid for five. */
 const REMEMBERED_MS = HOUR_MS;
+/** Whoever asked has moved on by then, and must not be surprised by an approval or a lock. */
+export const REQUEST_LIFE_MS = 15 * MINUTE_MS;
 /** Longer than a double click, shorter than a second thought. */
 const DOUBLE_CLICK_MS = 2000;
 
@@ -157,10 +160,18 @@ export class Claim {
     await this.#store.redis.set(heartbeatKey(this.id).name, 1, "PX", this.#lifeMs);
   }
 
+  assertTimely(): void {
+    if (Date.now() - this.entry.receivedAt > REQUEST_LIFE_MS)
+      throw new Refusal(
+        "tfchat was interrupted, and your request has waited too long, so nothing was done. Send it again if you still want it.",
+      );
+  }
+
   /** Makes `tx` the request's one effect: whoever takes the request over afterwards only answers it. */
   async enact(tx: Transaction, outcome: Outcome): Promise<void> {
     const entry = await this.#read(tx);
     if (entry.outcome) throw new Error("The request has taken effect already");
+    this.assertTimely();
     tx.write(entryKey(this.id), { ...entry, outcome });
   }
 

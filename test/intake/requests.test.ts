@@ -111,6 +111,8 @@ test("a request that took effect is only answered by the next process, and an ol
   const done = await left("done", "UANN", Date.now());
   await store.transact((tx) => done.enact(tx, { done: ["It is locked."] }));
   const old = await left("old", "UBOB", Date.now() - 20 * 60_000);
+  // A process that was suspended while it served the request.
+  await expect(store.transact((tx) => old.enact(tx, {}))).rejects.toThrow("waited too long");
 
   await world.start();
   await expect.poll(world.unanswered, PATIENTLY).toBe(0);
@@ -131,6 +133,23 @@ test("an answer that Slack did not take is sent again", async () => {
   slack.faults.down = false;
   await expect.poll(world.unanswered, PATIENTLY).toBe(0);
   expect(slack.privateReplies("UDEV").map(textOf)).toEqual([expect.stringContaining("nothing")]);
+});
+
+test("a decision that every root refused is not taken when its answer is sent again", async () => {
+  await using world = await slackRoles();
+  const { slack } = world;
+  await world.start();
+  await world.seed("several2", 2);
+  slack.setGroup("SSRE", ["UANN"]);
+  const ways = ["response_url", "chat.postEphemeral", "chat.postMessage"];
+  const mends = ways.map((way) => slack.faults.refuse(way, "500"));
+  await slack.command("UBOB", CHANNEL, "cancel several2");
+  await expect.poll(() => world.logged.join(), PATIENTLY).toContain("a request was interrupted");
+  slack.setGroup("SSRE", ["UANN", "UBOB"]);
+  for (const mend of mends) mend();
+  await expect.poll(world.unanswered, PATIENTLY).toBe(0);
+  expect(await world.events()).toEqual([]);
+  expect(slack.privateReplies("UBOB").map(textOf)).toEqual([expect.stringContaining("Done for 0 of 2")]);
 });
 
 test("of 200 commands at once, each is stored or told of queued_runs_per_user", async () => {

@@ -59,6 +59,8 @@ export async function decideOn(
   const [first] = taken.refusals;
   if (first && views.length === 1) throw new Denied(explain(...first));
   const summary = summarise(taken);
+  // Only a refusal is final. A mere answer would be worked out again if it had to be sent again.
+  if (summary && taken.refusals.length === taken.count) throw new Denied(summary);
   return summary && sentence(summary);
 }
 
