@@ -121,8 +121,7 @@ export async function loadCrossRootFindings({ vault }: Store, { comparison }: Pl
 }
 
 /** Keeps text that is too long to sit in a run, for as long as runs are kept. */
-export async function saveText(store: Store, text: string): Promise<string> {
-  const id = nanoid();
+export async function saveText(store: Store, text: string, id = nanoid()): Promise<string> {
   await store.vault.putText(`text-${id}`, text, store.retentionMs);
   return id;
 }

@@ -1,8 +1,11 @@
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { stripVTControlCharacters } from "node:util";
 import { pino } from "pino";
 import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, test, vi } from "vitest";
+import { Report } from "../../src/cli/doctor/report.ts";
+import { checkSlack } from "../../src/cli/doctor/slack.ts";
 import { labelsOf, textOf } from "../../src/demo/slack/reading.ts";
 import { SlackStandIn } from "../../src/demo/slack/stand-in.ts";
 import { slackClient } from "../../src/slack/client.ts";
@@ -136,6 +139,29 @@ describe("a channel that takes no posts", () => {
     expect(slack.messages(DEV).map(textOf)).toEqual([expect.stringContaining("restricted_action")]);
   });
 
+  test("is explained once Slack takes a private message again", async () => {
+    slack.faults.refuse("chat.postMessage", "restricted_action");
+    slack.faults.refuse("chat.postEphemeral", "restricted_action");
+    const mend = slack.faults.refuse("response_url", "500");
+    await ask();
+    await deliver(1);
+    expect([toldTo(DEV), await status()]).toEqual([[], "cancelled"]);
+    mend();
+    await deliver();
+    expect(toldTo(DEV)).toEqual([expect.stringContaining("posting permissions")]);
+    expect(await isDelivered()).toBe(true);
+  });
+
+  test("does not fill the store with copies of a file that waits", async () => {
+    await ask();
+    await deliver();
+    slack.faults.refuse("files.completeUploadExternal", "posting_to_channel_denied");
+    slack.faults.refuse("chat.postMessage", "restricted_action", about("Page 1"));
+    await change({ notes: [note("Long", { detail: "a line\n".repeat(1000) })] });
+    await deliver(4, HOUR_MS);
+    expect(await store.redis.keys("*text-*")).toHaveLength(1);
+  });
+
   test.each([
     ["archived", { archived: true }],
     ["left by the bot", { botIsMember: false, private: true }],
@@ -195,6 +221,21 @@ describe("a card that cannot be edited", () => {
     expect(await isDelivered()).toBe(true);
   });
 
+  test("still leads to its first thread, which has the diff, after many successors", async () => {
+    slack.faults.refuse("chat.update", "cant_update_message");
+    const notes = [note("The diff")];
+    await ask({ root: { notes } });
+    await deliver();
+    const [first] = cards();
+    for (let count = 0; count < 12; count++) {
+      notes.push(note("A remark"));
+      await change({ status: "expired", why: [`Reason ${count}`], notes });
+      await deliver(3, MINUTE_MS);
+    }
+    expect(cards().map(textOf)).toEqual([expect.stringContaining("thread 12")]);
+    expect(JSON.stringify(cards()[0].blocks)).toContain(first.ts.replace(".", ""));
+  });
+
   test("is not posted anew for every small change", async () => {
     slack.faults.refuse("chat.update", "cant_update_message");
     await ask({ root: { status: "expired", why: ["Reason 0"] } });
@@ -237,6 +278,15 @@ describe("one message", () => {
       expect(saying("Cursed")).toHaveLength(1);
     },
   );
+
+  test("that Slack failed for an hour arrives within minutes of the repair", async () => {
+    const mend = slack.faults.refuse("chat.postMessage", "internal_error", about("Cursed"));
+    await ask({ root: { notes: [note("Cursed")] } });
+    await deliver(13, 5 * MINUTE_MS);
+    mend();
+    await deliver(2, MINUTE_MS);
+    expect(saying("Cursed")).toHaveLength(1);
+  });
 
   test("that fails once keeps its place in the thread", async () => {
     const mend = slack.faults.refuse("chat.postMessage", "500", about("First"));
@@ -329,6 +379,22 @@ describe("a thread", () => {
     await deliver();
     expect(slack.messages(CHANNEL)).toHaveLength(1);
     expect(slack.thread(cards()[0]).map(textOf)).toEqual(["A remark"]);
+  });
+
+  test("whose every card is deleted at once is not begun again without end", async () => {
+    await ask({ root: { notes: [note("A remark")] } });
+    const { client } = services;
+    let deleted = 0;
+    const postMessage = async (args) => {
+      const answer = await client.chat.postMessage(args);
+      if (!args.thread_ts && deleted++ < 10) slack.deleteMessage(cards()[0]);
+      return answer;
+    };
+    await deliverRun({ ...services, client: { chat: { ...client.chat, postMessage } } }, { run: RUN });
+    await deliver();
+    expect(deleted).toBe(2);
+    expect(saying("A remark")).toHaveLength(1);
+    expect(await isDelivered()).toBe(true);
   });
 
   test("in which a run was asked for, once deleted, gives way to the card's own", async () => {
@@ -444,4 +510,18 @@ describe("a private answer", () => {
     await answer();
     expect(toldTo(DEV)).toEqual(["No."]);
   });
+});
+
+test.each([
+  [[], /ok +It has every scope/],
+  [["users:read"], /ok +It has every scope/],
+  [["groups:history"], /warning +It lacks groups:history, so a message can appear twice/],
+  [["channels:history", "files:write"], /problem +It lacks files:write, channels:history\./],
+])("doctor, without the scopes %j, says %s", async (lacking, said) => {
+  using print = vi.spyOn(console, "log").mockImplementation(() => {});
+  for (const scope of lacking) slack.api.scopes.delete(scope);
+  const env = slack.env();
+  const settings = { botToken: env.SLACK_BOT_TOKEN, apiUrl: env.SLACK_API_URL };
+  await checkSlack(new Report(new Redactor()), settings, undefined, { log, isConnected: false });
+  expect(stripVTControlCharacters(print.mock.calls.join("\n"))).toMatch(said);
 });

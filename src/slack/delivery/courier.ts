@@ -62,7 +62,7 @@ export class Courier {
     }
     const purpose = { key, replaces: known?.ts };
     const { isStray } = await this.#post(purpose, place, linked(ledger.threadsLeftBy(key)), shown);
-    return isStray && !channel ? this.#doubt(CARD) : "sent";
+    return isStray && !channel && ledger.doubt(CARD) ? "redraw" : "sent";
   }
 
   async #edit(known: Posted, message: Message): Promise<"edited" | "gone" | "refused"> {
@@ -95,7 +95,8 @@ export class Courier {
       if (!messages[part]) {
         // A later try may cover more than this one says, so what this one covers goes with it.
         const purpose = { key: part, covers: parts.length === 1 ? covers : [] };
-        if ((await this.#post(purpose, place, content)).isStray) return this.#doubt(under);
+        const { isStray } = await this.#post(purpose, place, content);
+        if (isStray && this.#ledger.doubt(under)) return "redraw";
       }
       const rest = messages[part]?.hash === "cut" && asDocument(content);
       if (rest) await this.#upload(`${part}:rest`, place, rest);
@@ -103,13 +104,6 @@ export class Courier {
     this.#ledger.markTold([key, ...covers], place.channel);
     await this.#ledger.save();
     return "sent";
-  }
-
-  /** Slack puts a reply to a deleted message in the channel. An edit will tell whether the parent is gone. */
-  #doubt(parent: string): Outcome {
-    const posted = this.#ledger.record.messages[parent];
-    if (posted) posted.hash = "";
-    return "redraw";
   }
 
   async #post(
@@ -177,7 +171,9 @@ export class Courier {
     } catch (error) {
       if (mayPass(failureOf(error).kind) && this.#tries < UPLOAD_TRIES) throw error;
       log.warn({ run: this.#ledger.run.id, err: error }, "Slack took no file, so it is shown in pages");
-      await this.#post({ key }, place, page(comment, await saveText(store, body), pagesOf(body), 0));
+      // The post may be refused for a week, and every try must use the same copy.
+      const text = await saveText(store, body, hashOf([this.#ledger.run.id, body]).slice(0, 32));
+      await this.#post({ key }, place, page(comment, text, pagesOf(body), 0));
       return;
     }
     messages[key] = { ...place, ts: "", hash: "" };

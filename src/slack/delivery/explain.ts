@@ -49,13 +49,13 @@ export async function explainSetbacks(slack: SlackServices, ledger: Ledger, now:
   }
 }
 
-/** Nobody can see or approve a run whose card cannot be posted. */
+/** Nobody can see or approve a run whose card cannot be posted. The card is tried until its requester knows. */
 async function abandon(slack: SlackServices, ledger: Ledger, setback: Setback): Promise<void> {
   const { run, record } = ledger;
   const why = whyNothingPlanned(setback, slack.workspace.botName);
   await cancelRun(slack, run.id, { why });
-  if (run.requester) await tellRequester(slack, ledger, run.requester, sentence(why));
-  record.abandoned = true;
+  const isTold = !run.requester || (await tellRequester(slack, ledger, run.requester, sentence(why)));
+  if (isTold || Date.now() > setback.firstAt + PRESENT_MS) record.abandoned = true;
 }
 
 function tellRequester(slack: SlackServices, { run }: Ledger, user: string, message: Message) {

@@ -15,6 +15,7 @@ export class Ledger {
   readonly run: Run;
   readonly record: Delivery;
   readonly #slack: SlackServices;
+  readonly #doubted = new Set<string>();
   #link: string | undefined;
 
   constructor(slack: SlackServices, run: Run, record: Delivery) {
@@ -49,7 +50,9 @@ export class Ledger {
     const { messages } = this.record;
     const { ts, earlier = [] } = messages[key] ?? {};
     const hasReplies = Object.entries(messages).some(([other, { thread }]) =>
-      thread === undefined ? key === CARD && other.includes("#") : thread === ts,
+      thread === undefined
+        ? other.includes("#") && (key === CARD || other.startsWith(`${key}:`))
+        : thread === ts,
     );
     return ts && hasReplies ? [...earlier, ts] : earlier;
   }
@@ -73,6 +76,18 @@ export class Ledger {
 
   markTold(keys: string[], channel: string): void {
     for (const key of keys) this.record.messages[key] = { channel, ts: "", hash: "" };
+  }
+
+  /**
+   * Slack puts a reply to a deleted message in the channel, and an edit will tell whether the parent is gone.
+   * False the second time, since a moderation app may delete every successor as well.
+   */
+  doubt(parent: string): boolean {
+    const posted = this.record.messages[parent];
+    if (!posted || this.#doubted.has(parent)) return false;
+    this.#doubted.add(parent);
+    posted.hash = "";
+    return true;
   }
 
   /** Someone deleted a message. If it began a thread, that is posted anew, so that the diff stays within reach. */

@@ -6,7 +6,8 @@ import { hashOf } from "../../support/hash.ts";
 import { context, flatten, joined, sentence, type Message } from "./blocks.ts";
 import type { Document } from "./documents.ts";
 
-const EARLIER_THREADS_SHOWN = 5;
+/** So many from each end: the first have the diffs, and the last have the results. */
+const EARLIER_THREADS_SHOWN = 10;
 
 /** Equal for two drawings that differ only in details and counts. */
 export function gistOf({ text, blocks }: Message): string {
@@ -21,10 +22,10 @@ export function withEarlierThreads(message: Message, urls: string[]): Message {
   if (urls.length === 0) return message;
   const links = urls
     .map((url, index) => ({ url, label: `thread ${index + 1}` }))
-    .slice(-EARLIER_THREADS_SHOWN);
+    .filter((_, index) => index < EARLIER_THREADS_SHOWN || index >= urls.length - EARLIER_THREADS_SHOWN);
   return withFootnote(
     message,
-    say`Slack refused an edit, so this was posted anew. Earlier replies: ${listOf(links)}`,
+    say`Slack refused an edit, so this was posted anew. Earlier replies: ${listOf(links, links.length)}`,
   );
 }
 
