@@ -29,7 +29,7 @@ oauth_config:
       - app_mentions:read # commands inside threads
       - channels:read # who is in each public channel, for App Home and tfchat doctor
       - groups:read # and in each private one
-      - users:read # only on Enterprise Grid: tells colleagues in other workspaces from strangers
+      - users:read # only for Enterprise Grid and Slack Connect: tells colleagues from strangers
       - channels:history # optional: finds a post that Slack took but answered with an error
       - groups:history # optional: the same, in private channels
 settings:

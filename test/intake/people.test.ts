@@ -94,3 +94,20 @@ test("a rate limit is waited out or named, and never makes an approver none", as
   await slack.click("UANN", card, "Approve");
   await expect.poll(() => world.events(), { timeout: 20_000 }).toContain("approval");
 });
+
+test("a mention that names no workspace is trusted only outside a shared channel", async () => {
+  await using world = await slackRoles({
+    slack: { users: { UDEV: {}, UEVE: { team: "TPARTNER" } }, groups: { SSRE: ["UDEV"] } },
+  });
+  const { slack } = world;
+  await world.start();
+  const answerTo = (user: string, namesNoTeam: "shared" | "own channel") =>
+    world.replyAfter(user, () => slack.mention(user, CHANNEL, "status", { namesNoTeam }));
+
+  slack.api.scopes.delete("users:read");
+  expect(await answerTo("UDEV", "own channel")).toContain("No run is open");
+  expect(await answerTo("UDEV", "shared")).toContain("needs the scope users:read");
+  slack.api.scopes.add("users:read");
+  expect(await answerTo("UDEV", "shared")).toContain("No run is open");
+  expect(await answerTo("UEVE", "shared")).toContain("came from TPARTNER");
+});

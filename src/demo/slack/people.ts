@@ -73,13 +73,13 @@ export abstract class People {
     user: string,
     channel: string,
     text: string,
-    o: { threadTs?: string; deliveries?: number } = {},
+    o: { threadTs?: string; deliveries?: number; namesNoTeam?: "shared" | "own channel" } = {},
   ) {
     const message = this.say(user, channel, `<@${BOT.userId}> ${text}`, o.threadTs);
-    const { team } = this.#user(user);
+    const team = o.namesNoTeam ? undefined : this.#user(user).team;
     const where = { channel, ts: message.ts, event_ts: message.ts, thread_ts: message.threadTs };
     const event = { type: "app_mention", user, team, user_team: team, text: message.text, ...where };
-    const payload = payloads.eventPayload(event);
+    const payload = { ...payloads.eventPayload(event), is_ext_shared_channel: o.namesNoTeam === "shared" };
     const deliveries = this.workspace.channels.get(channel)?.botIsMember ? (o.deliveries ?? 1) : 0;
     for (let retry = 0; retry < deliveries; retry++) await this.deliver("events_api", payload, retry);
     return message;
