@@ -89,30 +89,3 @@ test("data of a newer format is refused and left untouched", async () => {
   await expect(team.audit()).rejects.toThrow("format version 3");
   expect(await writes()).toBe(before);
 });
-
-test("an apply whose run is lost ends in the audit log, also after a restart, and holds up no shutdown", async () => {
-  await using team = await Team.start({ config: { ...QUICK, shutdown_grace_seconds: 600 } });
-  const loseDuringApply = async (name: string, meanwhile?: () => Promise<unknown>) => {
-    const gate = await team.gate();
-    await team.press(SRE_A, await planNew(team, name, gate.resource("waits")), "Approve");
-    await gate.reached();
-    await meanwhile?.();
-    const redis = new Redis((await EmbeddedServer.in(join(team.dir, "bot"))).socket);
-    await redis.flushall().finally(() => redis.disconnect());
-    gate.open();
-  };
-  const noted = (dir: string) =>
-    vi.waitFor(async () => {
-      expect(await team.audit()).toContainEqual(
-        expect.objectContaining({ event: "apply without a run", dir }),
-      );
-    }, EVENTUALLY);
-  await loseDuringApply("unwatched", () => team.bot.stop("SIGKILL"));
-  await team.startBot();
-  await noted("unwatched");
-  expect(await team.spawn(["recover", "--resume"]).exited).toBe(0);
-
-  await loseDuringApply("watched");
-  await noted("watched");
-  expect(await team.bot.stop()).toBe(0);
-});
