@@ -31,7 +31,7 @@ export function readCards(slack: SlackStandIn) {
 
 function read(message: Message): ShownCard | undefined {
   const text = textOf(message);
-  const [, status, branch, root] = /^\S+ (.+?) · infra@(\S+)(?: (\w+)(?:\n|$))?/.exec(text) ?? [];
+  const [, status, branch, root] = /^\S+ (.+?) · \w+@(\S+)(?: (\w+)(?:\n|$))?/.exec(text) ?? [];
   const [, run] = /· run (\w+)$/m.exec(text) ?? [];
   const [, requester] = /Requested by <@(\w+)>/.exec(text) ?? [];
   const [, head = "", bases = ""] = /head (\w+) · base (.+?) \(/.exec(text) ?? [];

@@ -87,7 +87,7 @@ async function rejectLateCards({ team: { slack } }: World) {
   }
 }
 
-function observe({ team, witness, remote, fleet, ...world }: World) {
+function observe({ team, witness, remotes, fleet, ...world }: World) {
   const { approvals, commands, restrictions, failedChecks, secrets } = world;
   const { live, dead } = readCards(team.slack);
   const brief = ({ message: _message, text: _text, bases: _bases, ...card }: ShownCard) => card;
@@ -97,21 +97,27 @@ function observe({ team, witness, remote, fleet, ...world }: World) {
     restrictions,
     failedChecks,
     secrets,
-    replies: team.slack.workspace.messages.flatMap(({ visibleTo }) => visibleTo ?? []),
+    replies: team.slack.workspace.messages.flatMap(
+      ({ visibleTo, text }) => visibleTo ?? /^<@(\w+)> unlocked/.exec(text)?.[1] ?? [],
+    ),
     applies: witness.applies(team.backend),
-    pushes: remote.pushes,
-    pulls: remote.pullRequests,
+    pushes: [...remotes.values()].flatMap(({ pushes }) => pushes).toSorted((a, b) => a.at - b.at),
+    pulls: [...remotes.values()].flatMap(({ pullRequests }) => pullRequests),
     cards: live.map(brief),
     deadCards: dead.map(brief),
     crashes: fleet.crashes,
   };
 }
 
-function textsOf({ fleet, hosted, team: { slack } }: World) {
+function textsOf({ fleet, remotes, team: { slack } }: World) {
   return {
     ...fleet.logs,
     "slack-requests.log": slack.requests.map(({ method, body }) => `${method} ${body}`).join("\n"),
     "slack-conversation.log": slack.transcript(),
-    "github.log": JSON.stringify([hosted.comments, hosted.statuses], undefined, 2),
+    "github.log": JSON.stringify(
+      [...remotes.values()].map(({ hosted }) => [hosted.comments, hosted.statuses]),
+      undefined,
+      2,
+    ),
   };
 }

@@ -128,7 +128,7 @@ function unfinished({ requests, cards }: Records): Violation[] {
   ].map((detail) => ({ rule: "unfinished", detail }));
 }
 
-/** Each acknowledged command gets a run's card or a private reply. */
+/** Each acknowledged command gets a run's card or a reply. */
 function lostCommands({ commands, replies, cards }: Records): Violation[] {
   return [...new Set(commands.map(({ user }) => user))].flatMap((user) => {
     const typed = commands.filter((command) => command.user === user).map(({ text }) => text);

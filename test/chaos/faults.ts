@@ -95,17 +95,17 @@ const FAULTS: Record<string, Fault> = {
   },
 
   async "approvers restricted by a reload"(world, dice, signal) {
-    await reconfigure(world, { approvers: [SRE_B] });
+    await reconfigure(world, [SRE_B]);
     const from = Date.now();
     await pause(dice.between(5000, 12_000), signal);
     world.restrictions.push({ from, to: Date.now(), approvers: [SRE_B] });
     await reconfigure(world);
   },
 
-  async "a broken config reloaded"({ team, fleet }) {
+  async "a broken config reloaded"({ team, fleet, configure }) {
     appendFileSync(team.configPath, "repos: [\n");
     const refusals = await fleet.reload();
-    team.configure();
+    configure();
     if (refusals < WORKERS.length + SLACK_PROCESSES.length) throw new Error("A process took a broken config");
   },
 };
@@ -152,8 +152,8 @@ async function killWorker(
 }
 
 /** A process that has not yet found Redis again refuses to reload, and its operator then tries again. */
-async function reconfigure({ team, fleet }: World, repo = {}) {
-  team.configure({ repo });
+async function reconfigure({ configure, fleet }: World, approvers?: string[]) {
+  configure(approvers);
   for (let attempt = 0; (await fleet.reload()) > 0; attempt++) {
     if (attempt === 60) throw new Error("A sound config was refused for a minute");
     await sleep(1000);

@@ -81,7 +81,7 @@ export interface Records {
   /** The branches that somebody asked to plan. */
   requests: string[];
   commands: Command[];
-  /** The user of each private reply. */
+  /** The user of each private reply, and of each announced unlock. */
   replies: string[];
   applies: Apply[];
   approvals: Approval[];

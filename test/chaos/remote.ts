@@ -7,11 +7,15 @@ import { DEFAULT_BRANCH, merged, type Code, type PullRequest, type Push } from "
 export class Remote {
   readonly pushes: Push[] = [];
   readonly #repository: Repository;
-  readonly #hosted: HostedRepository;
+  readonly hosted: HostedRepository;
 
   constructor(repository: Repository, hosted: HostedRepository) {
     this.#repository = repository;
-    this.#hosted = hosted;
+    this.hosted = hosted;
+  }
+
+  get url() {
+    return this.#repository.url;
   }
 
   /** Returns the branch's new stamp. */
@@ -28,7 +32,7 @@ export class Remote {
   }
 
   merge(roots: string[], branch: string, how: "merge" | "squash", pull?: Pull) {
-    if (pull) this.#hosted.mergePull(pull, how);
+    if (pull) this.hosted.mergePull(pull, how);
     const commit = pull ? this.#repository.head() : this.#repository[how](branch);
     for (const root of roots) {
       const code = merged(this.#latest(root, DEFAULT_BRANCH), this.#latest(root, branch));
@@ -37,7 +41,7 @@ export class Remote {
   }
 
   webhook(pull: Pull, action: string): Webhook {
-    return pullWebhook(this.#hosted, pull, action);
+    return pullWebhook(this.hosted, pull, action);
   }
 
   /** The root's code in `head` merged onto `base`, as a card abbreviates them. */
@@ -48,7 +52,7 @@ export class Remote {
   }
 
   get pullRequests(): PullRequest[] {
-    const { pulls, statuses, comments } = this.#hosted;
+    const { pulls, statuses, comments } = this.hosted;
     return pulls.map(({ branch, head, number }) => {
       const commits = new Set(this.#pushesOf(branch).map(({ commit }) => commit));
       return {

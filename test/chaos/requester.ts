@@ -5,6 +5,7 @@ import { ADMIN, CHANNEL, DEV_A, SRE_A, SRE_B } from "../support/team.ts";
 import { readCards, type ShownCard } from "./cards.ts";
 import { Dice } from "./dice.ts";
 import { FINAL, showApplied, STARTED, type FailedCheck } from "./records.ts";
+import type { Remote } from "./remote.ts";
 import type { Request } from "./rounds.ts";
 import { AUTOPLANNED, type World } from "./world.ts";
 
@@ -41,6 +42,7 @@ class Requester {
   wasPlanned = false;
   readonly #world: World;
   readonly #request: Request;
+  readonly #remote: Remote;
   readonly #dice: Dice;
   readonly #lastTried = new Map<string, number>();
   readonly #approvesAll: boolean;
@@ -56,11 +58,12 @@ class Requester {
     const { roots, branch, twist, hasPull } = request;
     this.#world = world;
     this.#request = request;
+    this.#remote = world.remotes.get(request.repo)!;
     this.#dice = new Dice(world.seed, branch);
     this.#approvesAll = roots.length > 1 && this.#dice.pick([true, false]);
-    const stamp = world.remote.push(roots, branch);
+    const stamp = this.#remote.push(roots, branch);
     if (hasPull)
-      this.#pull = world.hosted.openPull(branch, twist === "autoplan" ? { author: AUTOPLANNED } : {});
+      this.#pull = this.#remote.hosted.openPull(branch, twist === "autoplan" ? { author: AUTOPLANNED } : {});
     if (twist === "provisioner fails") world.witness.doomed.add(stamp);
     if (twist === "check fails at first") {
       this.#runCheck("failure");
@@ -92,7 +95,8 @@ class Requester {
   /** The merge ends the branch's hold. A pull request waits for its status, as under branch protection. */
   async #finish(cards: ShownCard[]) {
     const { roots, branch } = this.#request;
-    const { remote, hosted } = this.#world;
+    const remote = this.#remote;
+    const { hosted } = remote;
     const [pull, head] = [this.#pull, remote.head(branch)];
     if (pull && showApplied(cards, head) && hosted.status(head, "tfchat/apply")?.state !== "success") return;
     if (this.#wasInterrupted || cards.some(({ status }) => STARTED.includes(status)))
@@ -110,12 +114,12 @@ class Requester {
   async #askUnlessAsked() {
     if (this.#refusals < this.#asked || !this.#isDue("ask")) return;
     if (this.#request.twist !== "autoplan") await this.#ask();
-    else if (await this.#world.send(this.#world.remote.webhook(this.#pull!, "opened"))) this.#asked++;
+    else if (await this.#world.send(this.#remote.webhook(this.#pull!, "opened"))) this.#asked++;
   }
 
   async #ask() {
-    const { roots, branch, user } = this.#request;
-    if (await this.#command(user, `plan infra@${branch} ${roots.join(" ")}`)) this.#asked++;
+    const { repo, roots, branch, user } = this.#request;
+    if (await this.#command(user, `plan ${repo}@${branch} ${roots.join(" ")}`)) this.#asked++;
   }
 
   async #command(user: string, text: string) {
@@ -128,7 +132,7 @@ class Requester {
 
   async #decide(card: ShownCard) {
     const { roots, branch, user, canceller, twist } = this.#request;
-    const { remote, team } = this.#world;
+    const [remote, { team }] = [this.#remote, this.#world];
     if (!this.#isDue(`${card.message.ts} ${card.message.history.length}`)) return;
     const first = !this.#approved;
     this.#approved = true;
@@ -156,9 +160,9 @@ class Requester {
   /** Presses the button of the card as it was read, however it has been redrawn since. */
   async #approve(user: string, card: ShownCard) {
     const { roots, branch, user: requester } = this.#request;
-    const { approvals, remote, team } = this.#world;
+    const { approvals, team } = this.#world;
     for (const root of card.root ? [card.root] : roots) {
-      for (const code of card.bases.map((base) => remote.codeOf(root, card.head, base)))
+      for (const code of card.bases.map((base) => this.#remote.codeOf(root, card.head, base)))
         approvals.push({ at: Date.now(), run: card.run, root, branch, code, user, requester });
     }
     await reaches(team.slack.click(user, card.message, "Approve"));
@@ -166,19 +170,19 @@ class Requester {
 
   #mergeOtherWork() {
     const { roots, branch } = this.#request;
-    this.#world.remote.push(roots, `beside-${branch}`);
-    this.#world.remote.merge(roots, `beside-${branch}`, "merge");
+    this.#remote.push(roots, `beside-${branch}`);
+    this.#remote.merge(roots, `beside-${branch}`, "merge");
   }
 
   #runCheck(conclusion: "failure" | "success") {
-    this.#world.hosted.checkRuns.push({ sha: this.#pull!.head, name: "test", conclusion });
+    this.#remote.hosted.checkRuns.push({ sha: this.#pull!.head, name: "test", conclusion });
   }
 
   async #mendCheck() {
     if (this.#failedCheck?.until !== Infinity || Date.now() < this.#plannedAt + CHECK_FAILS_MS) return;
     this.#failedCheck.until = Date.now();
     this.#runCheck("success");
-    await this.#world.send(checkRunWebhook(this.#world.hosted, this.#pull!));
+    await this.#world.send(checkRunWebhook(this.#remote.hosted, this.#pull!));
   }
 
   /** As the thread tells an admin to: only once no Terraform is applying the root. */
@@ -186,7 +190,7 @@ class Requester {
     const { approvals, fleet } = this.#world;
     const runs = approvals.filter((approval) => approval.root === root).map(({ run }) => run);
     if (this.#isDue(`unlock ${root}`) && !(await fleet.isApplying(runs)))
-      await this.#command(ADMIN, `unlock infra ${root} --interrupted`);
+      await this.#command(ADMIN, `unlock ${this.#request.repo} ${root} --interrupted`);
   }
 
   #isDue(deed: string) {

@@ -17,6 +17,7 @@ const TWISTS = [
 ] as const;
 
 export interface Request {
+  repo: string;
   roots: string[];
   branch: string;
   /** Each request has its own two people, which tells whose a private reply is. All are approvers. */
@@ -32,21 +33,22 @@ export function planRounds(seed: number, count: number): Request[][][] {
   const twists = dice.deal(TWISTS);
   const rounds = PAIRS.map((): Request[][] => []);
   for (let made = 0, turn = 0; made < count; turn++) {
-    const pair = PAIRS[turn % PAIRS.length]!;
+    const { repo, roots: pair } = PAIRS[turn % PAIRS.length]!;
     const root = dice.pick(pair);
     const length = Math.min(dice.pick([1, 2, 2]), count - made);
     const round = Array.from({ length }, (_, place): Request => {
       const number = String(++made).padStart(4, "0");
       const dealt = twists.next().value;
-      const twist = dealt === "none" && pair === GUARDED ? "check fails at first" : dealt;
+      const twist = dealt === "none" && repo === GUARDED ? "check fails at first" : dealt;
       return {
+        repo,
         // Two requests for both roots could each hold one, which only a person can resolve.
         roots: place === 0 && dice.between(1, 4) === 1 ? pair : [root],
         branch: `change-${number}`,
         user: `U0ASK${number}`,
         canceller: `U0END${number}`,
         twist,
-        hasPull: pair === GUARDED || twist === "autoplan" || dice.between(1, 4) === 1,
+        hasPull: repo === GUARDED || twist === "autoplan" || dice.between(1, 4) === 1,
       };
     });
     rounds[turn % PAIRS.length]!.push(round);

@@ -3,21 +3,27 @@ import { EventEmitter } from "node:events";
 import type { Webhook } from "../support/github-payloads.ts";
 import { GitHubStandIn } from "../support/github-stand-in.ts";
 import { RedisServer } from "../support/redis-server.ts";
-import { Team } from "../support/team.ts";
+import { Repository } from "../support/repository.ts";
+import { CHANNEL, SRE_GROUP, Team } from "../support/team.ts";
 import { Fleet } from "./fleet.ts";
 import type { Approval, Command, FailedCheck, Restriction } from "./records.ts";
 import { Remote } from "./remote.ts";
 import { Witness } from "./witness.ts";
 
-/** People work in all pairs at once. A request changes one root of a pair, or both. */
+/**
+ * People work in all pairs of roots at once, and a request changes one root of a pair, or both. Two pairs share a
+ * repository, so that unrelated merges get in their way. More would spend the run on planning again.
+ */
 export const PAIRS = [
-  ["network", "cluster"],
-  ["database", "backups"],
-  ["storage", "queue"],
-  ["dns", "mail"],
+  { repo: "infra", roots: ["network", "cluster"] },
+  { repo: "data", roots: ["database", "backups"] },
+  { repo: "infra", roots: ["storage", "queue"] },
+  { repo: "edge", roots: ["dns", "mail"] },
+  { repo: "apps", roots: ["web", "api"] },
+  { repo: "tools", roots: ["builds", "alerts"] },
 ];
-/** These are applied only from a pull request whose checks have passed. */
-export const GUARDED = PAIRS[1]!;
+/** Its roots are applied only from a pull request whose checks have passed. */
+export const GUARDED = "data";
 /** This author's pull requests are planned unasked. */
 export const AUTOPLANNED = "robot";
 export const LEASE_SECONDS = 5;
@@ -30,25 +36,39 @@ export async function createWorld(seed: number) {
   const witness = await Witness.start(seed);
   const redis = await RedisServer.start();
   const github = await GitHubStandIn.start();
-  const env = { TF_VAR_password: "${CHAOS_PASSWORD}", VENDOR: "${CHAOS_VENDOR}" };
   const team = await Team.create({
-    files: ({ backend }) =>
-      Object.fromEntries(PAIRS.flat().map((root) => [`${root}/main.tf`, witness.rootModule(root, backend)])),
-    repo: {
-      env,
-      github: "acme/infra",
-      autoplan: { authors: [AUTOPLANNED] },
-      // A root with a provisioner would otherwise be affected by the stamps of every other.
-      inputs: ["./*.stamp"],
-      rules: [
-        { match: "cluster", depends_on: "network" },
-        ...GUARDED.map((match) => ({ match, require: ["checks_passed"] })),
-      ],
-    },
-    config: { lease_seconds: LEASE_SECONDS, sweep_seconds: 3 },
     env: { ...redis.env, ...github.env("app"), PORT: "0", ...planted },
   });
-  const hosted = github.addRepository("acme/infra", team.repository);
+  const remotes = new Map<string, Remote>();
+  for (const name of new Set(PAIRS.map(({ repo }) => repo))) {
+    const roots = PAIRS.filter(({ repo }) => repo === name).flatMap((pair) => pair.roots);
+    const files = roots.map((root) => [`${root}/main.tf`, witness.rootModule(root, team.backend)]);
+    const repository = new Repository(Object.fromEntries(files));
+    team.atEnd(() => repository.remove());
+    remotes.set(name, new Remote(repository, github.addRepository(`acme/${name}`, repository)));
+  }
+  const env: Record<string, string> = { TF_VAR_password: "${CHAOS_PASSWORD}", VENDOR: "${CHAOS_VENDOR}" };
+  const configure = (approvers = [SRE_GROUP]) => {
+    const repos = [...remotes].map(([name, { url }]) => [
+      name,
+      {
+        url,
+        github: `acme/${name}`,
+        channels: [CHANNEL],
+        approvers,
+        env,
+        autoplan: { authors: [AUTOPLANNED] },
+        // A root with a provisioner would otherwise be affected by the stamps of every other.
+        inputs: ["./*.stamp"],
+        ...(name === GUARDED && { require: ["checks_passed"] }),
+        ...(name === "infra" && { rules: [{ match: "cluster", depends_on: "network" }] }),
+      },
+    ]);
+    team.configure({
+      config: { lease_seconds: LEASE_SECONDS, sweep_seconds: 3, repos: Object.fromEntries(repos) },
+    });
+  };
+  configure();
   const fleet = new Fleet(team);
   team.atEnd(() => redis.stop());
   team.atEnd(() => github.stop());
@@ -58,12 +78,13 @@ export async function createWorld(seed: number) {
     team,
     redis,
     github,
-    hosted,
     witness,
     fleet,
-    remote: new Remote(team.repository, hosted),
+    remotes,
+    /** Writes tfchat.yml. */
+    configure,
     /** The roots' variables, which a reload changes. */
-    env: env as Record<string, string>,
+    env,
     approvals: [] as Approval[],
     commands: [] as Command[],
     restrictions: [] as Restriction[],
