@@ -17,7 +17,7 @@ import {
   thread,
   type Phrase,
 } from "../../runs/phrase.ts";
-import { describeCounts } from "../../runs/plan.ts";
+import { describeCounts, type Plan } from "../../runs/plan.ts";
 import type { RootView, RunView } from "../../runs/policy-context.ts";
 import { removesAny, totalOf, whyUnproven, type RunRoot } from "../../runs/root.ts";
 import { isPickedByChange, onDefaultBranch, type Run } from "../../runs/run.ts";
@@ -140,6 +140,13 @@ function totalCounts(views: RootView[]): Phrase | undefined {
   return [bold(describeCounts(totalOf(summed), ahead.length > 0 ? "future" : "past")), " in all"];
 }
 
+/** Those that may yet be applied or, once the run has ended, all. */
+function plansInQuestion(views: RootView[]): Plan[] {
+  const roots = views.map(({ root }) => root);
+  const open = roots.filter((root) => !isFinal(root));
+  return (open.length > 0 ? open : roots).flatMap((root) => (isPlanning(root) ? [] : (root.plan ?? [])));
+}
+
 function unlisted(hidden: RootView[], order: Order): Phrase {
   const { destroy, forget } = totalOf(hidden.map(({ root }) => root).filter((root) => !isFinal(root)));
   const removed = [destroy > 0 && `${destroy} to destroy`, forget > 0 && `${forget} to forget`].filter(
@@ -192,7 +199,6 @@ function manyRootsCard(view: RunView): Message {
     !onDefaultBranch(run.source) &&
     roots.every(({ root }) => isFinal(root)) &&
     roots.some(({ root }) => root.status === "applied");
-  const plans = roots.flatMap(({ root }) => (isPlanning(root) ? [] : (root.plan ?? [])));
   const details =
     roots.length > MOST_ROOT_CARDS
       ? "The thread gets every root's diff. Open a root to read or approve it alone."
@@ -214,7 +220,7 @@ function manyRootsCard(view: RunView): Message {
         listed.length > room && unlisted(listed.slice(room), order),
         listed.length < roots.length && [`${counted(roots.length - listed.length, "root")} unchanged.`],
         unclaimedLine(view, room),
-        provenance(run, plans),
+        provenance(run, plansInQuestion(roots)),
       ]),
     ),
     listed.length > 0 &&
