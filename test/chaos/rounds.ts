@@ -1,5 +1,5 @@
 import { Dice } from "./dice.ts";
-import { GUARDED, PAIRS } from "./world.ts";
+import { GUARDED, ORDERED, PAIRS } from "./world.ts";
 
 const TWISTS = [
   "none",
@@ -40,15 +40,18 @@ export function planRounds(seed: number, count: number): Request[][][] {
       const number = String(++made).padStart(4, "0");
       const dealt = twists.next().value;
       const twist = dealt === "none" && repo === GUARDED ? "check fails at first" : dealt;
+      // Two requests for both roots could each hold one, which only a person can resolve.
+      const roots = place === 0 && dice.between(1, 4) === 1 ? pair : [root];
+      // The statuses of a pull request would rightly wait for a downstream root that nobody plans.
+      const mayHavePull = roots.join() !== ORDERED.upstream;
       return {
         repo,
-        // Two requests for both roots could each hold one, which only a person can resolve.
-        roots: place === 0 && dice.between(1, 4) === 1 ? pair : [root],
+        roots,
         branch: `change-${number}`,
         user: `U0ASK${number}`,
         canceller: `U0END${number}`,
         twist,
-        hasPull: repo === GUARDED || twist === "autoplan" || dice.between(1, 4) === 1,
+        hasPull: repo === GUARDED || twist === "autoplan" || (dice.between(1, 4) === 1 && mayHavePull),
       };
     });
     rounds[turn % PAIRS.length]!.push(round);

@@ -24,6 +24,7 @@ export const PAIRS = [
 ];
 /** Its roots are applied only from a pull request whose checks have passed. */
 export const GUARDED = "data";
+export const ORDERED = { upstream: "network", downstream: "cluster" };
 /** This author's pull requests are planned unasked. */
 export const AUTOPLANNED = "robot";
 export const LEASE_SECONDS = 5;
@@ -61,7 +62,7 @@ export async function createWorld(seed: number) {
         // A root with a provisioner would otherwise be affected by the stamps of every other.
         inputs: ["./*.stamp"],
         ...(name === GUARDED && { require: ["checks_passed"] }),
-        ...(name === "infra" && { rules: [{ match: "cluster", depends_on: "network" }] }),
+        ...(name === "infra" && { rules: [{ match: ORDERED.downstream, depends_on: ORDERED.upstream }] }),
       },
     ]);
     team.configure({
