@@ -20,6 +20,7 @@ export async function reviewCommand(file: string, options: { json?: boolean }): 
   const printed = {
     counts,
     findings,
+    risks: review.risks,
     moves,
     changes,
     outputs,

@@ -56,6 +56,11 @@ export function maskReview(review: Review, redactor: Redactor): Review {
       message: scrubbed(finding.message),
       ...(finding.fix && { fix: scrubbed(finding.fix) }),
     })),
+    risks: review.risks.map((risk) => ({
+      ...risk,
+      address: masked(risk.address),
+      message: scrubbed(risk.message),
+    })),
     unmatched: review.unmatched?.map(({ flag, address, nearest }) => ({
       flag,
       address: masked(address),

@@ -23,6 +23,8 @@ import { blocksIn } from "./mask.ts";
 import { findMoves } from "./moves/find-moves.ts";
 import { type ObjectChanges, objectChanges } from "./objects.ts";
 import type { PlanJson } from "./plan-json.ts";
+import { findRisks } from "./risks/find-risks.ts";
+import type { Risk } from "./risks/risk.ts";
 import { secretsOf, secretTest } from "./secrets.ts";
 import { indexShifts } from "./shifts/index-shifts.ts";
 import { leftOutOf, unmatchedIn, type Unmatched } from "./unmatched.ts";
@@ -35,6 +37,7 @@ export interface Review {
   /** A short hash per changed address and `output.NAME`, to say what differs between two plans. */
   digests: Record<string, string>;
   findings: Finding[];
+  risks: Risk[];
   /** Only certain moves that are valid as `moved` blocks in the code as it stands. */
   moves: Move[];
   /** For comparing with other roots; never printed. */
@@ -78,6 +81,7 @@ export function reviewPlan(plan: PlanJson, facts: ReviewFacts = {}): Review {
       ...moved.findings,
       ...dataLoss(resources, facts),
     ],
+    risks: findRisks(plan),
     moves: moved.moves,
     objects: objectChanges(resources, configuration),
     ...separateDrift(plan),

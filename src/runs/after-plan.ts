@@ -25,7 +25,8 @@ export function isSameChange(
   return (
     earlier !== undefined &&
     changeToken(earlier) === changeToken(plan) &&
-    difference?.newFindings.length === 0
+    difference?.newFindings.length === 0 &&
+    difference.newRisks.length === 0
   );
 }
 

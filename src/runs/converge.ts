@@ -44,6 +44,9 @@ export function whyConvergeAsks(view: RootView): string | undefined {
   if (counts.destroy > 0) return "it destroys or replaces something";
   if (counts.forget > 0) return "it forgets a resource";
   if (drift.total > 0) return "it reverts a change that was made by hand";
+  if (view.root.plan.riskCount === undefined)
+    return "an earlier version of tfchat made it, and looked for no risks";
+  if (view.root.plan.riskCount > 0) return "it has a risk";
   return findingCount > 0 ? "it has a finding" : undefined;
 }
 

@@ -2,7 +2,7 @@ import { code, listOf, say, type Phrase } from "./phrase.ts";
 import type { Difference } from "./plan.ts";
 
 export function describeDifference(
-  { added, removed, altered, newFindings }: Difference,
+  { added, removed, altered, newFindings, newRisks }: Difference,
   inputsDiffer: boolean,
 ): Phrase {
   const lists = {
@@ -10,6 +10,7 @@ export function describeDifference(
     "No longer changes": removed,
     "Changes differently": altered,
     "New findings": newFindings,
+    "New risks": newRisks,
   };
   const parts = Object.entries(lists).flatMap(([title, items]) =>
     items.length > 0 ? say` ${title}: ${listOf(items.map(code), 5)}.` : [],

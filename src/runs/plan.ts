@@ -9,6 +9,7 @@ import {
 import { checkBlockSchema } from "../review/check-blocks.ts";
 import { driftedResourceSchema } from "../review/drift.ts";
 import { findingSchema, moveSchema } from "../review/findings.ts";
+import { riskKindSchema, riskSchema } from "../review/risks/risk.ts";
 import { unmatchedSchema } from "../review/unmatched.ts";
 import { hashOf } from "../support/hash.ts";
 import { rootNameSchema } from "./names.ts";
@@ -90,6 +91,11 @@ export const planSchema = z.object({
   findingCount: z.number(),
   /** Kinds of finding, those cut from `findings` included. */
   findingKinds: z.array(findingSchema.shape.kind),
+  /** All three are absent from a plan of version 0.1, which looked for no risks. */
+  risks: z.array(riskSchema).optional(),
+  riskCount: z.number().optional(),
+  /** Kinds of risk, those cut from `risks` included. */
+  riskKinds: z.array(riskKindSchema).optional(),
   moveCount: z.number(),
   /** False when nothing is known of the code that the state was made from. */
   knowsBefore: z.boolean(),
@@ -118,6 +124,7 @@ export const planDetailSchema = z.object({
   outputs: z.array(outputChangeSchema),
   digests: z.record(z.string(), z.string()),
   findings: z.array(findingSchema),
+  risks: z.array(riskSchema).optional(),
   moves: z.array(moveSchema),
   checks: z.array(checkSchema),
   checkBlocks: z.array(checkBlockSchema).optional(),
@@ -134,18 +141,22 @@ export interface Difference {
   removed: string[];
   altered: string[];
   newFindings: string[];
+  newRisks: string[];
 }
 
 export function differenceBetween(before: PlanDetail, after: PlanDetail): Difference {
   const findingKeys = ({ findings }: PlanDetail) =>
     findings.flatMap(({ kind, addresses }) => addresses.map((address) => `${kind}: ${address}`));
   const known = new Set(findingKeys(before));
+  const knownRisks = new Set(before.risks?.map(hashOf));
+  const newRisks = after.risks?.filter((risk) => !knownRisks.has(hashOf(risk))) ?? [];
   const addresses = Object.keys(after.digests);
   return {
     added: addresses.filter((address) => !(address in before.digests)),
     removed: Object.keys(before.digests).filter((address) => !(address in after.digests)),
     altered: addresses.filter((at) => at in before.digests && before.digests[at] !== after.digests[at]),
     newFindings: findingKeys(after).filter((key) => !known.has(key)),
+    newRisks: [...new Set(newRisks.map(({ kind, address }) => `${kind}: ${address}`))],
   };
 }
 

@@ -1,12 +1,15 @@
 import { type CheckBlock, describeCheckBlock } from "../review/check-blocks.ts";
 import type { Finding } from "../review/findings.ts";
+import { groupBy } from "../review/groups.ts";
 import type { Review } from "../review/review.ts";
+import type { Risk } from "../review/risks/risk.ts";
 import { hashOf } from "../support/hash.ts";
 import type { Redactor } from "../support/redact.ts";
 import type { Check, CheckBlocks, Plan, PlanDetail } from "./plan.ts";
 
 const PER_ACTION = 40;
 const FINDINGS = 10;
+const RISKS = 20;
 const PER_LIST = 10;
 const LONGEST_FIX = 1200;
 const CHECK_BLOCKS = 5;
@@ -19,6 +22,7 @@ export const UNCHANGED: Review = {
   fingerprint: "",
   digests: {},
   findings: [],
+  risks: [],
   moves: [],
   objects: { destroyed: [], imported: [], forgotten: [] },
   drift: [],
@@ -39,6 +43,7 @@ export function scrubDetail(review: Review, diff: string, checks: Check[], redac
     outputs,
     digests,
     findings,
+    risks: review.risks,
     moves,
     checks: checks.map((check) => ({ ...check, problems: redactor.scrubAll(check.problems) })),
     checkBlocks,
@@ -67,6 +72,9 @@ type Summary = Pick<
   | "findings"
   | "findingCount"
   | "findingKinds"
+  | "risks"
+  | "riskCount"
+  | "riskKinds"
   | "moveCount"
   | "drift"
   | "unapplied"
@@ -98,6 +106,9 @@ export function summarise(review: Review, detail: PlanDetail): Summary {
     findings: findings.map(shortFinding),
     findingCount: detail.findings.length,
     findingKinds,
+    risks: shortRisks(review.risks),
+    riskCount: review.risks.length,
+    riskKinds: [...new Set(review.risks.map(({ kind }) => kind))],
     moveCount: detail.moves.length,
     drift: { resources: drifted, total: review.drift.length },
     unapplied: {
@@ -107,6 +118,19 @@ export function summarise(review: Review, detail: PlanDetail): Summary {
     checks: shortChecks(detail.checks),
     ...(review.checkBlocks.length > 0 && { checkBlocks: shortCheckBlocks(review.checkBlocks) }),
   };
+}
+
+/** One of each kind first, then one of each message, so that eighty like risks do not hide another. */
+function shortRisks(risks: Risk[]): Risk[] {
+  const firsts = (keyOf: (risk: Risk) => string) =>
+    [...groupBy(risks, keyOf).values()].flatMap((like) => like.slice(0, 1));
+  const kept = new Set(
+    [...new Set([...firsts(({ kind }) => kind), ...firsts(({ message }) => message), ...risks])].slice(
+      0,
+      RISKS,
+    ),
+  );
+  return risks.filter((risk) => kept.has(risk));
 }
 
 function shortCheckBlocks(blocks: CheckBlock[]): CheckBlocks {

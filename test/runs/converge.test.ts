@@ -4,6 +4,8 @@ import { rulesWith, viewWith } from "./views.ts";
 
 test.each([
   [["safe"], { drift: { total: 1 } }, "it reverts a change that was made by hand"],
+  [["safe"], { riskCount: 1 }, "it has a risk"],
+  [["safe"], { riskCount: undefined }, "looked for no risks"],
   [["safe"], { findingCount: 1 }, "it has a finding"],
   [["safe"], { counts: { add: 1, destroy: 1 } }, "it destroys or replaces something"],
   [["safe"], { counts: { destroy: 0, forget: 1 } }, "it forgets a resource"],

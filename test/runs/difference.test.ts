@@ -21,6 +21,10 @@ test.each([
     "Now also changes: a.new. No longer changes: a.gone. Changes differently: a.edited.",
   ],
   [detail(before.digests, lost), "New findings: data-loss: a.same."],
+  [
+    { ...before, risks: [{ kind: "public-access" as const, address: "a.same", message: "" }] },
+    "New risks: public-access: a.same.",
+  ],
   [before, "the code behind them differs"],
 ])("a re-plan says what differs (%#)", (after, words) => {
   expect(plainText(describeDifference(differenceBetween(before, after), true))).toContain(words);
