@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
 
 /** A key that is set in layers: by the repository, and then by each rule that matches. */
@@ -39,6 +40,12 @@ interface Layering<Given, Value = Required<Given>> {
 export const byName = <T extends object>(earlier: T, later: Partial<T>): T => ({ ...earlier, ...later });
 
 export const both = <T>(own: T[], sharer: T[]): T[] => [...new Set([...own, ...sharer])];
+
+/** For gates, as `merge` and `shared`: a narrower rule drops none, and one that two rules give counts once. */
+export const addUp = <T>(earlier: T[], later: T[]): T[] => [
+  ...earlier,
+  ...later.filter((item) => !earlier.some((known) => isDeepStrictEqual(known, item))),
+];
 
 export function key<Schema extends z.ZodType>(
   schema: Schema,

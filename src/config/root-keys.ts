@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { ENGINES } from "../runs/engines.ts";
 import { both, byName, key, resolve, schemaOf, type Resolved } from "./key.ts";
+import { STEPS_KEY } from "./steps.ts";
 import {
   amount,
   channel,
@@ -180,6 +181,7 @@ export const ROOT_KEYS = {
     "conftest policies. A relative path is read from the default branch, an absolute one from the worker.",
     ADDS_UP,
   ),
+  steps: STEPS_KEY,
   data_loss_types: key(
     oneOrMany(text),
     "More resource types, or globs, whose destruction loses data.",

@@ -4,6 +4,7 @@ import { namesOf, resolve, type Resolved } from "./key.ts";
 import { withDirname } from "./placeholders.ts";
 import { DEFAULT_POOL, ROOT_KEYS } from "./root-keys.ts";
 import type { Config, RepoConfig, RootKeys } from "./schema.ts";
+import { stepsBeforePlan } from "./steps.ts";
 
 export { DEFAULT_POOL };
 
@@ -74,5 +75,7 @@ const INPUTS = namesOf(ROOT_KEYS, "input");
 
 /** The rules that bear on what a root is made from, as opposed to who may apply it. */
 export function inputRules(rules: RootRules): Partial<RootRules> {
-  return Object.fromEntries(INPUTS.map((name) => [name, rules[name]]));
+  const inputs = Object.fromEntries(INPUTS.map((name) => [name, rules[name]]));
+  if (stepsBeforePlan(rules.steps).length === 0) return inputs;
+  return { ...inputs, steps: { ...rules.steps, after_plan: [], before_apply: [], after_apply: [] } };
 }
