@@ -17,6 +17,7 @@ const requestSchema = z.object({
   replace: z.array(z.string()),
   destroy: z.boolean(),
   fix: z.boolean().optional(),
+  reason: z.string().optional(),
 });
 export type Request = z.output<typeof requestSchema>;
 
@@ -28,7 +29,15 @@ const sourceSchema = z.object({
   fetchedAt: z.number(),
   /** Whether statuses and comments go to GitHub. */
   onGitHub: z.boolean(),
-  pull: z.object({ number: z.number(), url: z.string(), author: z.string(), fork: z.boolean() }).optional(),
+  pull: z
+    .object({
+      number: z.number(),
+      url: z.string(),
+      title: z.string().optional(),
+      author: z.string(),
+      fork: z.boolean(),
+    })
+    .optional(),
   /** The GitHub logins behind the branch's commits. Absent until GitHub has been asked and has answered. */
   commitAuthors: z.array(z.string()).optional(),
 });

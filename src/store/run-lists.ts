@@ -17,6 +17,7 @@ export function addRun(tx: Transaction, run: Run): void {
   audit(tx, {
     event: `${operationOf(run).kind} requested`,
     by: run.requester ?? run.trigger,
+    reason: run.request.reason,
     repo: run.repo,
     run: run.id,
     branch: run.request.branch,

@@ -63,8 +63,8 @@ export async function whyMerged(
   );
 }
 
-export function pullSummary({ number, url, author, fork }: PullRequest): Source["pull"] {
-  return { number, url, author, fork };
+export function pullSummary({ number, url, title, author, fork }: PullRequest): Source["pull"] {
+  return { number, url, title, author, fork };
 }
 
 async function namedPull({ github }: Needs, repo: RepoConfig, number: number): Promise<PullRequest> {

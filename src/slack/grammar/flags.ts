@@ -7,6 +7,8 @@ export interface AllowedFlags<Flag extends string> {
   /** Each takes a value. */
   flags?: readonly Flag[];
   switches?: readonly Flag[];
+  /** Each takes a quoted text, or the bare words up to the next flag. */
+  texts?: readonly Flag[];
   /** Once this holds, the rest is free text. */
   isText?(this: void, soFar: Arguments<NoInfer<Flag>>): boolean;
 }
@@ -45,9 +47,9 @@ export function flagIn(word: Word): { name: string; value: string | undefined } 
 
 export function readArguments<Flag extends string>(
   words: Word[],
-  { flags = [], switches = [], isText }: AllowedFlags<Flag>,
+  { flags = [], switches = [], texts = [], isText }: AllowedFlags<Flag>,
 ): Arguments<Flag> {
-  const allowed = [...flags, ...switches];
+  const allowed = [...flags, ...switches, ...texts];
   const read: Arguments<Flag> = { positional: [], flags: {} };
   const rest = [...words];
   for (let word = rest.shift(); word; word = rest.shift()) {
@@ -56,10 +58,10 @@ export function readArguments<Flag extends string>(
     else if (typed) {
       const flag = allowed.find((name) => name === typed.name);
       if (!flag) throw unknownFlag(word, typed.name, allowed);
-      const given = switches.includes(flag)
-        ? switchOf(flag, word, typed.value)
-        : valueOf(flag, word, typed.value, rest);
-      (read.flags[flag] ??= []).push(given);
+      const given = (read.flags[flag] ??= []);
+      if (switches.includes(flag)) given.push(switchOf(flag, word, typed.value));
+      else if (texts.includes(flag)) given.push(...wordsOf(flag, word, typed.value, rest, allowed));
+      else given.push(valueOf(flag, word, typed.value, rest));
     } else if (!SEPARATOR.test(word.text)) read.positional.push(word);
   }
   return read;
@@ -87,6 +89,30 @@ function valueOf(flag: string, word: Word, attached: string | undefined, rest: W
   const value = attached ? { ...word, text: attached } : rest.shift();
   if (!value || flagIn(value)) throw new Refusal(`--${flag} needs a value after it.`);
   return value;
+}
+
+function wordsOf(
+  flag: string,
+  word: Word,
+  attached: string | undefined,
+  rest: Word[],
+  allowed: string[],
+): Word[] {
+  const words = attached ? [{ ...word, text: attached, raw: word.raw.replace(/^[^=＝]*./, "") }] : [];
+  const isComplete = () => words[0]?.quoting === "closed";
+  for (let next = rest[0]; next && !isComplete(); next = rest[0]) {
+    const name = next.raw.search(FLAG) === 0 ? flagIn(next)?.name : undefined;
+    if (name !== undefined && allowed.includes(name)) break;
+    // Taking a mistyped --target for a part of the text would plan the whole root.
+    if (name !== undefined) {
+      const { message } = unknownFlag(next, name, allowed);
+      throw new Refusal(`${message} If it belongs to --${flag}, put that whole text in quotes.`);
+    }
+    words.push(...rest.splice(0, 1));
+  }
+  if (words.every(({ text }) => text.trim() === ""))
+    throw new Refusal(`--${flag} needs some words after it.`);
+  return words;
 }
 
 function unknownFlag(word: Word, name: string, allowed: string[]): Refusal {

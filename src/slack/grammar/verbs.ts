@@ -1,4 +1,5 @@
 import { HOLD_KINDS } from "../../runs/unlock.ts";
+import { LONGEST_REASON, oneLine } from "../../runs/why.ts";
 import { Refusal } from "../../support/errors.ts";
 import { readReplaceAddress, readTargetAddress } from "./address.ts";
 import { readArguments, trailingWorkspace, type AllowedFlags, type Arguments } from "./flags.ts";
@@ -11,13 +12,16 @@ import { nameOf, type Word } from "./words.ts";
 export const VERBS = {
   plan: verb({
     syntax:
-      "/tf plan REPO[@BRANCH | #PR] [DIR | GLOB ...] [--all] [-w WORKSPACE] [--target ADDRESS]... [--replace ADDRESS]... [--destroy]",
+      "/tf plan REPO[@BRANCH | #PR] [DIR | GLOB ...] [--all] [-w WORKSPACE] [--target ADDRESS]... [--replace ADDRESS]... [--destroy] [--reason TEXT]",
     description: "Plan the named roots, or those that the branch affects, and ask for approval.",
     flags: ["dir", "workspace", "target", "replace"],
     switches: ["all", "destroy"],
-    read(args, words) {
+    texts: ["reason"],
+    read(args) {
       // A bare `plan` repeats the run whose thread it is typed in.
-      const target = words.length === 0 ? undefined : takeTarget(args.positional);
+      const isBare =
+        args.positional.length === 0 && Object.keys(args.flags).every((flag) => flag === "reason");
+      const target = isBare ? undefined : takeTarget(args.positional);
       const dirs = takeDirs(args);
       const all = "all" in args.flags;
       const destroy = "destroy" in args.flags;
@@ -25,7 +29,8 @@ export const VERBS = {
       const replace = distinct(args.flags.replace, readReplaceAddress);
       if (all && dirs.length > 0) throw new Refusal("Name directories or use --all, not both.");
       if (destroy && replace.length > 0) throw new Refusal("Use --destroy or --replace, not both.");
-      return { target, dirs, all, workspace: workspaceOf(args), targets, replace, destroy };
+      const reason = reasonIn(args.flags.reason);
+      return { target, dirs, all, workspace: workspaceOf(args), targets, replace, destroy, reason };
     },
   }),
   lint: verb({
@@ -138,14 +143,14 @@ interface Verb<Flag extends string, Fields> extends AllowedFlags<Flag> {
   /** Words for which this verb is suggested, by meaning where spelling would not lead to it. */
   synonyms?: string[];
   /** Takes what it needs from `args.positional`. A word that it leaves is refused. */
-  read(this: void, args: Arguments<NoInfer<Flag>>, words: Word[]): Fields;
+  read(this: void, args: Arguments<NoInfer<Flag>>): Fields;
 }
 
 function verb<Fields, Flag extends string = never>(declared: Verb<Flag, Fields>) {
   const { syntax, description, synonyms = [], read } = declared;
   function parse(words: Word[]): Fields {
     const args = readArguments(words, declared);
-    const fields = read(args, words);
+    const fields = read(args);
     const [extra] = args.positional;
     if (extra) throw new Refusal(`${echo(extra.text)} is more than this command takes.`);
     return fields;
@@ -187,6 +192,12 @@ function textIn(words: Word[]): string | undefined {
   const [first, second] = words;
   const isOneQuote = first?.quoting === "closed" && !second;
   return (isOneQuote ? first.text : words.map((word) => word.raw).join(" ")) || undefined;
+}
+
+function reasonIn(words: Word[] = []): string | undefined {
+  const reason = oneLine(textIn(words) ?? "");
+  if (reason.length <= LONGEST_REASON) return reason || undefined;
+  throw new Refusal(`The reason has ${reason.length} characters; the limit is ${LONGEST_REASON}.`);
 }
 
 function workspaceOf(args: Arguments<"workspace">): string | undefined {

@@ -75,7 +75,7 @@ export async function runCommand(slack: Serving, caller: Caller, text: string): 
   return dispatch<Message | undefined>(parseCommand(text, config.limits.command_length), {
     plan: (command) => {
       const { verb: _, target, ...request } = command;
-      if (!target) return planAgain(slack, caller);
+      if (!target) return planAgain(slack, caller, request.reason);
       return requestRun(slack, caller, repoNamed(target.repo), "plan", {
         ...request,
         branch: target.branch,
@@ -119,14 +119,16 @@ export async function runCommand(slack: Serving, caller: Caller, text: string): 
 }
 
 /** A bare `plan`: in a run's thread it plans that run again, and elsewhere it opens the form. */
-async function planAgain(slack: SlackServices, caller: Caller): Promise<undefined> {
+async function planAgain(slack: SlackServices, caller: Caller, reason?: string): Promise<undefined> {
   const id =
     caller.thread && (await findRunInThread(slack.store, { channel: caller.channel, ts: caller.thread }));
   if (!id) {
+    if (reason) throw new Refusal("Say what to plan before the reason: plan REPO@BRANCH --reason TEXT.");
     if (await openPlanForm(slack, caller)) return undefined;
     throw new Refusal("Say what to plan: plan REPO@BRANCH DIR. A bare plan works only in a run's thread.");
   }
   const run = await readRun(slack.store, id);
   const replans = operationOf(run).applies && !isStarting(run) ? { run: id } : undefined;
-  return requestRun(slack, caller, repoOf(slack.config, run.repo), "plan", repeated(run), replans);
+  const request = { ...repeated(run), reason: reason ?? run.request.reason };
+  return requestRun(slack, caller, repoOf(slack.config, run.repo), "plan", request, replans);
 }

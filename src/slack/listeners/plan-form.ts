@@ -4,6 +4,7 @@ import { LRUCache } from "lru-cache";
 import { findRepo } from "../../config/repos.ts";
 import type { Latest } from "../../requests/services.ts";
 import { code, listOf, say, type Phrase } from "../../runs/phrase.ts";
+import { oneLine } from "../../runs/why.ts";
 import { GIT_WAIT_MS } from "../../store/questions.ts";
 import { Refusal } from "../../support/errors.ts";
 import type { Intake } from "../intake.ts";
@@ -159,5 +160,6 @@ export async function submitPlanForm(
   if (failure) throw new Denied(failure);
   const gone = roots.filter((dir) => !choices.includes(dir));
   if (gone.length > 0) throw new Denied(say`${lacks(form, gone)}.`);
-  return requestRun(slack, caller, repo, "plan", { branch: form.branch, dirs: roots });
+  const reason = oneLine(fieldOf(view, "reason")?.value ?? "") || undefined;
+  return requestRun(slack, caller, repo, "plan", { branch: form.branch, dirs: roots, reason });
 }

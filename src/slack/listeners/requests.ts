@@ -38,7 +38,7 @@ export async function requestRun(
     thread,
     requester,
     responseUrl,
-    request,
+    request: { ...request, reason: request.reason && slack.redactor.scrub(request.reason) },
     replans,
   });
 }

@@ -102,7 +102,7 @@ export async function update(
 function refusalIn(view: ViewOutput, refused: Phrase): ViewResponseAction {
   const text = plainText(refused);
   const inputs = view.blocks.filter(({ type }) => type === "input").map(({ block_id }) => block_id);
-  const field = inputs.includes("reason") ? "reason" : inputs.at(-1);
+  const field = inputs.find((id) => id === "reason" || id?.startsWith("roots:")) ?? inputs.at(-1);
   const isPlain = refused.every((part) => typeof part === "string" || "code" in part);
   if (field && isPlain && text.length <= LONGEST_ERROR && !hasNote(view))
     return { response_action: "errors", errors: { [field]: text } };

@@ -1,10 +1,9 @@
 import type { InputBlock, ModalView } from "@slack/types";
 import { z } from "zod";
 import { say, type Phrase } from "../../runs/phrase.ts";
+import { LONGEST_REASON } from "../../runs/why.ts";
 import { flatten, option, plain, section, type Blocks } from "./blocks.ts";
 import type { Control } from "./controls.ts";
-
-const LONGEST_REASON = 500;
 
 export const EXPIRY_HOURS = { "4 hours": 4, "1 day": 24, "1 week": 168, "30 days": 720 };
 
@@ -160,5 +159,6 @@ export function planModal(repos: string[], form: PlanForm, roots: string[]): Mod
       ),
       String(form.revision),
     ),
+    { ...reasonInput(true), ...hint("Approvers read it at the top of the card.") },
   ]);
 }
