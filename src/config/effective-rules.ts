@@ -1,4 +1,5 @@
 import { isAbsolute } from "node:path";
+import { conditionKey } from "../runs/approval-rules.ts";
 import { rootLabel } from "../runs/names.ts";
 import type { Sharer } from "../runs/state.ts";
 import { hashOf } from "../support/hash.ts";
@@ -70,12 +71,14 @@ function combined(config: Config, own: Root, others: Root[]): EffectiveRules {
     ...one,
     break_glass: [...config.break_glass, ...one.break_glass],
   });
+  // A plan is judged by these when it is made. Who approves is looked up afresh each time.
+  const conditions = [...new Set(rules.approval_rules.map(conditionKey))].toSorted();
   return {
     ...rules,
     each: [withGlobals(own), ...others.map(withGlobals)],
     sharedWith: others.map((other) => labelOf(other, own)),
     conflict,
-    digest: hashOf([REPLANS.map((name) => rules[name]), conflict !== undefined]).slice(0, 32),
+    digest: hashOf([REPLANS.map((name) => rules[name]), conflict !== undefined, ...conditions]).slice(0, 32),
   };
 }
 

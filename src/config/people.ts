@@ -10,8 +10,11 @@ export function plannersIn(repo: RepoConfig): string[] {
   return [repo, ...repo.rules].flatMap((layer) => layer.planners ?? []);
 }
 
+/** Of any root, and of any approval rule. */
 export function approversIn(repo: RepoConfig): string[] {
-  return [repo, ...repo.rules].flatMap((layer) => layer.approvers ?? []);
+  return [repo, ...repo.rules]
+    .flatMap((layer) => [layer, ...(layer.approval_rules ?? [])])
+    .flatMap(({ approvers }) => approvers ?? []);
 }
 
 /** Those of a branch's authors whom `github_users` maps. */

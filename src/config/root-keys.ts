@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { ENGINES } from "../runs/engines.ts";
-import { both, byName, key, resolve, schemaOf, type Resolved } from "./key.ts";
+import { approvalRules } from "./approval-rules.ts";
+import { addUp, both, byName, key, resolve, schemaOf, type Resolved } from "./key.ts";
 import { STEPS_KEY } from "./steps.ts";
 import {
   amount,
@@ -75,6 +76,11 @@ export const ROOT_KEYS = {
     count,
     "How many approvers a plan needs if it destroys, replaces or forgets anything. Never fewer than approvals.",
     { default: 1, defaultInWords: "approvals" },
+  ),
+  approval_rules: key(
+    approvalRules,
+    "More approvals, from other people, for certain changes. Those of all matching rules add up.",
+    { default: [], merge: addUp, shared: addUp },
   ),
   self_approval: key(flag, "Whether the approvals of a change's requesters and authors count.", {
     default: false,

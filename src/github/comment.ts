@@ -12,6 +12,8 @@ export interface CommentRoot {
   emptyState?: string;
   findings: Finding[];
   checkBlocks?: CheckBlock[];
+  /** Its approval rules, and who is still needed for each. */
+  rules?: Phrase[];
   diff?: string;
 }
 
@@ -22,6 +24,7 @@ const ROOM = {
   path: 300,
   summary: 20_000,
   findings: 16_000,
+  rules: 6000,
   checkBlocks: 8000,
   checkMessage: 1000,
   smallestDiff: 1000,
@@ -44,23 +47,32 @@ export function pullComment(o: {
     root.findings.map((finding) => findingText(root, withoutUser(finding))),
   );
   const checks = roots.flatMap((root) => (root.checkBlocks ?? []).map((block) => checkText(root, block)));
+  const rules = roots.flatMap((root) =>
+    (root.rules ?? []).map((rule) => `- ${code(root.label)}: ${markdown(rule)}`),
+  );
   const top = [
     `### Terraform plan for ${code(o.head.slice(0, 7))}`,
     o.threadUrl && link("Open the thread in Slack", o.threadUrl),
     o.note && prose(o.note.slice(0, ROOM.note)),
     listWithin(roots.map(summaryLine), ROOM.summary, "\n", "roots"),
-    o.unclaimed
-      ?.map((part) =>
-        typeof part === "object" && "code" in part ? code(part.code.slice(0, ROOM.path)) : plainText([part]),
-      )
-      .join(""),
+    o.unclaimed && markdown(o.unclaimed),
     findings.length > 0 && `#### Findings\n\n${listWithin(findings, ROOM.findings, "\n\n", "findings")}`,
     checks.length > 0 &&
       `#### Check blocks in the plan\n\n${listWithin(checks, ROOM.checkBlocks, "\n", "check blocks")}`,
+    rules.length > 0 && `#### Approval rules\n\n${listWithin(rules, ROOM.rules, "\n", "rules")}`,
   ]
     .filter(Boolean)
     .join("\n\n");
   return [top, ...diffsWithin(roots, ROOM.whole - top.length)].join("\n\n");
+}
+
+/** For a phrase that has users' text only in its code. */
+function markdown(phrase: Phrase): string {
+  return phrase
+    .map((part) =>
+      typeof part === "object" && "code" in part ? code(part.code.slice(0, ROOM.path)) : plainText([part]),
+    )
+    .join("");
 }
 
 function destroys(root: CommentRoot): boolean {

@@ -88,12 +88,26 @@ export function listChanges(resources: ResourceChange[]): Change[] {
   });
 }
 
+const IMPORTED_FIRST = "imported first";
+const FORGETS_OLD = "the old object is forgotten, not destroyed";
+
+/** All that a change does. One that tfchat does not know may do anything. */
+export function actionsIn({ action, from, note }: Change): Action[] {
+  if (action === "unknown") return actionSchema.options;
+  const actions: Action[] = [action];
+  if (action === "replace") actions.push("create", note?.includes(FORGETS_OLD) ? "forget" : "destroy");
+  if (note?.includes(IMPORTED_FIRST)) actions.push("import");
+  return from === undefined ? actions : [...actions, "move"];
+}
+
 function noteOn({ change, deposed }: ResourceChange, action: Action): string | undefined {
   if (action === "unknown") return change.actions.join(", ");
   if (deposed) return `deposed object ${deposed}`;
-  if (action === "replace" && change.actions.includes("forget"))
-    return "the old object is forgotten, not destroyed";
-  return change.importing && action !== "import" ? "imported first" : undefined;
+  const notes = [
+    change.importing && action !== "import" && IMPORTED_FIRST,
+    action === "replace" && change.actions.includes("forget") && FORGETS_OLD,
+  ];
+  return notes.filter(Boolean).join("; ") || undefined;
 }
 
 export function countChanges(resources: ResourceChange[]): Counts {

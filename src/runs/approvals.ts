@@ -1,31 +1,27 @@
 import { hashOf } from "../support/hash.ts";
+import { ruleLabel } from "./approval-rules.ts";
+import {
+  barredFromApproving,
+  isInQuorum,
+  membersOf,
+  quorumsOf,
+  ruleQuorums,
+  standingOf,
+} from "./approvals-needed.ts";
 import { blockersOf, blockerText } from "./blockers.ts";
 import { convergeRule } from "./converge.ts";
-import { isAmong, isGroup, type Groups } from "./people.ts";
+import { isAmong, type Groups } from "./people.ts";
 import { rootLabel } from "./names.ts";
-import { operationOf } from "./operations.ts";
 import { code, counted, listOf, person, say, type Phrase } from "./phrase.ts";
 import { changeToken } from "./plan.ts";
 import { isViewIn, type RootView } from "./policy-context.ts";
-import { ownersOf, requestersOf } from "./requesters.ts";
-import { currentApprovals, isIn, removesAny, type Approval, type RunRoot } from "./root.ts";
+import { requestersOf } from "./requesters.ts";
+import { currentApprovals, isIn, type Approval, type PassedRule, type RunRoot } from "./root.ts";
+import { ruleName } from "./rule-words.ts";
 import { moveTo } from "./transitions.ts";
 
 export interface Refused {
   refused: Phrase;
-}
-
-/** A root without a plan is judged by its request. */
-export function approvalsNeeded({ run, root, policy }: RootView): number {
-  const removes = root.plan ? removesAny(root) : operationOf(run).destroys;
-  return Math.max(
-    ...policy.rules.map((rules) => Math.max(rules.approvals, removes ? rules.destroy_approvals : 0)),
-  );
-}
-
-/** Those who may not approve, because the change is their own. */
-export function barredFromApproving(view: RootView): string[] {
-  return view.policy.rules.every((rules) => rules.self_approval) ? [] : ownersOf(view);
 }
 
 /** Each set of rules' approvers, less those who may not approve their own change. */
@@ -40,7 +36,7 @@ export function whyNotSecondRequester(
   groups: Groups,
   mayPlan: (user: string) => boolean,
 ): Phrase | undefined {
-  const { run, root, policy } = view;
+  const { run, root } = view;
   const { requester } = run;
   const barred = barredFromApproving({ ...view, run: { ...run, requester: undefined } });
   const first = barred.find(mayPlan);
@@ -48,15 +44,15 @@ export function whyNotSecondRequester(
     return undefined;
   // Nobody approves such a plan anyway.
   if (blockersOf(view).some(({ kind }) => kind === "apply-from")) return undefined;
-  if (policy.rules.some(({ approvers }) => approvers.some((id) => isGroup(id) && !groups[id])))
-    return undefined;
 
-  const left = [...new Set(policy.rules[0].approvers.flatMap((id) => groups[id] ?? id))].filter(
-    (user) => !barred.includes(user) && policy.rules.every((rules) => isAmong(user, rules.approvers, groups)),
-  );
-  const needed = approvalsNeeded(view);
-  if (left.length !== needed || !left.includes(requester)) return undefined;
-  return say`This request would leave too few approvers for ${code(rootLabel(root))}. It needs ${counted(needed, "approval")}, and nobody who has asked for a plan of this change, or wrote it, may give one. ${person(first)} should ask for the plan, so that ${person(requester)} can approve it.`;
+  const short = quorumsOf(view).find((quorum) => {
+    const left = membersOf(quorum, barred, groups);
+    // A rule that is newer than the plan may well not be about it.
+    return left?.length === quorum.needed && left.includes(requester) && (!quorum.rule || quorum.match);
+  });
+  if (!short) return undefined;
+  const who = short.rule ? say`The approval rule ${ruleName(ruleLabel(short.rule))}` : "It";
+  return say`This request would leave too few approvers for ${code(rootLabel(root))}. ${who} needs ${counted(short.needed, "approval")}, and nobody who has asked for a plan of this change, or wrote it, may give one. ${person(first)} should ask for the plan, so that ${person(requester)} can approve it.`;
 }
 
 function whyOwnChange(view: RootView, user: string): Phrase {
@@ -73,10 +69,10 @@ export function whyNotApprover(view: RootView, user: string, groups: Groups): Ph
   const { policy } = view;
   if (barredFromApproving(view).includes(user)) return whyOwnChange(view, user);
   const closed = policy.rules.find((rules) => !isAmong(user, rules.approvers, groups));
-  return (
-    closed &&
-    say`You are not an approver of this root. Only ${listOf(closed.approvers.map(person))} may approve it.`
-  );
+  const ofRules = ruleQuorums(view);
+  if (!closed || ofRules.some((quorum) => isInQuorum(user, quorum, groups))) return undefined;
+  const others = [...new Set(ofRules.flatMap(({ rule }) => rule.approvers))].map(person);
+  return say`You are not an approver of this root. Only ${listOf(closed.approvers.map(person))} may approve it${others.length > 0 ? say`, and ${listOf(others)} for its approval rules` : []}.`;
 }
 
 function mayBreakGlass({ policy }: RootView, user: string, groups: Groups): boolean {
@@ -92,8 +88,26 @@ export function countingApprovals(view: RootView, groups: Groups): Approval[] {
 }
 
 export function isApproved(view: RootView, groups: Groups): boolean {
-  const approvals = countingApprovals(view, groups);
-  return approvals.some(({ how }) => how !== "button") || approvals.length >= approvalsNeeded(view);
+  return (
+    countingApprovals(view, groups).some(({ how }) => how !== "button") ||
+    quorumsOf(view).every((quorum) => standingOf(view, quorum, groups).missing === 0)
+  );
+}
+
+/** The approval rules that still lack approvals, if there are any. */
+export function unmetRules(view: RootView, groups: Groups): PassedRule[] | undefined {
+  const unmet = ruleQuorums(view)
+    .filter((quorum) => standingOf(view, quorum, groups).missing > 0)
+    .map(({ rule }) => ({ rule: ruleLabel(rule), approvers: rule.approvers }));
+  return unmet.length > 0 ? unmet : undefined;
+}
+
+/** What an apply goes on record with. The rules may have changed since the glass was broken. */
+export function approvalsAtApply(view: RootView): Approval[] {
+  const { groups } = view.policy;
+  return countingApprovals(view, groups).map((approval) =>
+    approval.how === "break-glass" ? { ...approval, passed: unmetRules(view, groups) } : approval,
+  );
 }
 
 /** Binds a button to what its card showed: the change, and the findings beside it. */
@@ -116,7 +130,7 @@ export function notOpen({ root }: RootView): Refused {
 
 export function approve(
   view: RootView,
-  { by, how }: Omit<Approval, "change">,
+  { by, how }: Pick<Approval, "by" | "how">,
   groups: Groups,
 ): RunRoot | Refused {
   if (!isViewIn(view, "awaiting approval")) return notOpen(view);
@@ -132,7 +146,11 @@ export function approve(
 
   const earlier = currentApprovals(root);
   const repeated = earlier.some((approval) => approval.by === by && approval.how === how);
-  const approvals = repeated ? earlier : [...earlier, { by, how, change: changeToken(root.plan) }];
+  const passed = how === "break-glass" ? unmetRules(view, groups) : undefined;
+  const given = { by, how, change: changeToken(root.plan), ...(passed && { passed }) };
+  const approvals = repeated
+    ? earlier.map((one) => (one.by === by && one.how === how ? given : one))
+    : [...earlier, given];
   const next = { ...root, approvals, why: undefined };
   if (isApproved({ ...view, root: next }, groups)) return moveTo(next, "approved");
   return repeated ? { refused: say`You have already approved this plan. It needs another approver.` } : next;

@@ -1,3 +1,4 @@
+import { triggeredRules } from "./approvals-needed.ts";
 import { fingerprintIn } from "./drift.ts";
 import { otherEngine } from "./engines.ts";
 import { rootLabel, type RootName } from "./names.ts";
@@ -26,6 +27,7 @@ export function whyConvergeAsks(view: RootView): string | undefined {
   if (!view.root.plan) return "it has no plan";
   const { counts, findingKinds, findingCount, knowsBefore, drift, comparison } = view.root.plan;
   if (view.policy.state?.needsPerson) return "the root was unlocked, or an apply of it was interrupted";
+  if (triggeredRules(view).length > 0) return "it triggers an approval rule";
   if (findingKinds.includes("foreign-destroy"))
     return "it destroys something that the default branch did not declare";
   if (findingKinds.includes("empty-state")) return "its state is empty, and the real one may be elsewhere";

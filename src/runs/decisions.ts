@@ -1,5 +1,6 @@
 import { moveTo } from "./transitions.ts";
-import { approve, notOpen, shownToken, takeOverToken, type Refused } from "./approvals.ts";
+import { triggeredRules } from "./approvals-needed.ts";
+import { approve, notOpen, shownToken, takeOverToken, unmetRules, type Refused } from "./approvals.ts";
 import { blockersOf, opposingHold } from "./blockers.ts";
 import { APPROVE_ALONE, destroysAnothers } from "./cross-root.ts";
 import { canCommitFix } from "./fixes.ts";
@@ -8,6 +9,7 @@ import { listOf, person, say } from "./phrase.ts";
 import { isViewIn, type RootView } from "./policy-context.ts";
 import { requestersOf } from "./requesters.ts";
 import { withNote, type RootIn, type RunRoot } from "./root.ts";
+import { describePassed } from "./rule-words.ts";
 import { onDefaultBranch } from "./run.ts";
 import { cancelled, stoppedBy, stopWords, withStopReason } from "./stopping.ts";
 import type { Task } from "./tasks.ts";
@@ -73,11 +75,10 @@ export function whyNotStop(
 
 function whyNotStopRoot(view: RootView, decision: Decision, what: string): Refused | undefined {
   const { policy } = view;
-  return whyNotStop(
-    [...requestersOf(view), ...policy.admins, ...policy.rules.flatMap((rules) => rules.approvers)],
-    decision,
-    what,
+  const approvers = [...policy.rules, ...triggeredRules(view).map(({ rule }) => rule)].flatMap(
+    (rules) => rules.approvers,
   );
+  return whyNotStop([...requestersOf(view), ...policy.admins, ...approvers], decision, what);
 }
 
 function whyNotAdmin({ policy }: RootView, { user, groups }: Decision, what: string): Refused | undefined {
@@ -95,7 +96,8 @@ function breakGlass(view: RootView, { user, groups, reason }: Decision): Decided
   const next = approve(view, { by: user, how: "break-glass" }, groups);
   if ("refused" in next) return next;
   const approvers = listOf(view.policy.rules[0].approvers.map(person));
-  const text = say`Break glass: ${person(user)} is applying this alone, without ${approvers}. Reason: ${reason}`;
+  const passed = unmetRules(view, groups);
+  const text = say`Break glass: ${person(user)} is applying this alone, without ${approvers}.${passed ? say` ${describePassed(passed)}` : []} Reason: ${reason}`;
   return withNote(next, { text, broadcast: true });
 }
 

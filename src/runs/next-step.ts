@@ -1,3 +1,4 @@
+import { triggeredRules } from "./approvals-needed.ts";
 import { approve } from "./approvals.ts";
 import { blockersOf, blockerText, isApprovable } from "./blockers.ts";
 import { convergeRule } from "./converge.ts";
@@ -19,9 +20,11 @@ export function stepFor(view: RootView, order: Order, slots: number, now: number
   if (!isWaiting(root)) return undefined;
   if (root.plan.expiresAt <= now) return stop(root, "expired", say`The plan expired before it was applied.`);
 
-  // Under the lock, the apply job sees to this, and so it does for a plan of version 0.1.
+  // Under the lock, the apply job sees to this, and so it does for a plan of version 0.1 that no approval rule holds up.
   const isOutdated =
-    root.plan.rules !== undefined && hasOtherRules(view) && root.replannedFor !== policy.rulesDigest;
+    (root.plan.rules !== undefined || triggeredRules(view).length > 0) &&
+    hasOtherRules(view) &&
+    root.replannedFor !== policy.rulesDigest;
   if (isOutdated && root.status !== "waiting for lock")
     return moveTo(
       { ...root, replannedFor: policy.rulesDigest },

@@ -12,6 +12,7 @@ import { findingSchema, moveSchema } from "../review/findings.ts";
 import { riskKindSchema, riskSchema } from "../review/risks/risk.ts";
 import { unmatchedSchema } from "../review/unmatched.ts";
 import { hashOf } from "../support/hash.ts";
+import { ruleMatchesSchema } from "./approval-rules.ts";
 import { rootNameSchema } from "./names.ts";
 import { sharerSchema } from "./state.ts";
 
@@ -96,6 +97,8 @@ export const planSchema = z.object({
   riskCount: z.number().optional(),
   /** Kinds of risk, those cut from `risks` included. */
   riskKinds: z.array(riskKindSchema).optional(),
+  /** What the whole plan triggers of the approval rules that it was made under. */
+  ruleMatches: ruleMatchesSchema.optional(),
   moveCount: z.number(),
   /** False when nothing is known of the code that the state was made from. */
   knowsBefore: z.boolean(),

@@ -1,3 +1,4 @@
+import type { ApprovalRule } from "./approval-rules.ts";
 import { rootLabel, type RootName } from "./names.ts";
 import type { Groups } from "./people.ts";
 import type { Acknowledgement } from "./root-record.ts";
@@ -22,12 +23,14 @@ export interface ApprovalRules {
 export interface PolicyContext {
   /** The root's own rules, then those of each root that shares its state. All must be met. */
   rules: [ApprovalRules, ...ApprovalRules[]];
+  /** Of all those roots. */
+  approvalRules: ApprovalRule[];
   /** Of how the root's plans are checked and run now. */
   rulesDigest: string;
   pool: string;
   /** The names of those other roots. */
   sharedWith: string[];
-  /** The last known members of the rules' user groups, for a root that has approvals. */
+  /** The last known members of the rules' user groups, for a root that has approvals or approval rules. */
   groups: Groups;
   admins: string[];
   /** The pull request's author, as a Slack user. */
@@ -85,7 +88,11 @@ export function hasOtherRules({ root, policy }: RootView): boolean {
 }
 
 export function peopleIn({ policy }: RootView): string[] {
-  return [...policy.admins, ...policy.rules.flatMap((rules) => [...rules.approvers, ...rules.break_glass])];
+  return [
+    ...policy.admins,
+    ...policy.rules.flatMap((rules) => [...rules.approvers, ...rules.break_glass]),
+    ...policy.approvalRules.flatMap((rule) => rule.approvers),
+  ];
 }
 
 export function requirementsOf({ policy }: RootView): ApprovalRules["require"] {

@@ -5,11 +5,17 @@ import { rootIdSchema, rootNameSchema } from "./names.ts";
 import { phraseSchema } from "./phrase.ts";
 import { changeToken, checkSchema, planSchema, type Plan } from "./plan.ts";
 
+const passedRuleSchema = z.object({ rule: z.string(), approvers: z.array(z.string()) });
+export type PassedRule = z.output<typeof passedRuleSchema>;
+export const passedRulesSchema = z.array(passedRuleSchema);
+
 const approvalSchema = z.object({
   /** A Slack user, or the name of the converge rule. */
   by: z.string(),
   how: z.enum(["button", "break-glass", "converge"]),
   change: z.string(),
+  /** The approval rules that Break glass passed: at the click, and then at the apply. */
+  passed: passedRulesSchema.optional(),
 });
 export type Approval = z.output<typeof approvalSchema>;
 

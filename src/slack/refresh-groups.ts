@@ -1,3 +1,4 @@
+import { triggeredRules } from "../runs/approvals-needed.ts";
 import { peopleIn } from "../runs/policy-context.ts";
 import { isStarted } from "../runs/run.ts";
 import { isWaiting } from "../runs/transitions.ts";
@@ -14,8 +15,10 @@ export async function refreshGroups({ store, config, directory }: SlackServices)
     .filter(isStarted)
     .filter(({ repo }) => repo in config.repos)) {
     for (const root of await readRoots(store, run)) {
-      if (!isWaiting(root) || root.approvals.length === 0) continue;
-      people.push(...peopleIn(await viewOf(reader, config, run, root)));
+      if (!isWaiting(root) || (root.approvals.length === 0 && !root.plan.ruleMatches)) continue;
+      const view = await viewOf(reader, config, run, root);
+      // A card says when too few are left for a rule.
+      if (root.approvals.length > 0 || triggeredRules(view).length > 0) people.push(...peopleIn(view));
     }
   }
   await directory.groupsAmong(people, 0);

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import type { Redis } from "ioredis";
 import { countsSchema } from "../review/changes.ts";
+import { passedRulesSchema } from "../runs/root.ts";
 import { indexes, parseStored } from "./keys.ts";
 import type { Store } from "./store.ts";
 import type { Transaction } from "./transaction.ts";
@@ -26,6 +27,8 @@ const auditEntrySchema = z.object({
   base: text,
   digest: text,
   approvers: texts,
+  /** The approval rules that Break glass passed. */
+  passedRules: passedRulesSchema.optional(),
   /** The plan's until its apply has ended, and then what the apply did. */
   counts: countsSchema.optional(),
   /** Set where `counts` are the apply's. Version 0.1 gave the plan's for a failed apply too. */

@@ -143,5 +143,6 @@ function auditRoot(tx: Transaction, run: Run, root: RunRoot, entry: AuditFields 
     counts: root.apply?.endedAt === undefined ? root.plan?.counts : root.apply.counts,
     counted: root.apply?.counts && "apply",
     approvers: approvers.length > 0 ? approvers : undefined,
+    passedRules: currentApprovals(root).findLast(({ passed }) => passed)?.passed,
   });
 }

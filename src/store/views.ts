@@ -54,6 +54,7 @@ export async function viewOf<Root extends RunRoot>(
   const rules = effectiveRules(config, repo, own, sharers);
   const policy: PolicyContext = {
     rules: rules.each,
+    approvalRules: rules.approval_rules,
     rulesDigest: rules.digest,
     pool: rules.pool,
     sharedWith: rules.sharedWith,
@@ -93,7 +94,7 @@ export async function viewOf<Root extends RunRoot>(
   const [{ revealed, promotedInputs, acknowledgement }, unpromoted, groups, loss] = await Promise.all([
     readRecord(reader, run.repo, root),
     Promise.all((root.plan?.prerequisites ?? []).map(unlessPromoted)),
-    root.approvals?.length ? knownGroups(reader, peopleIn(view)) : {},
+    root.approvals?.length || policy.approvalRules.length > 0 ? knownGroups(reader, peopleIn(view)) : {},
     openLoss(reader),
   ]);
   policy.unpromoted = unpromoted.flat();

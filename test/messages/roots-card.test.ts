@@ -18,7 +18,7 @@ const run = {
   orphanedRoots: [],
 };
 const rules = { approvers: ["S0SRE"], approvals: 1, destroy_approvals: 1, apply_from: "any_branch" };
-const policy = { rules: [rules], admins: [], locks: [], unpromoted: [] };
+const policy = { rules: [rules], approvalRules: [], groups: {}, admins: [], locks: [], unpromoted: [] };
 
 function planned(counts, status = "awaiting approval") {
   const plan = {

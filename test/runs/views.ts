@@ -115,6 +115,7 @@ export function viewWith({ branch = "feature", run, root, policy }: Differences 
     tasks: [],
     policy: {
       rules: [rulesWith()],
+      approvalRules: [],
       rulesDigest: "rules",
       pool: "default",
       sharedWith: [],

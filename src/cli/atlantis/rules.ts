@@ -41,7 +41,7 @@ function withPlaceholder(value: Value | undefined, name: string, placeholder: st
     "gi",
   );
   const replace = (text: string) => text.replaceAll(word, (found) => (found === name ? placeholder : found));
-  if (Array.isArray(value)) return value.map(replace) as Value;
+  if (Array.isArray(value)) return (value as string[]).map(replace) as Value;
   return typeof value === "string" ? replace(value) : value;
 }
 

@@ -1,5 +1,6 @@
 import { rootsAt, rulesFor, type RootRules } from "../../config/rules.ts";
 import type { RepoConfig } from "../../config/schema.ts";
+import { ruleLabel } from "../../runs/approval-rules.ts";
 import { isGroup, type Groups } from "../../runs/people.ts";
 import { counted } from "../../runs/phrase.ts";
 import { rootsBy, someOf, type Report } from "./report.ts";
@@ -18,15 +19,30 @@ export function checkApprovals(
 ): void {
   const dirs = roots?.map(({ dir }) => dir) ?? ["**", ...new Set(repo.rules.flatMap((rule) => rule.match))];
   const names = dirs.flatMap((dir) => rootsAt(repo, dir));
-  for (const [{ level, text }, found] of rootsBy(names, (name) => [judge(rulesFor(repo, name), groups)]))
+  for (const [{ level, text }, found] of rootsBy(names, (name) => findingsOn(rulesFor(repo, name), groups)))
     report[level](`Approvals in ${someOf(found)}: ${text}`);
 }
 
-function judge(rules: RootRules, groups: Groups): Finding {
-  const approvers = membersOf(rules.approvers, groups);
-  if (!approvers) return { level: "skip", text: "they cannot be counted without the user groups' members." };
+function findingsOn(rules: RootRules, groups: Groups): Finding[] {
   const key = rules.destroy_approvals > rules.approvals ? "destroy_approvals" : "approvals";
-  const needed = rules[key];
+  const ofRules = rules.approval_rules.map((rule) => {
+    const { level, text } = judge(
+      rules,
+      { people: rule.approvers, key: "approvals", needed: rule.approvals },
+      groups,
+    );
+    return { level, text: `for the approval rule "${ruleLabel(rule)}", ${text}` };
+  });
+  return [judge(rules, { people: rules.approvers, key, needed: rules[key] }, groups), ...ofRules];
+}
+
+function judge(
+  rules: RootRules,
+  { people, key, needed }: { people: string[]; key: string; needed: number },
+  groups: Groups,
+): Finding {
+  const approvers = membersOf(people, groups);
+  if (!approvers) return { level: "skip", text: "they cannot be counted without the user groups' members." };
   const sum = `${key} is ${needed}, with ${counted(approvers.size, "approver")}`;
   if (approvers.size < needed)
     return { level: "problem", text: `${sum}, so it can never be reached. Add approvers, or lower ${key}.` };

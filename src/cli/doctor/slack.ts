@@ -2,6 +2,7 @@ import { readFile } from "node:fs/promises";
 import type { WebClient } from "@slack/web-api";
 import { parse } from "yaml";
 import type { Environment } from "../../config/environment.ts";
+import { approversIn } from "../../config/people.ts";
 import type { Config } from "../../config/schema.ts";
 import { isGroup, type Groups } from "../../runs/people.ts";
 import { counted } from "../../runs/phrase.ts";
@@ -147,10 +148,8 @@ function groupsIn(config: Config): Set<string> {
   const lists = [
     config.admins,
     config.break_glass,
-    ...repos.map((repo) => repo.notify),
-    ...repos
-      .flatMap((repo) => [repo, ...repo.rules])
-      .flatMap((layer) => [layer.planners, layer.approvers, layer.break_glass]),
+    ...repos.flatMap((repo) => [repo.notify, approversIn(repo)]),
+    ...repos.flatMap((repo) => [repo, ...repo.rules]).flatMap((layer) => [layer.planners, layer.break_glass]),
   ];
   return new Set(lists.flatMap((people) => people?.filter(isGroup) ?? []));
 }

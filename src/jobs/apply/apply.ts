@@ -2,7 +2,7 @@ import { nanoid } from "nanoid";
 import { RemoteUnreachable } from "../../git/mirror.ts";
 import type { StateRecord } from "../../runs/state.ts";
 import { moveTo } from "../../runs/transitions.ts";
-import { countingApprovals, isApproved } from "../../runs/approvals.ts";
+import { approvalsAtApply, isApproved } from "../../runs/approvals.ts";
 import { blockersAtApply, blockersOf, blockerText, type Blocker } from "../../runs/blockers.ts";
 import { actorOf, hasLock, withSharer } from "../../runs/holds.ts";
 import { rootKey, type RootId } from "../../runs/names.ts";
@@ -276,7 +276,7 @@ function claimApply(attempt: ApplyAttempt, id: string): Promise<boolean> {
       const next = state.key === root.state.key ? { ...withSharer(state, run, root), applying } : state;
       saveState(tx, { ...next, applies: state.applies + 1 });
     }
-    const approvals = countingApprovals(view, view.policy.groups);
+    const approvals = approvalsAtApply(view);
     const apply = { id, startedAt: tx.now, progress: progressOf([]), holder: ownersOf(view)[0] };
     await saveRoot(tx, moveTo({ ...root, approvals, apply }, "applying"));
     return true;

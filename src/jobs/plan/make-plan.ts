@@ -5,6 +5,7 @@ import type { ReviewFacts } from "../../review/findings.ts";
 import { maskReview } from "../../review/mask.ts";
 import { objectsAfter } from "../../review/objects.ts";
 import { describeUnmatched } from "../../review/unmatched.ts";
+import { matchRules } from "../../runs/approval-rules.ts";
 import { otherEngine, TITLES, whyEngineIsRefused, type EngineName } from "../../runs/engines.ts";
 import { liveApply } from "../../runs/holds.ts";
 import { operationOf } from "../../runs/operations.ts";
@@ -151,6 +152,7 @@ async function planIn(
   let context: PlanContext | undefined;
   let digest: string | undefined;
   let unmatched: Plan["unmatched"];
+  let ruleMatches: Plan["ruleMatches"];
 
   const { targets, replace } = run.request;
   if (result.changed || result.warnsOfChecks || targets.length + replace.length > 0) {
@@ -162,13 +164,15 @@ async function planIn(
       result.changed ? onCounts?.(result.counts) : undefined,
     ]);
     const facts = { ...found?.facts, secrets: redactor.secrets, targets, replace };
-    const whole = maskReview(await reviewOffThread(jsonPath, facts), redactor);
+    const unmasked = await reviewOffThread(jsonPath, facts);
+    const whole = maskReview(unmasked, redactor);
     unmatched = whole.unmatched?.length ? whole.unmatched : undefined;
     if (unmatched && run.rootCount === 1) throw new Refusal(unmatched.map(describeUnmatched).join(" "));
     changed = result.changed && !whole.onlyReads;
     review = changed ? whole : { ...UNCHANGED, checkBlocks: whole.checkBlocks };
     if (changed && bundle) {
       context = found;
+      ruleMatches = matchRules(open.rules.approval_rules, unmasked, (at) => redactor.scrubAddress(at));
       checks.push(...(checking ? [] : await check()), ...(await policyChecks(job, jsonPath)));
       digest = await saveBundle(store, id, { bundle, secrets: redactor.secrets }, lifeMs);
     }
@@ -206,6 +210,7 @@ async function planIn(
     knowsBefore: context?.knowsBefore ?? false,
     warnings: [...switches, ...review.warnings, ...open.definition.advice, ...warnings].slice(0, 5),
     unmatched,
+    ruleMatches,
     usesMockOutputs: result.usesMockOutputs,
     unusedVarFiles: mayApply ? await unusedVarFilesOf(open.layout, code.root.dir) : undefined,
     prerequisites: context?.prerequisites ?? [],

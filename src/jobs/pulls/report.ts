@@ -23,6 +23,7 @@ import type { Store } from "../../store/store.ts";
 import { messageOf } from "../../support/errors.ts";
 import type { WorkerServices } from "../services.ts";
 import { readBranch } from "./branch-roots.ts";
+import { rulesForComment } from "./comment-rules.ts";
 import { Reporter } from "./reporter.ts";
 
 type Needs = Pick<WorkerServices, "config" | "store" | "log" | "github" | "redactor">;
@@ -53,7 +54,7 @@ function isUnderWay({ root }: BranchRoot): boolean {
 }
 
 async function report(
-  { store, github, redactor }: Needs & { github: GitHub },
+  { store, config, github, redactor }: Needs & { github: GitHub },
   reporter: Reporter,
   repo: RepoConfig & { github: string },
   run: StartedRun,
@@ -81,8 +82,9 @@ async function report(
     entry.root?.plan?.id,
     entry.root?.run,
   ]);
+  const rules = await Promise.all(roots.map(({ root }) => rulesForComment({ store, config }, root)));
   const comment = {
-    content: [pull.number, run.link, shown, run.unclaimed],
+    content: [pull.number, run.link, shown, rules, run.unclaimed],
     outcome: [pull.number, run.id, statuses.map(outcomeOf)],
   };
   await reporter.tell("comment", comment, async () => {
@@ -92,7 +94,9 @@ async function report(
       note: roots.length === 0 ? "No root is affected." : undefined,
       unclaimed:
         run.unclaimed && describeUnclaimed(run.unclaimed, `${repo.name}#${pull.number}`, FILES_NAMED),
-      roots: await Promise.all(roots.map((root) => commentPart(store, root))),
+      roots: await Promise.all(
+        roots.map(async (root, at) => ({ ...(await commentPart(store, root)), rules: rules[at] })),
+      ),
     });
     await github.upsertComment(slug, pull.number, redactor.scrub(body));
   });

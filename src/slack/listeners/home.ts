@@ -1,7 +1,8 @@
 import type { App } from "@slack/bolt";
 import type { RepoConfig } from "../../config/schema.ts";
 import type { Latest } from "../../requests/services.ts";
-import { whyNotApprover } from "../../runs/approvals.ts";
+import { quorumsAwaiting } from "../../runs/approvals-needed.ts";
+import { isApproved, whyNotApprover } from "../../runs/approvals.ts";
 import { isApprovable } from "../../runs/blockers.ts";
 import { acknowledgementOf } from "../../runs/drift-record.ts";
 import type { RootView } from "../../runs/policy-context.ts";
@@ -14,6 +15,7 @@ import { recordsOf } from "../../store/states.ts";
 import { readRunView, repoOf } from "../../store/views.ts";
 import type { Membership } from "../directory.ts";
 import { homeView, type Home } from "../messages/home.ts";
+import { rulesAwaiting } from "../messages/rule-lines.ts";
 import type { SlackServices } from "../services.ts";
 import { checkDeletedRoots } from "./drift.ts";
 import { checkHolds, holdsOf } from "./holds.ts";
@@ -58,8 +60,11 @@ async function homeOf(
     );
   const needsViewer = (view: RootView) =>
     isApprovable(view) &&
-    !whyNotApprover(view, user, groups) &&
-    !currentApprovals(view.root).some(({ by }) => by === user);
+    (quorumsAwaiting(view, user, groups).length > 0 ||
+      // It was sent back with all its approvals, and any approver can start it again.
+      (isApproved(view, groups) &&
+        !whyNotApprover(view, user, groups) &&
+        !currentApprovals(view.root).some(({ by }) => by === user)));
   const records = (await Promise.all(repos.map((repo) => recordsOf(store, repo.id)))).flatMap((ofRepo) =>
     ofRepo.toSorted((a, b) => a.dir.localeCompare(b.dir)),
   );
@@ -67,9 +72,9 @@ async function homeOf(
   return {
     unread,
     hasRepos: repos.length > 0,
-    awaitingViewer: (await viewsOf(await unfinishedRuns(store))).filter(({ roots }) =>
-      roots.some(needsViewer),
-    ),
+    awaitingViewer: (await viewsOf(await unfinishedRuns(store)))
+      .filter(({ roots }) => roots.some(needsViewer))
+      .map((view) => ({ view, rules: rulesAwaiting(view.roots, user, groups) })),
     ownRuns: await viewsOf(await latestRunsOf(store, user, OWN_RUNS_SHOWN)),
     holds: (await Promise.all(repos.map((repo) => holdsOf(slack, repo)))).flat(),
     drifted: await Promise.all(

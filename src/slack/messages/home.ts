@@ -21,7 +21,8 @@ import { acknowledgementLine, DRIFT_WORDS } from "./drift-report.ts";
 const MOST_PER_LIST = 20;
 
 export interface Home {
-  awaitingViewer: RunView[];
+  /** With the approval rules that wait for the viewer. */
+  awaitingViewer: { view: RunView; rules: Phrase[] }[];
   ownRuns: RunView[];
   holds: Phrase[];
   drifted: {
@@ -59,7 +60,11 @@ export function homeView({ awaitingViewer, ownRuns, holds, drifted, unread, hasR
     unread.length > 0 ? "It is not known whether anything waits for you." : "Nothing waits for you.";
   const blocks: Blocks = hasRepos
     ? [
-        list("Waiting for your approval", awaitingViewer.map(runLine), noneWaiting),
+        list(
+          "Waiting for your approval",
+          awaitingViewer.map(({ view, rules }) => lines([runLine(view), ...rules])),
+          noneWaiting,
+        ),
         list("Your runs", ownRuns.map(runLine), "You have no recent runs."),
         list("Locks and holds", holds, "No root is locked or held."),
         list(

@@ -1,3 +1,4 @@
+import { ruleQuorums, standingOf } from "../../runs/approvals-needed.ts";
 import { isApprovable } from "../../runs/blockers.ts";
 import { convergeRule } from "../../runs/converge.ts";
 import { operationOf } from "../../runs/operations.ts";
@@ -50,10 +51,17 @@ function stopReasons(outbox: Outbox): OneOff[] {
 function toApprovers(outbox: Outbox): OneOff[] {
   const keyOf = ({ root }: RootView) => `ready:${root.index}:${root.plan ? changeToken(root.plan) : ""}`;
   const ready = outbox.view.roots.filter((view) => isApprovable(view) && !convergeRule(view));
+  // A reload can bring a rule, or new approvers for one, to a change that has been announced.
+  const keysOf = (view: RootView) => [
+    keyOf(view),
+    ...ruleQuorums(view)
+      .filter((quorum) => standingOf(view, quorum).missing > 0)
+      .map(({ rule }) => `${keyOf(view)}:${hashOf(rule.approvers).slice(0, 12)}`),
+  ];
   return once(
     outbox,
-    ready.map((view) => [keyOf(view), view]),
-    readyMessage,
+    ready.flatMap((view) => keysOf(view).map((key): [string, RootView] => [key, view])),
+    (views) => readyMessage([...new Set(views)]),
   );
 }
 

@@ -1,5 +1,5 @@
 import { findingsAsHcl } from "../../review/findings.ts";
-import { eligibleApprovers } from "../../runs/approvals.ts";
+import { whomToAsk } from "../../runs/approvals-needed.ts";
 import { rootLabel } from "../../runs/names.ts";
 import { code, counted, listOf, person, say, type Phrase } from "../../runs/phrase.ts";
 import { describeCounts, describeProblems, type PlanDetail } from "../../runs/plan.ts";
@@ -106,7 +106,7 @@ export function progressMessage({ root }: RootView): Message {
 }
 
 export function readyMessage(ready: RootView[]): Message {
-  const approvers = ready.flatMap((view) => eligibleApprovers(view)[0] ?? []);
+  const approvers = ready.flatMap(whomToAsk);
   const [only, ...others] = ready;
   const what =
     only?.root.plan && others.length === 0

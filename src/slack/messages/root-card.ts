@@ -20,6 +20,7 @@ import {
 import { changeBlocks, checkBlockLines, checkLines, findingBlocks, stateLines } from "./plan-blocks.ts";
 import { rootButtons } from "./root-buttons.ts";
 import { approvalLine, headline, statusLines } from "./root-status.ts";
+import { ruleBlocks } from "./rule-lines.ts";
 import {
   flagLines,
   orphanedLines,
@@ -68,6 +69,7 @@ export function rootCard(view: RootView, order: Order): Message {
         run.rootCount === 1 && unclaimedLine(view, room),
       ]),
     ),
+    ruleBlocks([view], room),
     section(lines([approvalLine(view), ...statusLines(view, order, blockers)])),
     actions(rootButtons(view, blockers)),
   ]);

@@ -1,4 +1,4 @@
-import { approvalsNeeded, countingApprovals } from "../../runs/approvals.ts";
+import { ownQuorum, standingOf } from "../../runs/approvals-needed.ts";
 import { blockersOf, describeBlocker, isApprovable } from "../../runs/blockers.ts";
 import { destroysAnothers } from "../../runs/cross-root.ts";
 import { rootLabel } from "../../runs/names.ts";
@@ -7,6 +7,7 @@ import { bold, code, listOf, say, type Phrase } from "../../runs/phrase.ts";
 import { describeCounts } from "../../runs/plan.ts";
 import type { RootView } from "../../runs/policy-context.ts";
 import { countsOf, removesAny, whyUnproven } from "../../runs/root.ts";
+import { ruleReports } from "../../runs/rule-words.ts";
 import { isPickedByChange } from "../../runs/run.ts";
 import { isPlanning, isWaiting } from "../../runs/transitions.ts";
 import { clip, joined } from "./blocks.ts";
@@ -38,6 +39,7 @@ export function rootLine(view: RootView, order: Order): Phrase {
   const failing = root.apply
     ? []
     : (plan?.checkBlocks?.shown ?? []).filter(({ status }) => status === "failed");
+  const own = ownQuorum(view);
   const notes = joined([
     isPickedByChange(run) && [clip(root.reason, 120)],
     changed && plan.totals.output !== undefined && plan.changes.length === 0 && ["only outputs change"],
@@ -57,9 +59,8 @@ export function rootLine(view: RootView, order: Order): Phrase {
       )}`,
     ...(isWaiting(root) ? blockersOf(view).map(describeBlocker) : []),
     isApprovable(view) &&
-      approvalsNeeded(view) > 1 && [
-        `${countingApprovals(view, view.policy.groups).length} of ${approvalsNeeded(view)} approvals`,
-      ],
+      own.needed > 1 && [`${standingOf(view, own).given.length} of ${own.needed} approvals`],
+    ruleReports(view).some(({ isOpen }) => isOpen) && ["🔒 waits for an approval rule"],
     root.status === "waiting for lock" && queueLine(view),
     ["skipped", "stale", "awaiting approval", "not applied"].includes(root.status) && root.why,
     root.apply?.warning,

@@ -1,10 +1,6 @@
 import { DEFAULT_POOL } from "../../config/rules.ts";
-import {
-  approvalsNeeded,
-  barredFromApproving,
-  countingApprovals,
-  eligibleApprovers,
-} from "../../runs/approvals.ts";
+import { barredFromApproving, ownQuorum, standingOf } from "../../runs/approvals-needed.ts";
+import { countingApprovals, eligibleApprovers, isApproved } from "../../runs/approvals.ts";
 import { blockersAtApply, blockersOf, describeBlocker, wayPast, type Blocker } from "../../runs/blockers.ts";
 import { replacementOf } from "../../runs/branch.ts";
 import { revertsAcknowledged, whyConvergeAsks } from "../../runs/converge.ts";
@@ -48,17 +44,21 @@ export function approvalLine(view: RootView): Phrase {
     " ",
   );
   if (root.status !== "awaiting approval") return approvedBy;
-  const needed = approvalsNeeded(view);
+  const own = ownQuorum(view);
+  const { needed } = own;
+  const { missing } = standingOf(view, own);
   const eligible = eligibleApprovers(view);
   if (eligible.some((approvers) => approvers.length === 0))
     return say`Nobody else may approve this. An operator can add approvers, or set ${code("self_approval")}.`;
   const lists = new Map(eligible.map((approvers) => [approvers.join(), listOf(approvers.map(person))]));
   const barred = barredFromApproving(view).filter((user) => user !== view.run.requester);
   // A plan that was sent back keeps its approvals, and has not simply been waiting for more.
-  const soFar = given.length > 0 && given.length < needed ? ` (${given.length} of ${needed} so far)` : "";
+  const soFar = missing > 0 && missing < needed ? ` (${needed - missing} of ${needed} so far)` : "";
   return joined(
     [
-      say`Needs ${counted(needed, "approval")} from ${joined([...lists.values()], ", who is also among ")}${soFar}.`,
+      missing === 0 && !isApproved(view, policy.groups)
+        ? say`The root has its own approvals, and waits for an approval rule.`
+        : say`Needs ${counted(needed, "approval")} from ${joined([...lists.values()], ", who is also among ")}${soFar}.`,
       approvedBy,
       barred.length > 0 &&
         say`It is also the change of ${listOf(barred.map(person))}, who cannot approve it.`,

@@ -1,5 +1,6 @@
 import type { Button } from "@slack/types";
-import { eligibleApprovers, shownToken } from "../../runs/approvals.ts";
+import { whomToAsk } from "../../runs/approvals-needed.ts";
+import { shownToken } from "../../runs/approvals.ts";
 import { isApprovable } from "../../runs/blockers.ts";
 import { awaitsReplan, replacementOf } from "../../runs/branch.ts";
 import { destroysAnothers } from "../../runs/cross-root.ts";
@@ -28,6 +29,7 @@ import { control } from "./controls.ts";
 import { removalWarning } from "./root-buttons.ts";
 import { rootCard } from "./root-card.ts";
 import { rootLine, tally } from "./root-lines.ts";
+import { ruleBlocks } from "./rule-lines.ts";
 import {
   BLOCKED,
   flagLines,
@@ -192,9 +194,7 @@ function manyRootsCard(view: RunView): Message {
         !order.isSettled(root),
     )
     .toSorted((a, b) => urgency(a) - urgency(b));
-  const approvers = [
-    ...new Set(roots.filter(isApprovable).flatMap((root) => eligibleApprovers(root)[0] ?? [])),
-  ];
+  const approvers = [...new Set(roots.filter(isApprovable).flatMap(whomToAsk))];
   const held =
     !onDefaultBranch(run.source) &&
     roots.every(({ root }) => isFinal(root)) &&
@@ -223,6 +223,7 @@ function manyRootsCard(view: RunView): Message {
         provenance(run, plansInQuestion(roots)),
       ]),
     ),
+    ruleBlocks(roots, room),
     listed.length > 0 &&
       section(
         joined(
