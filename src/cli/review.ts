@@ -14,15 +14,16 @@ const MOST_MEGABYTES = 500;
 export async function reviewCommand(file: string, options: { json?: boolean }): Promise<void> {
   const plan = planIn(await readBytes(file), file === "-" ? "Standard input" : file);
   const review = maskReview(reviewPlan(plan), new Redactor());
-  const { counts, findings, moves, changes, outputs, drift, checkBlocks, warnings } = review;
+  const { counts, findings, risks, moves, changes, groups, outputs, drift, checkBlocks, warnings } = review;
   // Digests stay private, since they are hashes of values that may be sensitive.
   const drifted = drift.map(({ address, action, attributes }) => ({ address, action, attributes }));
   const printed = {
     counts,
     findings,
-    risks: review.risks,
+    risks,
     moves,
     changes,
+    groups,
     outputs,
     drift: drifted,
     checks: checkBlocks,

@@ -6,7 +6,7 @@ import { groupBy } from "./groups.ts";
 import type { ResourceChange } from "./plan-json.ts";
 import { child, marksAt, type Path } from "./values.ts";
 
-const REPLACE_REASONS = new Map([
+export const REPLACE_REASONS = new Map([
   ["replace_because_tainted", "it is tainted"],
   ["replace_by_request", "--replace asked for it"],
   ["replace_by_triggers", "its replace_triggered_by fired"],
@@ -42,9 +42,13 @@ function isPlainParameter({ type, change }: ResourceChange): boolean {
 
 function replacementCause(resource: ResourceChange): string | undefined {
   if (actionOf(resource) !== "replace") return undefined;
-  const paths = (resource.change.replace_paths ?? []).map((path) => printable(path, resource));
-  if (paths.length > 0) return `a change to ${listed([...new Set(paths)].toSorted())} forces replacement`;
+  const paths = forcingPaths(resource);
+  if (paths.length > 0) return `a change to ${listed(paths)} forces replacement`;
   return REPLACE_REASONS.get(resource.action_reason ?? "") ?? "of a change that this plan does not name";
+}
+
+export function forcingPaths(resource: ResourceChange): string[] {
+  return [...new Set(resource.change.replace_paths?.map((path) => printable(path, resource)))].toSorted();
 }
 
 /** Stops at a sensitive value, whose keys are sensitive too. */

@@ -1,6 +1,7 @@
 import { hashOf } from "../support/hash.ts";
 import type { Redactor } from "../support/redact.ts";
 import { blockAddress } from "./address.ts";
+import { maskAttribute, maskPath, printable } from "./attributes.ts";
 import { groupBy } from "./groups.ts";
 import type { ConfigModule, PlanJson } from "./plan-json.ts";
 import type { Review } from "./review.ts";
@@ -38,6 +39,8 @@ export function maskReview(review: Review, redactor: Redactor): Review {
   redactor.add(review.secrets).spare(review.blocks);
   const masked = (address: string) => redactor.scrubAddress(address);
   const scrubbed = (text: string) => redactor.scrub(text);
+  // In quotes it is a value, which is masked even where it equals a block's name.
+  const maskedName = (name: string) => printable(scrubbed(JSON.stringify(name)).replaceAll(/^"|"$/g, ""));
   // Instances whose keys are secret share one masked address.
   const digests = groupBy(Object.entries(review.digests), ([address]) => masked(address));
   return {
@@ -60,6 +63,25 @@ export function maskReview(review: Review, redactor: Redactor): Review {
       ...risk,
       address: masked(risk.address),
       message: scrubbed(risk.message),
+    })),
+    losses: review.losses.map(({ shift, ...loss }) => ({
+      ...loss,
+      addresses: loss.addresses.map(masked),
+      forcedBy: loss.forcedBy.map((path) => maskPath(path, redactor)),
+      ...(shift && {
+        shift: {
+          ...shift,
+          block: masked(shift.block),
+          names: shift.names.map(maskedName),
+          removed: shift.removed.map(maskedName),
+        },
+      }),
+    })),
+    groups: review.groups.map((group) => ({
+      ...group,
+      addresses: group.addresses.map(masked),
+      ...(group.from && { from: group.from.map(masked) }),
+      attributes: group.attributes.map((attribute) => maskAttribute(attribute, redactor)),
     })),
     unmatched: review.unmatched?.map(({ flag, address, nearest }) => ({
       flag,

@@ -85,6 +85,7 @@ export const stateValues = z.object({
 
 /** Only what the review reads. A malformed entry fails the whole plan: a dropped one could hide a destroy. */
 const planJson = z.object({
+  format_version: z.string().optional(),
   errored: z.boolean().nullish(),
   complete: z.boolean().nullish(),
   variables: byName(z.object({ value: anything })),

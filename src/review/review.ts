@@ -1,3 +1,4 @@
+import { type ChangeGroup, groupChanges } from "./change-groups.ts";
 import {
   actionOf,
   type Change,
@@ -19,6 +20,7 @@ import { emptyState } from "./empty-state.ts";
 import { type Finding, listed, type Move, type ReviewFacts, shortened } from "./findings.ts";
 import { fingerprintOf } from "./fingerprint.ts";
 import { groupBy } from "./groups.ts";
+import { listLosses, type Loss } from "./losses.ts";
 import { blocksIn } from "./mask.ts";
 import { findMoves } from "./moves/find-moves.ts";
 import { type ObjectChanges, objectChanges } from "./objects.ts";
@@ -38,6 +40,8 @@ export interface Review {
   digests: Record<string, string>;
   findings: Finding[];
   risks: Risk[];
+  losses: Loss[];
+  groups: ChangeGroup[];
   /** Only certain moves that are valid as `moved` blocks in the code as it stands. */
   moves: Move[];
   /** For comparing with other roots; never printed. */
@@ -67,21 +71,30 @@ export function reviewPlan(plan: PlanJson, facts: ReviewFacts = {}): Review {
   // A moved block would hand a teammate's object to this change.
   const explained = new Set([...shifts, ...foreign].flatMap(({ addresses }) => addresses));
   const moved = findMoves(resources, configuration, explained, isSecret);
+  const findings = [
+    ...emptyState(resources, facts),
+    ...unknownActionFindings(plan),
+    ...unprotectedDestroys(resources, facts),
+    ...foreign,
+    ...shifts,
+    ...moved.findings,
+    ...dataLoss(resources, facts),
+  ];
+  const risks = findRisks(plan);
   return {
     counts: countChanges(resources),
     changes: listChanges(resources),
     outputs: listOutputs(plan),
     ...fingerprintOf(plan),
-    findings: [
-      ...emptyState(resources, facts),
-      ...unknownActionFindings(plan),
-      ...unprotectedDestroys(resources, facts),
-      ...foreign,
-      ...shifts,
-      ...moved.findings,
-      ...dataLoss(resources, facts),
-    ],
-    risks: findRisks(plan),
+    findings,
+    risks,
+    losses: listLosses(resources, findings, isSecret.value),
+    groups: groupChanges(resources, {
+      configuration,
+      isSecret: isSecret.value,
+      risky: new Set(risks.map(({ address }) => address)),
+      mayLackMarks: plan.format_version === "0.1",
+    }),
     moves: moved.moves,
     objects: objectChanges(resources, configuration),
     ...separateDrift(plan),

@@ -1,34 +1,29 @@
-import type { Action, Change, Counts } from "./changes.ts";
+import type { ChangeGroup } from "./change-groups.ts";
+import type { Counts } from "./changes.ts";
 import { describeCheckBlock } from "./check-blocks.ts";
 import type { Finding } from "./findings.ts";
+import { groupBy } from "./groups.ts";
 import type { Review } from "./review.ts";
+import { describeGroup, describeLoss, describeRisks, wordsAsText } from "./wording.ts";
 
-const MOST_DANGEROUS_FIRST: Action[] = [
-  "unknown",
-  "destroy",
-  "replace",
-  "forget",
-  "update",
-  "create",
-  "import",
-  "move",
-];
 const MOST_PER_ACTION = 50;
 
-/** A review for the terminal: the counts, why things are destroyed, then what changes. */
+/** A review for the terminal: the counts, what is lost and why, the risks, then what changes. */
 export function reviewText({
   counts,
   changes,
   outputs,
   findings,
+  losses,
+  risks,
+  groups,
   drift,
   checkBlocks,
   warnings,
 }: Review): string {
   const unchanged = changes.length === 0 && outputs.length === 0 && warnings.length === 0;
-  const byAction = MOST_DANGEROUS_FIRST.flatMap((action) =>
-    capped(changes.filter((change) => change.action === action).map(changeLine)),
-  );
+  const lists = groupBy(groups, ({ action, standsOut }) => `${action} ${standsOut}`);
+  const resources = [...lists.values()].flatMap((list) => capped(list.flatMap(groupLines)));
   const drifted = drift.map(
     ({ address, action, attributes }) =>
       `${address}: ${action === "delete" ? "deleted" : attributes.join(", ")}`,
@@ -36,13 +31,18 @@ export function reviewText({
   const sections = [
     unchanged ? "No changes." : summary(counts),
     ...warnings.map((warning) => `Warning: ${warning}`),
+    section("Lost", capped(losses.map((loss) => wordsAsText(describeLoss(loss))))),
     ...findings.map(findingText),
+    section(
+      "Risks",
+      capped(describeRisks(risks).map(({ kind, words }) => `[${kind}] ${wordsAsText(words)}`)),
+    ),
+    section("Resources", resources),
+    section("Outputs", capped(outputs.map(({ name, action }) => `${action.padEnd(8)}${name}`))),
     section(
       "Check blocks",
       capped(checkBlocks.map((block) => `${block.address}: ${describeCheckBlock(block)}`)),
     ),
-    section("Resources", byAction),
-    section("Outputs", capped(outputs.map(({ name, action }) => `${action.padEnd(8)}${name}`))),
     section("Changed outside Terraform", capped(drifted)),
   ];
   return `${sections.filter(Boolean).join("\n\n")}\n`;
@@ -59,9 +59,9 @@ function findingText({ kind, message, fix }: Finding): string {
   return `[${kind}] ${message}${fix ? `\n\n${fix.trimEnd()}` : ""}`;
 }
 
-function changeLine({ address, action, from, note }: Change): string {
-  const remarks = [from && `from ${from}`, note].filter(Boolean).join("; ");
-  return `${action.padEnd(8)}${address}${remarks && ` (${remarks})`}`;
+function groupLines(group: ChangeGroup): string[] {
+  const lines = describeGroup(group, { addresses: MOST_PER_ACTION, attributes: Infinity });
+  return lines.map(({ text }) => `${group.action.padEnd(8)}${text}`);
 }
 
 function capped(lines: string[]): string[] {

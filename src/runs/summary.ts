@@ -23,6 +23,8 @@ export const UNCHANGED: Review = {
   digests: {},
   findings: [],
   risks: [],
+  losses: [],
+  groups: [],
   moves: [],
   objects: { destroyed: [], imported: [], forgotten: [] },
   drift: [],

@@ -31,6 +31,9 @@ test("prints a review as text or JSON, however the file was saved", async () => 
   const json = await root.planJson({ "main.tf": code("new") });
   expect(await printed(root.dir, json)).toBe(`Plan: 1 to add, 0 to change, 1 to destroy.
 
+Lost:
+  terraform_data.old is destroyed: it is no longer in the code.
+
 [missing-move] The plan destroys 1 object and creates the same again under a new address: terraform_data.old → terraform_data.new. Add this moved block to the root module instead.
 
 moved {
