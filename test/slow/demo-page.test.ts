@@ -52,7 +52,7 @@ beforeAll(async () => {
 afterAll(() => browser.close());
 
 /** The page, with a Bolt app behind it whose listeners each test writes. */
-async function open() {
+async function open(viewport = { width: 1400, height: 860 }) {
   const folder = await mkdtemp(join(tmpdir(), "tfchat-page-"));
   const sample = await SampleRepository.create(folder, "terraform");
   const slack = await SlackStandIn.start({ ...DEMO_WORKSPACE, triggerLifetimeMs: 60_000 });
@@ -65,7 +65,7 @@ async function open() {
   });
   await app.start({ host: env.HOST, port: Number(env.PORT) });
   const site = await servePage(slack, sample);
-  const page = await browser.newPage({ viewport: { width: 1400, height: 860 } });
+  const page = await browser.newPage({ viewport });
   const problems = [];
   page.on("console", (line) => line.type() === "error" && problems.push(line.text()));
   page.on("pageerror", (error) => problems.push(error.message));
@@ -249,4 +249,140 @@ test("a story can be run and merged from the sidebar, but not without the token"
   await page.getByTitle("Merge add-queue").click();
   await page.locator("nav").getByText("merged", { exact: true }).waitFor();
   expect(await sample.unmergedBranches()).not.toContain("add-queue");
+});
+
+const focused = (page, name) =>
+  page
+    .locator(":focus")
+    .and(page.getByRole("button", { name, exact: true }).or(page.getByLabel(name, { exact: true })))
+    .waitFor();
+
+test("a confirmation takes the focus, keeps it, and gives it back when Escape closes it", async () => {
+  const { slack, app, page, press, sees } = await open();
+  const pressed = [];
+  app.action(/approve|destroy/, async ({ ack, action }) => {
+    pressed.push(action.action_id);
+    await ack();
+  });
+  const destroy = {
+    type: "button",
+    action_id: "destroy",
+    text: plain("Destroy"),
+    confirm: { ...confirm, style: "danger" },
+  };
+  const blocks = [actions, { type: "actions", elements: [destroy] }];
+  await app.client.chat.postMessage({ channel: INFRA, text: "Plan", blocks });
+
+  await press("Approve");
+  await focused(page, "Apply");
+  for (const [key, name] of [
+    ["Tab", "Back"],
+    ["Tab", "Apply"],
+    ["Shift+Tab", "Back"],
+    ["Shift+Tab", "Apply"],
+  ]) {
+    await page.keyboard.press(key);
+    await focused(page, name);
+  }
+  // The button that opened the dialog is drawn anew meanwhile.
+  slack.say(BOB, INFRA, "Meanwhile");
+  await sees("Meanwhile");
+  await page.keyboard.press("Escape");
+  await page.getByRole("alertdialog").waitFor({ state: "detached" });
+  await focused(page, "Approve");
+  slack.say(BOB, INFRA, "Later");
+  await sees("Later");
+  await focused(page, "Approve");
+
+  await press("Destroy");
+  await focused(page, "Back");
+  await page.keyboard.press("Tab");
+  await page.keyboard.press("Enter");
+  await expect.poll(() => pressed).toEqual(["destroy"]);
+});
+
+test("a form takes the focus, and Escape closes it for the bot too", async () => {
+  const { slack, app, page, send, press, sees } = await open();
+  const blocks = [
+    input("Reason", { type: "plain_text_input" }),
+    input("Roots", { type: "multi_external_select", min_query_length: 0 }),
+  ];
+  const view = { type: "modal", callback_id: "form", title: plain("Plan"), submit: plain("Start"), blocks };
+  app.command("/tf", async ({ ack, command, client }) => {
+    await ack();
+    await client.views.open({ trigger_id: command.trigger_id, view });
+  });
+  app.options("field", ({ ack }) => ack({ options: [option("aws/dev")] }));
+
+  await send("/tf");
+  await focused(page, "Reason");
+  await page.keyboard.type("typed at once");
+  await page.keyboard.press("Tab");
+  await press("aws/dev");
+  await sees("aws/dev ×", ".dialog");
+  await page.locator(".dialog:focus-within").waitFor();
+  expect(await page.getByLabel("Reason").inputValue()).toBe("typed at once");
+  await page.keyboard.press("Escape");
+  await page.getByRole("dialog").waitFor({ state: "detached" });
+  await focused(page, "Message");
+  expect(slack.modal(ALICE)).toBeUndefined();
+});
+
+test("at 390 px a card, its thread, a dialog and the stories each get the whole width", async () => {
+  const { app, page, press, follow, sees } = await open({ width: 390, height: 844 });
+  app.command("/tf", ({ ack, command }) => ack(`Got ${command.text}`));
+  const long = `module.${"network_".repeat(20)}.aws_vpc.main`;
+  const { ts } = await app.client.chat.postMessage({
+    channel: INFRA,
+    text: "Plan",
+    blocks: [section(`\`${long}\` ${long}`), actions],
+  });
+  await app.client.filesUploadV2({
+    channel_id: INFRA,
+    thread_ts: ts,
+    filename: `${long}.txt`,
+    content: long,
+  });
+  const expectWide = async (selector, least = 390) => {
+    const { x, width } = await page.locator(selector).boundingBox();
+    expect([x >= 0, width >= least, x + width <= 390]).toEqual([true, true, true]);
+    const overflowing = await page
+      .locator("html, nav, .scroll, .dialog, #menu")
+      .evaluateAll((parts) =>
+        parts
+          .filter((part) => part.scrollWidth > part.clientWidth)
+          .map((part) => part.tagName + part.className),
+      );
+    expect(overflowing).toEqual([]);
+  };
+
+  await sees("1 reply");
+  await expectWide("main");
+  await follow("Bob");
+  await press("Approve");
+  await expectWide(".dialog", 340);
+  await press("Back");
+  await follow("1 reply");
+  await expectWide("aside");
+  await follow("Close the thread");
+
+  await press("Menu");
+  await expectWide("#menu");
+  await page.keyboard.press("Escape");
+  await page.locator("#menu").waitFor({ state: "hidden" });
+  await press("Menu");
+  await press("/tf plan infra@add-queue aws/dev");
+  await sees("Got plan infra@add-queue aws/dev");
+});
+
+test("Slack's date tokens are written out", async () => {
+  const { app, sees } = await open();
+  const token = (time, format) => `<!date^${Math.floor(time / 1000)}^${format}|fallback>`;
+  const lines = [
+    `Until ${token(new Date(2031, 2, 4, 17, 5).getTime(), "{date_short_pretty} at {time}")}.`,
+    `Held ${token(Date.now() - 2.5 * 3_600_000, "{ago}")}.`,
+  ];
+  await app.client.chat.postMessage({ channel: INFRA, text: "Frozen", blocks: lines.map(section) });
+  await sees(/Until Mar 4, 2031 at 5:05\sPM\./);
+  await sees("Held 2 hours ago.");
 });

@@ -29,16 +29,18 @@ export function confirmDialog(
   click: { on: string; key: string },
   workspace: Workspace,
 ): string {
+  // A stray Enter must not destroy anything.
+  const isDangerous = confirm.style === "danger";
   return html`<div class="backdrop">
-    <div class="dialog" role="alertdialog" aria-label="${confirm.title.text}">
+    <div class="dialog" role="alertdialog" aria-modal="true" tabindex="-1" aria-label="${confirm.title.text}">
       <h2>${confirm.title.text}</h2>
       !${blockHtml({ type: "section", text: confirm.text }, workspace)}
       <footer>
-        <button hx-get="nothing">${confirm.deny.text}</button>
+        <button hx-get="nothing" data-dismiss ${isDangerous ? "autofocus" : ""}>${confirm.deny.text}</button>
         <button
           class="${confirm.style ?? "primary"}"
           hx-post="${href("click", { ...click, confirmed: "yes" })}"
-          autofocus
+          ${isDangerous ? "" : "autofocus"}
         >
           ${confirm.confirm.text}
         </button>

@@ -49,12 +49,13 @@ export function pageHtml(place: Place, unmerged: string[]): string {
         <link rel="stylesheet" href="../blocks.css" />
         <link rel="stylesheet" href="../page.css" />
         <script src="../htmx.js"></script>
+        <script src="../page.js" defer></script>
       </head>
       <body hx-target="#overlay">
         !${sidebar(place, unmerged)}
         <main>
           <h1>${title}</h1>
-          <div class="scroll ${channel ? "from-bottom" : ""}">
+          <div class="scroll ${channel ? "from-bottom" : ""}" tabindex="-1">
             !${regionHtml(channel ? "channel" : "home", place)}
           </div>
           !${channel ? composerHtml({ channel }) : ""}
@@ -96,7 +97,7 @@ export function noticeHtml(text: string): string {
 function threadPane(place: Place, channel: string): string {
   return html`<aside aria-label="Thread">
     <h1>Thread <a href="${href("./", { channel })}" aria-label="Close the thread">×</a></h1>
-    <div class="scroll from-bottom">!${regionHtml("thread", place)}</div>
+    <div class="scroll from-bottom" tabindex="-1">!${regionHtml("thread", place)}</div>
     !${composerHtml({ channel, thread: place.thread })}
   </aside>`;
 }
@@ -124,10 +125,13 @@ function sidebar({ workspace, user, channel, thread }: Place, unmerged: string[]
     <h1>tfchat demo</h1>
     <h2>You are</h2>
     <div class="people">!${people}</div>
-    !${channels} !${link("./", "tfchat · Home", !channel)}
-    <h2>Stories for #${workspace.nameOf(INFRA)}</h2>
-    <ul>
-      !${stories}
-    </ul>
+    <button class="menu" popovertarget="menu">Menu</button>
+    <div id="menu" popover>
+      !${channels} !${link("./", "tfchat · Home", !channel)}
+      <h2>Stories for #${workspace.nameOf(INFRA)}</h2>
+      <ul>
+        !${stories}
+      </ul>
+    </div>
   </nav>`;
 }

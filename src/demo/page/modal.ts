@@ -18,6 +18,8 @@ export function modalHtml({ workspace, user }: Place, errors: Record<string, str
     <form
       class="dialog"
       role="dialog"
+      aria-modal="true"
+      tabindex="-1"
       aria-label="${modal.title.text}"
       hx-post="modal/submit"
       hx-target="#modal"
@@ -25,7 +27,7 @@ export function modalHtml({ workspace, user }: Place, errors: Record<string, str
       <h2>${modal.title.text}</h2>
       !${blocks}
       <footer>
-        <button type="button" hx-post="modal/close">${modal.close?.text ?? "Cancel"}</button>
+        <button type="button" hx-post="modal/close" data-dismiss>${modal.close?.text ?? "Cancel"}</button>
         !${modal.submit ? html`<button class="primary">${modal.submit.text}</button>` : ""}
       </footer>
     </form>

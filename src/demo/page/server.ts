@@ -11,6 +11,7 @@ import { STORIES, type Story } from "../stories.ts";
 import * as actions from "./actions.ts";
 import { noticeHtml, pageHtml, regionHtml, REGIONS } from "./layout.ts";
 import { href, type Place } from "./place.ts";
+import { PAGE_SCRIPT } from "./script.ts";
 import { PAGE_CSS } from "./style.ts";
 
 const HEADERS = {
@@ -34,6 +35,7 @@ export async function servePage(slack: SlackStandIn, sample: SampleRepository) {
   const site = express.Router();
   site.get("/", (_, reply) => reply.redirect(href(`${root}/${ALICE}/`, { channel: INFRA })));
   site.get("/page.css", (_, reply) => reply.type("css").send(PAGE_CSS));
+  site.get("/page.js", (_, reply) => reply.type("js").send(PAGE_SCRIPT));
   for (const [path, name] of Object.entries(LIBRARY_FILES)) {
     const file = createRequire(import.meta.url).resolve(name);
     // npx and nvm install below hidden folders.

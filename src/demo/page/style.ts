@@ -18,7 +18,7 @@ export const PAGE_CSS = css`
   }
   body {
     display: flex;
-    height: 100vh;
+    height: 100dvh;
     margin: 0;
     color: var(--ink);
     font:
@@ -84,6 +84,19 @@ export const PAGE_CSS = css`
     padding: 12px;
     background: var(--side);
     color: #cfcce6;
+  }
+  /* With room for a sidebar, the menu is an ordinary part of it. */
+  #menu {
+    position: static;
+    display: block;
+    width: auto;
+    padding: 0;
+    border: 0;
+    background: var(--side);
+    color: inherit;
+  }
+  .menu {
+    display: none;
   }
   nav h1 {
     padding: 0 8px;
@@ -203,6 +216,10 @@ export const PAGE_CSS = css`
     overflow-y: auto;
     padding: 8px 0;
   }
+  .scroll,
+  .dialog {
+    outline: none;
+  }
   .from-bottom {
     display: flex;
     flex-direction: column-reverse;
@@ -283,6 +300,7 @@ export const PAGE_CSS = css`
     border-radius: 8px;
   }
   figcaption {
+    overflow-wrap: anywhere;
     padding: 6px 10px;
     border-bottom: 1px solid var(--line);
     font-weight: 600;
@@ -321,11 +339,12 @@ export const PAGE_CSS = css`
   }
   .dialog {
     width: min(520px, 92vw);
-    max-height: 90vh;
+    max-height: 90dvh;
     overflow-y: auto;
     padding: 22px 24px;
     border-radius: 10px;
     background: white;
+    overflow-wrap: anywhere;
   }
   .dialog h2 {
     margin-bottom: 10px;
@@ -345,6 +364,9 @@ export const PAGE_CSS = css`
     display: grid;
     gap: 4px;
     margin-top: 14px;
+  }
+  .field > * {
+    min-width: 0;
   }
   .field label {
     font-weight: 600;
@@ -380,5 +402,85 @@ export const PAGE_CSS = css`
     background: var(--ink);
     color: white;
     transform: translateX(-50%);
+    width: max-content;
+    max-width: 92vw;
+  }
+
+  @media (max-width: 1000px) {
+    body:has(> aside) > main {
+      display: none;
+    }
+  }
+  @media (max-width: 720px) {
+    body {
+      flex-direction: column;
+    }
+    nav {
+      display: flex;
+      flex: 0 0 52px;
+      align-items: center;
+      gap: 8px;
+      padding: 0 8px;
+    }
+    nav h1 {
+      flex: 1;
+      padding: 0 4px;
+      font-size: 15px;
+      white-space: nowrap;
+    }
+    nav > h2,
+    #menu:not(:popover-open) {
+      display: none;
+    }
+    .people {
+      margin: 0;
+    }
+    .people a {
+      gap: 5px;
+    }
+    .menu {
+      display: block;
+      padding: 8px 10px;
+    }
+    #menu {
+      position: fixed;
+      inset: 52px 0 0;
+      height: auto;
+      padding: 8px;
+    }
+    #menu a,
+    #menu button {
+      padding: 8px;
+    }
+    main,
+    aside {
+      min-height: 0;
+      border: 0;
+    }
+    main > h1,
+    aside > h1,
+    article,
+    .composer,
+    .home {
+      padding: 8px 12px;
+    }
+    aside > h1 a {
+      margin: -8px -12px;
+      padding: 8px 16px;
+    }
+    article > .avatar {
+      width: 24px;
+      height: 24px;
+      font-size: 12px;
+    }
+    .actions button {
+      padding: 8px 12px;
+    }
+    /* Safari zooms in on a field with smaller type. */
+    input,
+    select,
+    textarea {
+      font-size: 16px;
+    }
   }
 `;
