@@ -2,7 +2,7 @@ import type { Counts } from "../review/changes.ts";
 import { type CheckBlock, describeCheckBlock } from "../review/check-blocks.ts";
 import { withoutUser, type Finding } from "../review/findings.ts";
 import { plainText, type Phrase } from "../runs/phrase.ts";
-import { code, codeBlock, folded, link, prose } from "./markdown.ts";
+import { code, codeBlock, folded, link, phrase, prose } from "./markdown.ts";
 
 export interface CommentRoot {
   label: string;
@@ -37,6 +37,8 @@ export function pullComment(o: {
   head: string;
   threadUrl?: string;
   note?: string;
+  why?: Phrase[];
+  versions?: Phrase[];
   /** About the changed files that no root reads. */
   unclaimed?: Phrase;
   roots: CommentRoot[];
@@ -53,10 +55,12 @@ export function pullComment(o: {
   const top = [
     `### Terraform plan for ${code(o.head.slice(0, 7))}`,
     o.threadUrl && link("Open the thread in Slack", o.threadUrl),
+    o.why?.map(phrase).join("\n"),
     o.note && prose(o.note.slice(0, ROOM.note)),
     listWithin(roots.map(summaryLine), ROOM.summary, "\n", "roots"),
     o.unclaimed && markdown(o.unclaimed),
     findings.length > 0 && `#### Findings\n\n${listWithin(findings, ROOM.findings, "\n\n", "findings")}`,
+    o.versions?.length && `#### Versions\n\n${o.versions.map((line) => `- ${phrase(line)}`).join("\n")}`,
     checks.length > 0 &&
       `#### Check blocks in the plan\n\n${listWithin(checks, ROOM.checkBlocks, "\n", "check blocks")}`,
     rules.length > 0 && `#### Approval rules\n\n${listWithin(rules, ROOM.rules, "\n", "rules")}`,

@@ -1,3 +1,5 @@
+import { plainText, type Phrase } from "../runs/phrase.ts";
+
 /** Words in which GitHub finds no markup, mention, link, emoji or reference to an issue. */
 const PLAIN_WORD = /^\(?(?:\p{L}+(?:['’-]\p{L}+)*|\d+)[).,;:!?]*$/u;
 
@@ -25,6 +27,21 @@ export function prose(text: string): string {
   }
   flush();
   return parts.join(" ");
+}
+
+/** A phrase that may have users' text in any part. */
+export function phrase(parts: Phrase): string {
+  const pieces = parts.map((part) => {
+    if (typeof part === "object" && "code" in part) return code(part.code);
+    if (typeof part === "object" && "url" in part) return link(prose(part.label), part.url);
+    if (typeof part === "object" && "bold" in part) return `**${prose(part.bold)}**`;
+    return plainText([part]).replaceAll(/[^\s“”·→…,][^“”·→…,]*(?<!\s)/g, prose);
+  });
+  // Two spans of code that touch would be read as other spans.
+  return pieces.reduce(
+    (text, next) => text + (text.endsWith("`") && next.startsWith("`") ? " " : "") + next,
+    "",
+  );
 }
 
 export function codeBlock(text: string): string {

@@ -15,6 +15,8 @@ import { hashOf } from "../support/hash.ts";
 import { ruleMatchesSchema } from "./approval-rules.ts";
 import { rootNameSchema } from "./names.ts";
 import { sharerSchema } from "./state.ts";
+import { versionChangeSchema } from "./versions.ts";
+import { whySchema } from "./why.ts";
 
 export const checkSchema = z.object({
   name: z.string(),
@@ -110,6 +112,9 @@ export const planSchema = z.object({
   warnings: z.array(z.string()),
   /** Only in a run of several roots, where an address may be meant for another. */
   unmatched: z.array(unmatchedSchema).optional(),
+  why: whySchema.optional(),
+  /** Whole, and on a plan without changes too. Absent where the code before the change is not known. */
+  versions: z.array(versionChangeSchema).optional(),
   usesMockOutputs: z.boolean(),
   /** Variable files that seem to be for this root, and that no plan is given. */
   unusedVarFiles: z.array(z.string()).optional(),

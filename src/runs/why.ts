@@ -11,6 +11,8 @@ export const AUTHORS_SHOWN = 4;
 export const MOST_COMMITS = 1000;
 
 export const whySchema = z.object({
+  /** The request's, if it holds a secret that only the plan knew of, with that masked. */
+  reason: z.string().optional(),
   /** The pull request's. */
   title: z.string().optional(),
   /** The newest few of the branch's own or, on the default branch, of those to the root since its last apply. */
@@ -36,7 +38,8 @@ export function oneLine(text: string): string {
 /** At most three lines, for one root or for several together. */
 export function whyLines({ request }: { request: { reason?: string } }, roots: Explained[]): Phrase[] {
   const known = roots.flatMap((root) => (root.plan?.why ? [{ ...root.plan.why, root }] : []));
-  const reason = request.reason ? typed(request.reason).flatMap(inert) : [];
+  const given = request.reason && (known.find((why) => why.reason)?.reason ?? request.reason);
+  const reason = given ? typed(given).flatMap(inert) : [];
   const [first, ...others] = [reason, whatChanged(known), credits(known)].filter(({ length }) => length > 0);
   return first ? [say`${bold("Why:")} ${first}`, ...others] : [];
 }

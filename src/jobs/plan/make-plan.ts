@@ -29,6 +29,7 @@ import { checkJob, intentOf, withRoot, type OpenRoot, type RootCode, type RootWo
 import type { WorkerServices } from "../services.ts";
 import { isNewAddress, mayHideNewAddress } from "./address-facts.ts";
 import { appliedLayout } from "./applied-layout.ts";
+import { readCodeChange, summariseCodeChange } from "./code-change.ts";
 import { emptyStateFacts } from "./empty-state-facts.ts";
 import { addFoundOrder } from "./found-order.ts";
 import { BY_ADDRESS_ALONE, identifyState, locateOnDefaultBranch, type Identity } from "./identify-state.ts";
@@ -137,9 +138,11 @@ async function planIn(
   const { applies: mayApply, isUnattended } = operationOf(run);
   const job = await checkJob(worker, code, open);
   const check = () => codeChecks(job, { validate: false });
+  const describe = () => readCodeChange(worker, { source: run.source, code, layout: open.layout, state });
 
   // Nobody waits for converge, and most of its roots have no change to check.
   const checking = mayApply && !isUnattended ? check() : undefined;
+  let describing = mayApply && !isUnattended ? describe() : undefined;
   const result = await folder.plan(run.request).finally(() => checking);
   const checks: CheckResult[] = (await checking) ?? [];
   // OpenTofu saves what a plan imports as if the state had it already.
@@ -157,6 +160,7 @@ async function planIn(
   const { targets, replace } = run.request;
   if (result.changed || result.warnsOfChecks || targets.length + replace.length > 0) {
     const keeps = mayApply && result.changed;
+    if (keeps) describing ??= describe();
     const [jsonPath, found, bundle] = await allOf([
       folder.showJson(),
       keeps ? planContext(worker, run, code, open, { state, aliases, prior }) : undefined,
@@ -192,6 +196,7 @@ async function planIn(
     : [];
   const plan: Omit<Plan, "sharedWith"> = {
     ...summarise(review, detail),
+    ...summariseCodeChange((await describing) ?? {}, { changed, reason: run.request.reason }, redactor),
     id,
     changed,
     base: code.base,

@@ -14,6 +14,8 @@ import { withNote } from "../../runs/root.ts";
 import type { Source, StartedRun } from "../../runs/run.ts";
 import { isBusy } from "../../runs/transitions.ts";
 import { describeUnclaimed, namingUnclaimed } from "../../runs/unclaimed.ts";
+import { describeVersions } from "../../runs/versions.ts";
+import { whyLines } from "../../runs/why.ts";
 import { markReported } from "../../store/branches.ts";
 import { owe } from "../../store/owed-jobs.ts";
 import { loadCrossRootFindings, loadDetail } from "../../store/plans.ts";
@@ -29,6 +31,7 @@ import { Reporter } from "./reporter.ts";
 type Needs = Pick<WorkerServices, "config" | "store" | "log" | "github" | "redactor">;
 
 const FILES_NAMED = 10;
+const VERSIONS_NAMED = 10;
 
 /** Tells GitHub where a branch stands. It is retried apart from the runs, so GitHub being down delays none. */
 export async function reportBranch(worker: Needs, job: { repo: string; branch: string }): Promise<void> {
@@ -88,9 +91,12 @@ async function report(
     outcome: [pull.number, run.id, statuses.map(outcomeOf)],
   };
   await reporter.tell("comment", comment, async () => {
+    const planned = roots.flatMap(({ root }) => root ?? []);
     const body = pullComment({
       head,
       threadUrl: run.link,
+      why: whyLines(run, planned),
+      versions: describeVersions(planned, VERSIONS_NAMED),
       note: roots.length === 0 ? "No root is affected." : undefined,
       unclaimed:
         run.unclaimed && describeUnclaimed(run.unclaimed, `${repo.name}#${pull.number}`, FILES_NAMED),

@@ -21,6 +21,7 @@ import { changeBlocks, checkBlockLines, checkLines, findingBlocks, stateLines } 
 import { rootButtons } from "./root-buttons.ts";
 import { approvalLine, headline, statusLines } from "./root-status.ts";
 import { ruleBlocks } from "./rule-lines.ts";
+import { versionLines, whyBlock } from "./why.ts";
 import {
   flagLines,
   orphanedLines,
@@ -43,6 +44,7 @@ export function rootCard(view: RootView, order: Order): Message {
 
   return message(notification, (room) => [
     section(lines([heading, flagLines(run, room), run.rootCount === 1 && orphanedLines(run, room)])),
+    whyBlock(run, [root]),
     plan?.unusedVarFiles &&
       section(
         say`${unusedVarFilesLine(plan, room)}, which no plan uses. If its values belong here, name it under ${code("var_files")} in tfchat.yml before anyone approves.`,
@@ -53,6 +55,7 @@ export function rootCard(view: RootView, order: Order): Message {
           findingBlocks(root, plan, room),
         ]
       : counts && section([bold(describeCounts(counts))]),
+    section(versionLines([root], room)),
     plan?.checkBlocks && section(checkBlockLines(plan.checkBlocks, room, tense)),
     preformatted(root.error && clip(root.error, room * 70)),
     context(

@@ -30,6 +30,7 @@ import { removalWarning } from "./root-buttons.ts";
 import { rootCard } from "./root-card.ts";
 import { rootLine, tally } from "./root-lines.ts";
 import { ruleBlocks } from "./rule-lines.ts";
+import { versionLines, whyBlock } from "./why.ts";
 import {
   BLOCKED,
   flagLines,
@@ -59,6 +60,7 @@ export function rootlessCard(view: RunView): Message {
   const heading = joined([title, subject]);
   return message(joined([heading, run.refusal], ": "), (room) => [
     section(lines([heading, flagLines(run, room), orphanedLines(run, room)])),
+    whyBlock(run, []),
     context(provenance(run)),
     section(lines([body, unclaimedLine(view, room), run.replacedBy && replacedLine(run.replacedBy)])),
     actions([
@@ -180,6 +182,7 @@ function endings(roots: RootView[], room: number): Phrase {
 
 function manyRootsCard(view: RunView): Message {
   const { run, roots } = view;
+  const bare = roots.map(({ root }) => root);
   const order = orderOf(view);
   const failure = failureWhileOpen(roots, order);
   const isMoving = roots.some(({ root }) => isBusy(root) || order.isAboutToMove(root));
@@ -214,7 +217,9 @@ function manyRootsCard(view: RunView): Message {
         joined([totalCounts(roots), [tally(roots, order)]]),
       ]),
     ),
+    whyBlock(run, bare),
     sections(listed.slice(0, room).map((root) => rootLine(root, order))),
+    section(versionLines(bare, room)),
     context(
       lines([
         listed.length > room && unlisted(listed.slice(room), order),
