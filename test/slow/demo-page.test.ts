@@ -376,13 +376,15 @@ test("at 390 px a card, its thread, a dialog and the stories each get the whole 
 });
 
 test("Slack's date tokens are written out", async () => {
-  const { app, sees } = await open();
+  const { app, page, sees } = await open();
   const token = (time, format) => `<!date^${Math.floor(time / 1000)}^${format}|fallback>`;
   const lines = [
     `Until ${token(new Date(2031, 2, 4, 17, 5).getTime(), "{date_short_pretty} at {time}")}.`,
     `Held ${token(Date.now() - 2.5 * 3_600_000, "{ago}")}.`,
   ];
   await app.client.chat.postMessage({ channel: INFRA, text: "Frozen", blocks: lines.map(section) });
-  await sees(/Until Mar 4, 2031 at 5:05\sPM\./);
-  await sees("Held 2 hours ago.");
+  await sees("Held");
+  expect(await page.locator("main").innerText()).toMatch(
+    /Until Mar 4, 2031 at 5:05\sPM\.\s+Held 2 hours ago\./,
+  );
 });

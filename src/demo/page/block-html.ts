@@ -1,7 +1,6 @@
 import { createElement, type ReactNode } from "react";
 import { renderToStaticMarkup } from "react-dom/server";
 import { Message, type Block as RenderedBlock } from "slack-blocks-to-jsx";
-import { withDates } from "./dates.ts";
 import type { Block } from "../slack/block-kit.ts";
 import { BOT, type Workspace } from "../slack/workspace.ts";
 
@@ -50,7 +49,7 @@ function forLibrary(key: string, value: { type?: string; text: string } | undefi
     return { ...value, text };
   }
   if (value?.type !== "mrkdwn") return value;
-  const text = withDates(value.text)
+  const text = value.text
     .replaceAll(/&(?:amp|lt|gt);|(?<!<)@|\\/g, (found) => shield(ENTITIES[found] ?? found))
     .replaceAll(/```\n?([^]*?)\n?```/g, "```$1```");
   // With `verbatim`, the library would show all markup raw.

@@ -325,6 +325,10 @@ export const PAGE_CSS = css`
   #slack_blocks_to_jsx .slack_blocks_to_jsx__rich_text_section_element {
     display: block;
   }
+  body #slack_blocks_to_jsx code {
+    white-space: pre-wrap !important;
+    overflow-wrap: anywhere;
+  }
   #slack_blocks_to_jsx .slack_link {
     color: var(--link);
   }
