@@ -16,13 +16,13 @@ export interface RecoverOptions {
   discard?: boolean;
 }
 
-const STEPS = `Holds, locks and decisions may be missing, so nothing is applied. An admin must do this:
+const STEPS = `Holds, locks, freezes and decisions may be missing, so nothing is applied. An admin must do this:
 
   1. Wait for any Terraform to end, then restart every tfchat process.
   2. Cancel the runs that /tf status lists: one may already have been applied or rejected.
   3. Read the channels for branches that were applied and not merged, and for locks. Look for
      "apply without a run" in tfchat audit too. Protect those roots with /tf lock, unless
-     /tf locks shows them.
+     /tf locks shows them. Set any freeze again that was announced and that /tf locks lacks.
   4. Let applies go on, with the same options as now:
 
        tfchat recover --resume`;

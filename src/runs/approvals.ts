@@ -10,6 +10,7 @@ import {
 } from "./approvals-needed.ts";
 import { blockersOf, blockerText } from "./blockers.ts";
 import { convergeRule } from "./converge.ts";
+import { freezesAnswered } from "./freezes.ts";
 import { isAmong, type Groups } from "./people.ts";
 import { rootLabel } from "./names.ts";
 import { code, counted, listOf, person, say, type Phrase } from "./phrase.ts";
@@ -135,7 +136,7 @@ export function approve(
 ): RunRoot | Refused {
   if (!isViewIn(view, "awaiting approval")) return notOpen(view);
   const { root } = view;
-  const blockers = blockersOf(view);
+  const blockers = blockersOf(view).filter(({ button }) => button !== how);
   const refused =
     (how === "button" ? whyNotApprover(view, by, groups) : undefined) ??
     (how === "break-glass" && !mayBreakGlass(view, by, groups)
@@ -147,7 +148,13 @@ export function approve(
   const earlier = currentApprovals(root);
   const repeated = earlier.some((approval) => approval.by === by && approval.how === how);
   const passed = how === "break-glass" ? unmetRules(view, groups) : undefined;
-  const given = { by, how, change: changeToken(root.plan), ...(passed && { passed }) };
+  const given = {
+    by,
+    how,
+    change: changeToken(root.plan),
+    ...(passed && { passed }),
+    ...freezesAnswered(view, how),
+  };
   const approvals = repeated
     ? earlier.map((one) => (one.by === by && one.how === how ? given : one))
     : [...earlier, given];

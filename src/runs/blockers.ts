@@ -1,3 +1,4 @@
+import { describeFreeze, opposingFreezes, unfreezeCommand, wasApprovedBeforeFreeze } from "./freezes.ts";
 import { continuesHold, describeBranchHold, describeInterruption, describeLock, lockLabel } from "./holds.ts";
 import { rootLabel, type RootName } from "./names.ts";
 import { code, listOf, say, sha, type Phrase } from "./phrase.ts";
@@ -14,7 +15,7 @@ export interface Blocker {
   /** The event that ends it by itself. */
   endsWith?: Phrase;
   /** The card's button that gets past it. */
-  button?: "take-over" | "skip-promotion";
+  button?: "take-over" | "skip-promotion" | "break-glass";
   /** Somebody else has the root. Converge passes over such a root, and waits at any other blocker. */
   isHold?: boolean;
   /** It is looked up again at the apply, so the plan can be approved meanwhile. */
@@ -79,6 +80,24 @@ const BLOCKERS: Record<string, (view: RootView) => Found | Found[] | false | und
         remedy: say`Its holder or an admin can run ${code(`/tf unlock ${lockLabel(lock)}`)}.`,
         isHold: true,
       }));
+  },
+  freeze(view) {
+    return opposingFreezes(view).map((freeze) => ({
+      text: describeFreeze(freeze),
+      remedy: say`It ends by itself, or when an admin runs ${unfreezeCommand(freeze)}.`,
+      button: "break-glass",
+      isHold: true,
+    }));
+  },
+  "ended-freeze"(view) {
+    return (
+      opposingFreezes(view).length === 0 &&
+      wasApprovedBeforeFreeze(view) && {
+        text: say`Its last approval is from before a freeze.`,
+        remedy: say`An approver must press Approve once more.`,
+        onlyAtApply: true,
+      }
+    );
   },
   "apply-from"({ run, policy }) {
     if (policy.rules.some((rules) => rules.apply_from === "none")) {

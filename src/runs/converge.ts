@@ -1,6 +1,7 @@
 import { triggeredRules } from "./approvals-needed.ts";
 import { fingerprintIn } from "./drift.ts";
 import { otherEngine } from "./engines.ts";
+import { waitedForFreeze } from "./freezes.ts";
 import { rootLabel, type RootName } from "./names.ts";
 import { operationOf } from "./operations.ts";
 import type { RootView } from "./policy-context.ts";
@@ -28,6 +29,7 @@ export function whyConvergeAsks(view: RootView): string | undefined {
   const { counts, findingKinds, findingCount, knowsBefore, drift, comparison } = view.root.plan;
   if (view.policy.state?.needsPerson) return "the root was unlocked, or an apply of it was interrupted";
   if (triggeredRules(view).length > 0) return "it triggers an approval rule";
+  if (waitedForFreeze(view)) return "a freeze held this run back, and its end applies nothing by itself";
   if (findingKinds.includes("foreign-destroy"))
     return "it destroys something that the default branch did not declare";
   if (findingKinds.includes("empty-state")) return "its state is empty, and the real one may be elsewhere";

@@ -4,6 +4,7 @@ import { approve, notOpen, shownToken, takeOverToken, unmetRules, type Refused }
 import { blockersOf, opposingHold } from "./blockers.ts";
 import { APPROVE_ALONE, destroysAnothers } from "./cross-root.ts";
 import { canCommitFix } from "./fixes.ts";
+import { freezesInForce, freezeToken, nameFreezes, passedFreezesOf } from "./freezes.ts";
 import { isAmong, type Groups } from "./people.ts";
 import { listOf, person, say } from "./phrase.ts";
 import { isViewIn, type RootView } from "./policy-context.ts";
@@ -91,13 +92,18 @@ function whileOpen(take: (view: Open, decision: Decision) => Decided) {
     isViewIn(view, "awaiting approval") ? take(view, decision) : notOpen(view);
 }
 
-function breakGlass(view: RootView, { user, groups, reason }: Decision): Decided {
+function breakGlass(view: RootView, { user, groups, reason, shown }: Decision): Decided {
   if (!reason) return { refused: say`Breaking glass needs a reason.` };
   const next = approve(view, { by: user, how: "break-glass" }, groups);
   if ("refused" in next) return next;
+  if (freezesInForce(view).length > 0 && !shown?.endsWith(freezeToken(view)))
+    return {
+      refused: say`The root is frozen, and its freezes have changed since this form was opened. Press Break glass again to read them.`,
+    };
+  const frozen = passedFreezesOf(next);
   const approvers = listOf(view.policy.rules[0].approvers.map(person));
   const passed = unmetRules(view, groups);
-  const text = say`Break glass: ${person(user)} is applying this alone, without ${approvers}.${passed ? say` ${describePassed(passed)}` : []} Reason: ${reason}`;
+  const text = say`Break glass: ${person(user)} is applying this alone, without ${approvers}.${passed ? say` ${describePassed(passed)}` : []}${frozen ? say` It passes ${nameFreezes(frozen)}.` : []} Reason: ${reason}`;
   return withNote(next, { text, broadcast: true });
 }
 

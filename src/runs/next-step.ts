@@ -2,13 +2,14 @@ import { triggeredRules } from "./approvals-needed.ts";
 import { approve } from "./approvals.ts";
 import { blockersOf, blockerText, isApprovable } from "./blockers.ts";
 import { convergeRule } from "./converge.ts";
+import { describeFreeze, opposingFreezes, wasApprovedBeforeFreeze } from "./freezes.ts";
 import { describeInterruption } from "./holds.ts";
 import { operationOf } from "./operations.ts";
 import type { Order } from "./order.ts";
 import { say } from "./phrase.ts";
 import { hasOtherRules, type RootView } from "./policy-context.ts";
 import type { RunRoot } from "./root.ts";
-import { isWaiting, moveTo, sendBackBlocked, stop } from "./transitions.ts";
+import { isWaiting, moveTo, sendBack, sendBackBlocked, stop } from "./transitions.ts";
 
 /** The transition, if any, that a root is due and that needs no worker. `slots` is how many more may apply. */
 export function stepFor(view: RootView, order: Order, slots: number, now: number): RunRoot | undefined {
@@ -32,6 +33,10 @@ export function stepFor(view: RootView, order: Order, slots: number, now: number
       say`Its rules changed, so it is planned again.`,
     );
 
+  const isFrozen = opposingFreezes(view).length > 0 || wasApprovedBeforeFreeze(view);
+  if (isFrozen && root.status !== "awaiting approval")
+    return sendBack(root, say`Nothing was applied: a freeze began before its turn came.`, now);
+
   if (root.status === "approved") {
     return slots > 0 && order.pendingUpstream(root).length === 0 && !order.awaitsComparison(root)
       ? moveTo(root, "waiting for lock")
@@ -47,6 +52,13 @@ export function stepFor(view: RootView, order: Order, slots: number, now: number
 /** Converge passes over a held root, and approves what its rule allows. */
 function convergeStep(view: RootView, now: number): RunRoot | undefined {
   const { root } = view;
+  const [freeze, ...others] = opposingFreezes(view);
+  if (freeze)
+    return moveTo(
+      { ...root, frozenBy: [freeze, ...others].map(({ id }) => id) },
+      "skipped",
+      say`${describeFreeze(freeze)}\nThis is merged and not applied. Converge plans it again and asks for approval when the freeze ends.`,
+    );
   const holds = blockersOf(view).filter(({ isHold }) => isHold);
   if (holds.length > 0) return stop(root, "skipped", blockerText(holds));
   const rule = isApprovable(view) && (root.retryAt ?? 0) <= now ? convergeRule(view) : undefined;

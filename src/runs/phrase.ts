@@ -15,6 +15,7 @@ export const phraseSchema = z.array(
     z.object({ url: z.string(), label: z.string() }),
     z.object({ thread: runLinkSchema }),
     z.object({ since: z.number() }),
+    z.object({ moment: z.number() }),
   ]),
 );
 export type Phrase = z.output<typeof phraseSchema>;
@@ -35,6 +36,8 @@ export const code = (text: string): PhrasePart => ({ code: text });
 export const bold = (text: string): PhrasePart => ({ bold: text });
 export const sha = (commit: string): PhrasePart => code(commit.slice(0, 7));
 export const since = (time: number): PhrasePart => ({ since: time });
+/** A date and time, which Slack shows in each reader's own zone. */
+export const moment = (time: number): PhrasePart => ({ moment: time });
 export const thread = ({ id, link }: RunLink): PhrasePart => ({ thread: { id, link } });
 
 /** A command keeps a mention that Slack sent without a name as @ and the ID. */
@@ -66,6 +69,7 @@ export function plainText(phrase: Phrase): string {
       if ("code" in part) return part.code;
       if ("bold" in part) return part.bold;
       if ("url" in part) return part.label;
+      if ("moment" in part) return new Date(part.moment).toISOString();
       return "thread" in part ? `run ${part.thread.id}` : `since ${new Date(part.since).toISOString()}`;
     })
     .join("");

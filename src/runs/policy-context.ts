@@ -1,4 +1,5 @@
 import type { ApprovalRule } from "./approval-rules.ts";
+import type { Freeze } from "./freezes.ts";
 import { rootLabel, type RootName } from "./names.ts";
 import type { Groups } from "./people.ts";
 import type { Acknowledgement } from "./root-record.ts";
@@ -42,6 +43,8 @@ export interface PolicyContext {
   /** The root to unlock, when the interrupted apply came by another address. */
   interruptedAs?: { repoName: string; root: RootName };
   locks: DirectoryLock[];
+  /** Those that cover it or a root that shares its state, with those that ended lately. */
+  freezes?: Freeze[];
   /** Holds and locks may be missing, and no admin has looked yet. */
   hasLostData?: boolean;
   unpromoted: RootName[];

@@ -9,6 +9,10 @@ const passedRuleSchema = z.object({ rule: z.string(), approvers: z.array(z.strin
 export type PassedRule = z.output<typeof passedRuleSchema>;
 export const passedRulesSchema = z.array(passedRuleSchema);
 
+const passedFreezeSchema = z.object({ scope: z.string(), by: z.string(), reason: z.string() });
+export type PassedFreeze = z.output<typeof passedFreezeSchema>;
+export const passedFreezesSchema = z.array(passedFreezeSchema);
+
 const approvalSchema = z.object({
   /** A Slack user, or the name of the converge rule. */
   by: z.string(),
@@ -16,6 +20,10 @@ const approvalSchema = z.object({
   change: z.string(),
   /** The approval rules that Break glass passed: at the click, and then at the apply. */
   passed: passedRulesSchema.optional(),
+  /** The freezes that were in force when the glass was broken. */
+  passedFreezes: passedFreezesSchema.optional(),
+  /** The IDs of the freezes that it was given in spite of, or after. */
+  freezes: z.array(z.string()).optional(),
 });
 export type Approval = z.output<typeof approvalSchema>;
 
@@ -190,7 +198,11 @@ export const FIELDS = {
   superseded: stopped,
   expired: stopped,
   /** If its own Terragrunt configuration excludes it, the roots that follow it go on. */
-  skipped: stopped.extend({ excluded: z.boolean().optional() }),
+  skipped: stopped.extend({
+    excluded: z.boolean().optional(),
+    /** The IDs of the freezes for which converge skipped it. */
+    frozenBy: z.array(z.string()).optional(),
+  }),
 };
 
 export type Status = keyof typeof FIELDS;

@@ -66,6 +66,8 @@ export const runSchema = z.object({
   replacedBy: z.array(runLinkSchema.extend({ roots: z.array(z.number()) })).optional(),
   /** The runs whose cards link to this one. */
   replaces: z.array(z.string()).optional(),
+  /** Converge made its present plans because a freeze had ended, so it asks before it applies any. */
+  afterFreeze: z.boolean().optional(),
   startAttempts: z.number(),
   source: sourceSchema.optional(),
   rootCount: z.number(),

@@ -2,6 +2,7 @@ import type { RequestListener } from "node:http";
 import { HTTPReceiver } from "@slack/bolt";
 import pRetry from "p-retry";
 import type { Environment } from "../config/environment.ts";
+import { endFreezes } from "../requests/freeze.ts";
 import { withConfigInForce, type Latest, type Services } from "../requests/services.ts";
 import { Consumers } from "../store/consumers.ts";
 import { noteSocket, SOCKET_NOTED_MS } from "../store/inbox.ts";
@@ -10,6 +11,7 @@ import { Refusal } from "../support/errors.ts";
 import { repeat } from "../support/repeat.ts";
 import { Bolt } from "./bolt.ts";
 import { explainTokenFailure, slackClient, slackError, slackLogger } from "./client.ts";
+import { sendAnnouncements } from "./delivery/announcements.ts";
 import { deliverRun } from "./delivery/deliver.ts";
 import { Directory } from "./directory.ts";
 import { Intake, TIMES } from "./intake.ts";
@@ -25,6 +27,7 @@ import { Socket } from "./socket.ts";
 
 const DELIVERY_CONCURRENCY = 8;
 const SWEEPS_PER_REFRESH = 3;
+const ANNOUNCE_MS = 1000;
 
 export interface SlackRole {
   /** Serves /slack/events in HTTP mode. */
@@ -109,6 +112,13 @@ export async function startSlack(
     { signal: closing.signal, log },
     () => refreshGroups(slack()),
   );
+
+  // The connection logs an outage of Redis.
+  const quietly = (error: unknown) => log.debug({ err: error }, "could not look for announcements");
+  for (const task of [endFreezes, sendAnnouncements])
+    void repeat("announcing", ANNOUNCE_MS, { signal: closing.signal, log }, () =>
+      task(slack()).catch(quietly),
+    );
 
   if (socket)
     void repeat("noting the connection", SOCKET_NOTED_MS / 2, { signal: closing.signal, log }, async () => {

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { Redis } from "ioredis";
 import { countsSchema } from "../review/changes.ts";
-import { passedRulesSchema } from "../runs/root.ts";
+import { passedFreezesSchema, passedRulesSchema } from "../runs/root.ts";
 import { indexes, parseStored } from "./keys.ts";
 import type { Store } from "./store.ts";
 import type { Transaction } from "./transaction.ts";
@@ -29,6 +29,7 @@ const auditEntrySchema = z.object({
   approvers: texts,
   /** The approval rules that Break glass passed. */
   passedRules: passedRulesSchema.optional(),
+  passedFreezes: passedFreezesSchema.optional(),
   /** The plan's until its apply has ended, and then what the apply did. */
   counts: countsSchema.optional(),
   /** Set where `counts` are the apply's. Version 0.1 gave the plan's for a failed apply too. */
@@ -45,6 +46,9 @@ const HISTORY_EVENTS = new Set([
   "interrupted",
   "locked",
   "unlocked",
+  "frozen",
+  "unfrozen",
+  "freeze ended",
   "force-unlocked",
   "hold released",
 ]);
@@ -57,7 +61,7 @@ export function audit(tx: Transaction, fields: Omit<AuditEntry, "at">): void {
   const entry = { at: new Date(tx.now).toISOString(), ...fields, repo: repo && tx.repoName(repo) };
   tx.command("XADD", indexes.audit, "*", "entry", JSON.stringify(entry));
   if (!repo || !HISTORY_EVENTS.has(entry.event)) return;
-  for (const list of [indexes.history(repo), indexes.history(repo, entry.dir)]) {
+  for (const list of new Set([indexes.history(repo), indexes.history(repo, entry.dir)])) {
     tx.command("LPUSH", list, JSON.stringify({ ...entry, created: undefined }));
     tx.command("LTRIM", list, 0, HISTORY_LENGTH - 1);
   }

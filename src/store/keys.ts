@@ -2,6 +2,7 @@ import { z } from "zod";
 import { knownRepoSchema } from "../config/identity.ts";
 import { branchRecordSchema } from "../runs/branch.ts";
 import { deliverySchema } from "../runs/delivery.ts";
+import { freezeSchema } from "../runs/freezes.ts";
 import { rootKey, type RootId, type RootName } from "../runs/names.ts";
 import { reportAttemptSchema } from "../runs/report-pace.ts";
 import { rootRecordSchema } from "../runs/root-record.ts";
@@ -77,6 +78,7 @@ export const keys = {
   record: (repo: string, { dir, workspace }: RootName) =>
     key(rootRecordSchema, "record", repo, dir, workspace),
   locks: (repo: string) => key(locks, "locks", repo),
+  freezes: key(z.array(freezeSchema), "freezes"),
   branch: (repo: string, branch: string) => key(branchRecordSchema, "branch", repo, branch),
   /** The latest requests for a branch or a pull request that ended before they had roots. */
   unstarted: (repo: string, target: string) => key(members, "unstarted", repo, target),

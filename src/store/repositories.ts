@@ -1,6 +1,7 @@
 import type { Redis } from "ioredis";
 import { identify, type Evidence, type KnownRepo } from "../config/identity.ts";
 import type { Config } from "../config/schema.ts";
+import { readStoredFreezes } from "./freezes.ts";
 import { indexes, keys } from "./keys.ts";
 import type { Reader, Store } from "./store.ts";
 
@@ -19,7 +20,8 @@ export async function findIdentities(redis: Redis, reader: Reader, config: Confi
   return identify(config, (await reader.read(keys.repositories)) ?? (await namesInUse(redis)), {
     ...git,
     isUsed: async (id) =>
-      (await redis.exists(indexes.recordsOf(id), keys.locks(id).name, keys.firstCommits(id).name)) > 0,
+      (await redis.exists(indexes.recordsOf(id), keys.locks(id).name, keys.firstCommits(id).name)) > 0 ||
+      (await readStoredFreezes(reader)).some(({ repo, ended }) => repo === id && !ended),
     firstCommitsOf: async (id) => (await findFirstCommits(reader, id)) ?? git.firstCommitsOf(id),
   });
 }

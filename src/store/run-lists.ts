@@ -1,6 +1,7 @@
 import { operationOf } from "../runs/operations.ts";
 import type { Run } from "../runs/run.ts";
 import { audit } from "./audit.ts";
+import { readStoredFreezes } from "./freezes.ts";
 import { indexes, keys } from "./keys.ts";
 import { findRun, rootIds, saveRun } from "./runs.ts";
 import { allHeldStates } from "./states.ts";
@@ -62,13 +63,16 @@ export async function wakeRepo(store: Store, repo: string): Promise<void> {
   await store.wake(runs.map((run) => run.id));
 }
 
-/** Old runs go, but for those that a hold points to. The audit log stays. */
+/** Old runs go, but for those that a hold points to, or that know what converge skipped in a freeze. The audit log stays. */
 export async function collectRuns(store: Store): Promise<void> {
   const { redis } = store;
   const states = await allHeldStates(store);
   const needed = new Set(
     states.flatMap((state) => [state.branchHold?.run, state.interruption?.run, state.applying?.run]),
   );
+  if ((await readStoredFreezes(store)).length > 0)
+    for (const { id } of (await store.read(keys.repositories)) ?? [])
+      needed.add((await store.read(keys.converge(id)))?.run);
   for (const id of await redis.zrangebyscore(indexes.runsByAge, 0, Date.now() - store.retentionMs)) {
     if (needed.has(id) || (await redis.sismember(indexes.unfinished, id))) continue;
     await store.transact(async (tx) => {

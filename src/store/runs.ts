@@ -1,4 +1,5 @@
 import { driftOf } from "../runs/drift.ts";
+import { passedFreezesOf } from "../runs/freezes.ts";
 import { actorOf } from "../runs/holds.ts";
 import { rootKey, type RootId } from "../runs/names.ts";
 import { operationOf } from "../runs/operations.ts";
@@ -144,5 +145,6 @@ function auditRoot(tx: Transaction, run: Run, root: RunRoot, entry: AuditFields 
     counted: root.apply?.counts && "apply",
     approvers: approvers.length > 0 ? approvers : undefined,
     passedRules: currentApprovals(root).findLast(({ passed }) => passed)?.passed,
+    passedFreezes: passedFreezesOf(root),
   });
 }

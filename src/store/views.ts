@@ -1,4 +1,5 @@
 import { effectiveRules } from "../config/effective-rules.ts";
+import { scopeCovers } from "../config/freeze-scope.ts";
 import { adminsOf, authorsOf } from "../config/people.ts";
 import type { Config, RepoConfig } from "../config/schema.ts";
 import { opposingHold } from "../runs/blockers.ts";
@@ -20,6 +21,7 @@ import { asOneState } from "../runs/state-identity.ts";
 import type { StateRecord } from "../runs/state.ts";
 import { isFinal } from "../runs/transitions.ts";
 import { Refusal } from "../support/errors.ts";
+import { readFreezes } from "./freezes.ts";
 import { keys } from "./keys.ts";
 import { openLoss } from "./loss.ts";
 import { findRoot, readRoot, readRoots } from "./runs.ts";
@@ -91,15 +93,20 @@ export async function viewOf<Root extends RunRoot>(
     ]);
     return isPromoted(prerequisite, record, inRun) ? [] : [prerequisite];
   };
-  const [{ revealed, promotedInputs, acknowledgement }, unpromoted, groups, loss] = await Promise.all([
-    readRecord(reader, run.repo, root),
-    Promise.all((root.plan?.prerequisites ?? []).map(unlessPromoted)),
-    root.approvals?.length || policy.approvalRules.length > 0 ? knownGroups(reader, peopleIn(view)) : {},
-    openLoss(reader),
-  ]);
+  const [{ revealed, promotedInputs, acknowledgement }, unpromoted, groups, loss, freezes] =
+    await Promise.all([
+      readRecord(reader, run.repo, root),
+      Promise.all((root.plan?.prerequisites ?? []).map(unlessPromoted)),
+      root.approvals?.length || policy.approvalRules.length > 0 ? knownGroups(reader, peopleIn(view)) : {},
+      openLoss(reader),
+      readFreezes(reader, config),
+    ]);
   policy.unpromoted = unpromoted.flat();
   policy.groups = groups;
   policy.hasLostData = loss !== undefined;
+  policy.freezes = freezes.filter((freeze) =>
+    [own, ...sharers].some((sharer) => sharer.repo === freeze.repo && scopeCovers(freeze, sharer)),
+  );
   policy.isRevealed = revealed && promotedInputs.length === 0;
   if (acknowledgement && acknowledgement.until > reader.now) policy.acknowledgement = acknowledgement;
   for (const sharer of [own, ...sharers]) {

@@ -46,7 +46,8 @@ describe("clean commands", () => {
   ])("%j", (text, command) => expect(parse(text)).toEqual(command));
 
   test.each(USAGE)("the required words of $syntax are a command", ({ verb, syntax }) => {
-    expect(parse(syntax.replaceAll(/\[.*?\](?:\.\.\.)?/g, "")).verb).toBe(verb);
+    const required = syntax.replaceAll(/\[.*?\](?:\.\.\.)?/g, "").replace(/\((.*?) \|.*\)/, "$1");
+    expect(parse(required).verb).toBe(verb);
   });
 });
 

@@ -1,11 +1,13 @@
 import { RemoteUnreachable } from "../../git/mirror.ts";
 import { newRun } from "../../requests/start.ts";
 import { placesAtNewHead } from "../../runs/converge.ts";
+import { isInForce, isThawed } from "../../runs/freezes.ts";
 import { say } from "../../runs/phrase.ts";
 import type { RunRoot } from "../../runs/root.ts";
 import type { Run, Source } from "../../runs/run.ts";
 import { isBusy, isWaiting, stop } from "../../runs/transitions.ts";
 import { findLastConverge, saveLastConverge } from "../../store/automatic-runs.ts";
+import { readStoredFreezes } from "../../store/freezes.ts";
 import { addRun } from "../../store/run-lists.ts";
 import {
   addRoot,
@@ -31,8 +33,8 @@ type Needs = Pick<WorkerServices, "config" | "store" | "log" | "repositories" | 
 export const CONVERGE_DELAY_MS = 1500;
 
 /**
- * Plans every root when the default branch has moved. The head always comes from the remote, never from
- * whatever asked for this job, so a late or replayed webhook cannot bring back an old commit.
+ * Plans every root when the default branch has moved, or a freeze for which it skipped some has ended. The head always
+ * comes from the remote, never from whatever asked for this job, so a late webhook cannot bring back an old commit.
  */
 export async function convergeRepo(worker: Needs, { repo: repoId }: { repo: string }): Promise<void> {
   const { store } = worker;
@@ -45,15 +47,19 @@ export async function convergeRepo(worker: Needs, { repo: repoId }: { repo: stri
   const lastRoots = lastRun ? await readRoots(store, lastRun) : [];
   if (lastRoots.some(isBusy)) return later();
   const source = await resolveSource(worker, repo, {});
-  if (last?.head === source.head) return;
+  const inForce = (await readStoredFreezes(store)).filter((freeze) => isInForce(freeze, store.now));
+  const afterFreeze = lastRoots.some((root) => isThawed(root, inForce)) || undefined;
+  const hasMoved = last?.head !== source.head;
+  if (!hasMoved && !afterFreeze) return;
 
-  const run = newRun({
+  const fresh = newRun({
     kind: "converge",
     trigger: "merge",
     repo: repoId,
     channel: repo.converge.channel,
     request: { all: true },
   });
+  const run = { ...fresh, afterFreeze };
   const selection = await selectRoots(worker, repo, run, source).catch((error: unknown) => {
     if (error instanceof Refusal && !(error instanceof RemoteUnreachable)) return error;
     throw error;
@@ -68,15 +74,18 @@ export async function convergeRepo(worker: Needs, { repo: repoId }: { repo: stri
       ? await Promise.all(rootIds(lastRun).map(async (id) => (await readRoot(tx, id)).root))
       : [];
     if (roots.some(isBusy)) return false;
+    // Another job may have seen to the freeze's end, or one may have ended only just now.
+    const stillInForce = (await readStoredFreezes(tx)).filter((freeze) => isInForce(freeze, tx.now));
+    if (roots.some((root) => isThawed(root, stillInForce)) !== Boolean(afterFreeze)) return false;
     await markRevealed(tx, repoId, revealed);
     let id = run.id;
     if (selection instanceof Refusal) {
       addRun(tx, { ...run, refusal: [worker.redactor.scrub(selection.message)] });
       for (const root of roots.filter(isWaiting))
         await saveRoot(tx, stop(root, "stale", say`The default branch has moved.`));
-    } else if (lastRun && roots.some(isWaiting)) {
+    } else if (lastRun && (roots.some(isWaiting) || !hasMoved)) {
       id = lastRun.id;
-      await moveToHead(tx, await readRun(tx, id), roots, { source, selection });
+      await moveToHead(tx, { ...(await readRun(tx, id)), afterFreeze }, roots, { source, selection });
     } else {
       addRun(tx, run);
       await beginRun(tx, run, { config: worker.config, repo, source, selection, groups: {} });

@@ -1,3 +1,4 @@
+import { endFreezes } from "../../requests/freeze.ts";
 import type { Services } from "../../requests/services.ts";
 import { toHolder } from "../../runs/holds.ts";
 import { code, say, since } from "../../runs/phrase.ts";
@@ -20,6 +21,7 @@ const MERGE_QUEUE_CHECK_MS = 5 * MINUTE_MS;
 export async function sweep(services: Services): Promise<void> {
   const { store, config } = services;
   const { queues } = store;
+  await endFreezes(services);
   const open = await unfinishedRuns(store);
   await store.wake([...new Set([...open.map((run) => run.id), ...(await undeliveredRuns(store))])]);
   for (const branch of await unreportedBranches(store)) await queues.add("report", branch);

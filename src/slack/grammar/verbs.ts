@@ -3,6 +3,7 @@ import { LONGEST_REASON, oneLine } from "../../runs/why.ts";
 import { Refusal } from "../../support/errors.ts";
 import { readReplaceAddress, readTargetAddress } from "./address.ts";
 import { readArguments, trailingWorkspace, type AllowedFlags, type Arguments } from "./flags.ts";
+import { readEnd, splitFreeze } from "./freeze.ts";
 import { readDir, readWorkspace, WORKSPACE_NAME } from "./names.ts";
 import { takeTarget } from "./target.ts";
 import { echo, plainName } from "./typography.ts";
@@ -83,7 +84,7 @@ export const VERBS = {
   }),
   locks: verb({
     syntax: "/tf locks [REPO]",
-    description: "Show who is applying or holding which root.",
+    description: "Show freezes, and who is applying or holding which root.",
     read: (args) => ({ repo: args.positional.length > 0 ? takeRepo(args) : undefined }),
   }),
   history: verb({
@@ -122,6 +123,37 @@ export const VERBS = {
       return { ...takeRoot(args), kind };
     },
   }),
+  freeze: verb({
+    syntax: "/tf freeze REPO [DIR | GLOB] (--for 90m | --until DATE) REASON",
+    description: "Stop all applies there for a time, as an admin. A time without a zone is UTC.",
+    synonyms: ["pause"],
+    flags: ["dir", "workspace", "for", "until"],
+    texts: ["reason"],
+    split: splitFreeze,
+    read(args, text) {
+      const scope = takeScope(args);
+      const until = readEnd(args);
+      // A second directory must not pass for the reason.
+      const quoted = args.positional.filter(({ quoting }) => quoting === "closed");
+      if (args.positional.splice(0).length > (text.length > 0 ? 0 : Math.min(1, quoted.length)))
+        throw new Refusal("A freeze takes one directory or glob, and its reason goes last.");
+      const words = [...(args.flags.reason ?? quoted), ...text];
+      const reason = reasonIn(words);
+      if (!reason) throw new Refusal("Give a reason at the end. Everyone whose plan has to wait reads it.");
+      const trailing = scope.workspace === undefined ? trailingWorkspace(words) : undefined;
+      const workspace = plainName(trailing?.name.text ?? "");
+      // As for a lock, only the roots' workspaces can tell which reading is meant.
+      const shorter = WORKSPACE_NAME.test(workspace) ? reasonIn(trailing?.before) : undefined;
+      return { ...scope, until, reason, otherReading: shorter ? { workspace, reason: shorter } : undefined };
+    },
+  }),
+  unfreeze: verb({
+    syntax: "/tf unfreeze REPO [DIR | GLOB]",
+    description: "Lift a freeze before its end, as an admin. Nothing that waited is applied by that.",
+    synonyms: ["thaw", "resume"],
+    flags: ["dir", "workspace"],
+    read: takeScope,
+  }),
 };
 
 /** Terraform's own verbs, which get an answer that points to the way to do it here. */
@@ -143,14 +175,17 @@ interface Verb<Flag extends string, Fields> extends AllowedFlags<Flag> {
   /** Words for which this verb is suggested, by meaning where spelling would not lead to it. */
   synonyms?: string[];
   /** Takes what it needs from `args.positional`. A word that it leaves is refused. */
-  read(this: void, args: Arguments<NoInfer<Flag>>): Fields;
+  read(this: void, args: Arguments<NoInfer<Flag>>, text: Word[]): Fields;
+  /** Takes free text off the end, where `isText` cannot tell its start. */
+  split?(this: void, words: Word[]): { words: Word[]; text: Word[] };
 }
 
 function verb<Fields, Flag extends string = never>(declared: Verb<Flag, Fields>) {
   const { syntax, description, synonyms = [], read } = declared;
-  function parse(words: Word[]): Fields {
+  function parse(typed: Word[]): Fields {
+    const { words, text } = declared.split?.(typed) ?? { words: typed, text: [] };
     const args = readArguments(words, declared);
-    const fields = read(args);
+    const fields = read(args, text);
     const [extra] = args.positional;
     if (extra) throw new Refusal(`${echo(extra.text)} is more than this command takes.`);
     return fields;
@@ -173,6 +208,14 @@ function takeRoot(args: Arguments<"dir" | "workspace">): {
   const dir = takeDir(args);
   if (dir === undefined) throw new Refusal("Name the root's directory. /tf roots lists them.");
   return { repo, dir, workspace: workspaceOf(args) };
+}
+
+function takeScope(args: Arguments<"dir" | "workspace">) {
+  const repo = takeRepo(args);
+  const dir = takeDir(args);
+  if (dir?.startsWith("!")) throw new Refusal("A freeze cannot leave roots out. Name those that it is for.");
+  const isWhole = dir === "." || dir === "**";
+  return { repo, dir: isWhole ? undefined : dir, workspace: workspaceOf(args) };
 }
 
 function takeDir(args: Arguments<"dir">): string | undefined {

@@ -1,13 +1,14 @@
 import type { ModalView } from "@slack/types";
 import type { RunFields } from "../../requests/start.ts";
 import { awaitsReplan, replacementOf } from "../../runs/branch.ts";
+import { freezesInForce, freezeToken } from "../../runs/freezes.ts";
 import { operationOf } from "../../runs/operations.ts";
 import { say, thread } from "../../runs/phrase.ts";
 import { acknowledgeable } from "../../runs/reported-drift.ts";
 import type { RunRoot } from "../../runs/root.ts";
 import type { Run } from "../../runs/run.ts";
 import { readRoot, readRoots } from "../../store/runs.ts";
-import { repoOf } from "../../store/views.ts";
+import { readRootView, repoOf } from "../../store/views.ts";
 import { sentence, type Message } from "../messages/blocks.ts";
 import type { Control, Subject } from "../messages/controls.ts";
 import { acknowledgeModal, openRootModal, reasonModal, type ReasonControl } from "../messages/modals.ts";
@@ -47,7 +48,7 @@ export const HANDLERS: Record<Control, (click: Click) => Promise<Message | undef
   "commit-fix": (click) => decideOn(click.slack, click, "commit-fix"),
   "force-unlock": (click) => decideOn(click.slack, click, "force-unlock"),
   "skip-promotion": (click) => askReason(click, "skip-promotion"),
-  "break-glass": (click) => askReason(click, "break-glass"),
+  "break-glass": askToBreakGlass,
   "open-root": (click) => open(click, openRootModal(opened(click))),
   acknowledge: async (click) => {
     const { slack, run, caller } = click;
@@ -75,6 +76,16 @@ async function open({ slack, caller }: Click, view: ModalView): Promise<undefine
 
 function askReason(click: Click, control: ReasonControl): Promise<undefined> {
   return open(click, reasonModal(control, opened(click)));
+}
+
+/** The card may be older than a freeze, so the form names those in force, and is good for no others. */
+async function askToBreakGlass(click: Click): Promise<undefined> {
+  const { slack, subject } = click;
+  const { run, index, shown = "" } = subject;
+  if (index === undefined) return askReason(click, "break-glass");
+  const view = await readRootView(slack.store.reader(), slack.config, { run, index });
+  const form = { ...opened(click), subject: { ...subject, shown: shown + freezeToken(view) } };
+  return open(click, reasonModal("break-glass", form, freezesInForce(view)));
 }
 
 async function clickedRoots({ slack, run, subject: { index } }: Click) {

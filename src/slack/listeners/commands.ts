@@ -17,6 +17,7 @@ import { habitMessage } from "../messages/habits.ts";
 import type { Serving, SlackServices } from "../services.ts";
 import { acknowledgeSilently, type Caller } from "./caller.ts";
 import { cancel } from "./decisions.ts";
+import { changeFreeze } from "./freezing.ts";
 import { history } from "./history.ts";
 import { changeLock } from "./locking.ts";
 import { openPlanForm } from "./plan-form.ts";
@@ -107,6 +108,8 @@ export async function runCommand(slack: Serving, caller: Caller, text: string): 
     },
     lock: (command) => changeLock(slack, caller, repoNamed(command.repo), command),
     unlock: (command) => changeLock(slack, caller, repoNamed(command.repo), command),
+    freeze: (command) => changeFreeze(slack, caller, repoNamed(command.repo), command),
+    unfreeze: (command) => changeFreeze(slack, caller, repoNamed(command.repo), command),
     status: (command) => status(slack, caller, command),
     locks: (command) => locks(slack, caller, command),
     history: (command) => history(slack, caller, command),

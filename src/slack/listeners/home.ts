@@ -5,6 +5,7 @@ import { quorumsAwaiting } from "../../runs/approvals-needed.ts";
 import { isApproved, whyNotApprover } from "../../runs/approvals.ts";
 import { isApprovable } from "../../runs/blockers.ts";
 import { acknowledgementOf } from "../../runs/drift-record.ts";
+import { wasApprovedBeforeFreeze } from "../../runs/freezes.ts";
 import type { RootView } from "../../runs/policy-context.ts";
 import { currentApprovals } from "../../runs/root.ts";
 import type { Run } from "../../runs/run.ts";
@@ -64,7 +65,7 @@ async function homeOf(
       // It was sent back with all its approvals, and any approver can start it again.
       (isApproved(view, groups) &&
         !whyNotApprover(view, user, groups) &&
-        !currentApprovals(view.root).some(({ by }) => by === user)));
+        (wasApprovedBeforeFreeze(view) || !currentApprovals(view.root).some(({ by }) => by === user))));
   const records = (await Promise.all(repos.map((repo) => recordsOf(store, repo.id)))).flatMap((ofRepo) =>
     ofRepo.toSorted((a, b) => a.dir.localeCompare(b.dir)),
   );

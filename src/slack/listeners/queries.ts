@@ -1,3 +1,4 @@
+import { scopeCovers } from "../../config/freeze-scope.ts";
 import { plannersIn } from "../../config/people.ts";
 import { findRepo } from "../../config/repos.ts";
 import { rootsAt, rulesFor } from "../../config/rules.ts";
@@ -8,6 +9,7 @@ import { whyNotPlanner } from "../../runs/people.ts";
 import { bold, code, counted, say, type Phrase } from "../../runs/phrase.ts";
 import type { RunView } from "../../runs/policy-context.ts";
 import type { Run } from "../../runs/run.ts";
+import { freezesOn } from "../../store/freezes.ts";
 import { saveText } from "../../store/plans.ts";
 import { GIT_WAIT_MS } from "../../store/questions.ts";
 import { readRoots } from "../../store/runs.ts";
@@ -91,7 +93,7 @@ export async function locks(
   const none = say`No root is locked or held.`;
   if (held.length === 0) return sentence(command.repo ? none : await noneHere(slack, caller, none));
   return listing([bold("Locks and holds")], held, {
-    next: say`A branch's hold ends when it is merged. Its holder or an admin can end it with ${code("/tf unlock REPO DIR --hold")}, and any other without that flag.`,
+    next: say`A branch's hold ends when it is merged. Its holder or an admin can end it with ${code("/tf unlock REPO DIR --hold")}, and any other without that flag. An admin can lift a freeze with ${code("/tf unfreeze")}.`,
   });
 }
 
@@ -118,10 +120,17 @@ export async function roots(
   }
   await checkHolds(slack, repo.id, HOLD_CHECK_WAIT_MS);
   const reader = store.reader();
+  const freezes = await freezesOn(reader, slack.config, repo.id);
   const rows = listed.map(async (root) => {
     const { stateKey } = await readRecord(reader, repo.id, root);
     const held = (await readLocks(reader, repo)).filter((lock) => lockCovers(lock, root));
-    return { ...root, locks: held, state: stateKey ? await findState(reader, stateKey) : undefined };
+    const isFrozen = freezes.some((freeze) => scopeCovers(freeze, root));
+    return {
+      ...root,
+      isFrozen,
+      locks: held,
+      state: stateKey ? await findState(reader, stateKey) : undefined,
+    };
   });
   const comment = say`${code(repo.name)} has ${counted(listed.length, "root")}. Plan one with ${code(`/tf plan ${repo.name}@BRANCH DIR`)}.`;
   return paged(slack, comment, `${rootsTable(await Promise.all(rows))}\n\n${skippedList(skipped)}`.trimEnd());

@@ -89,7 +89,7 @@ export function holdLines(
 export function historyLine(entry: AuditEntry): Phrase {
   const {
     event,
-    dir = "",
+    dir = "**",
     workspace = DEFAULT_WORKSPACE,
     by,
     requester,

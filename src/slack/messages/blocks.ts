@@ -55,6 +55,8 @@ function markup(part: PhrasePart): string {
     return part.thread.link
       ? link(part.thread.link, `run ${part.thread.id}`)
       : `run \`${escape(part.thread.id)}\``;
+  if ("moment" in part)
+    return `<!date^${Math.floor(part.moment / 1000)}^{date_short_pretty} at {time}|${utcTime(part.moment)}>`;
 
   return `<!date^${Math.floor(part.since / 1000)}^{ago}|since ${utcTime(part.since)}>`;
 }

@@ -1,8 +1,9 @@
 import type { InputBlock, ModalView } from "@slack/types";
+import { describeFreeze, type Freeze } from "../../runs/freezes.ts";
 import { z } from "zod";
 import { say, type Phrase } from "../../runs/phrase.ts";
 import { LONGEST_REASON } from "../../runs/why.ts";
-import { flatten, option, plain, section, type Blocks } from "./blocks.ts";
+import { flatten, option, plain, section, sections, type Blocks } from "./blocks.ts";
 import type { Control } from "./controls.ts";
 
 export const EXPIRY_HOURS = { "4 hours": 4, "1 day": 24, "1 week": 168, "30 days": 720 };
@@ -71,9 +72,10 @@ const REASON_FORMS = {
 
 export type ReasonControl = keyof typeof REASON_FORMS;
 
-export function reasonModal(id: ReasonControl, metadata: object): ModalView {
+export function reasonModal(id: ReasonControl, metadata: object, freezes: Freeze[] = []): ModalView {
   const { title, submit, intro, optional = false }: ReasonForm = REASON_FORMS[id];
-  return modal(id, title, submit, metadata, [section(intro), reasonInput(optional)]);
+  const warnings = freezes.map((freeze) => say`❄️ This passes a freeze. ${describeFreeze(freeze)}`);
+  return modal(id, title, submit, metadata, [section(intro), sections(warnings), reasonInput(optional)]);
 }
 
 export function openRootModal(metadata: object): ModalView {

@@ -52,7 +52,8 @@ export function rootButtons(view: RootView, blockers: Blocker[]): (Button | fals
       canCommitFix(view) &&
       !hasTask(view, "commit-fix") &&
       control("Commit fix", "commit-fix", subject),
-    clear &&
+    open &&
+      blockers.every(({ button }) => button === "break-glass") &&
       policy.rules.every((rules) => rules.break_glass.length > 0) &&
       control("Break glass", "break-glass", subject),
     open && control("Reject", "reject", subject, { style: "danger" }),

@@ -4,6 +4,7 @@ import { countingApprovals, eligibleApprovers, isApproved } from "../../runs/app
 import { blockersAtApply, blockersOf, describeBlocker, wayPast, type Blocker } from "../../runs/blockers.ts";
 import { replacementOf } from "../../runs/branch.ts";
 import { revertsAcknowledged, whyConvergeAsks } from "../../runs/converge.ts";
+import { nameFreezes, passedFreezesOf } from "../../runs/freezes.ts";
 import { describeActor, liveApply, placeInQueue } from "../../runs/holds.ts";
 import { rootLabel } from "../../runs/names.ts";
 import { operationOf } from "../../runs/operations.ts";
@@ -36,9 +37,13 @@ export function approvalLine(view: RootView): Phrase {
   const names = (approvals: Approval[]) =>
     listOf(approvals.map(({ by, how }) => (how === "converge" ? say`the rule ${code(by)}` : [person(by)])));
   const lapsed = all.filter((approval) => !given.includes(approval));
+  const passed = passedFreezesOf(root);
   const approvedBy = joined(
     [
       given.length > 0 && say`Approved by ${names(given)}.`,
+      passed &&
+        given.some(({ passedFreezes }) => passedFreezes) &&
+        say`Break glass passed ${nameFreezes(passed)}.`,
       lapsed.length > 0 && say`The approval by ${names(lapsed)} no longer counts under the present rules.`,
     ],
     " ",

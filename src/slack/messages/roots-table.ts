@@ -6,6 +6,7 @@ import { utcTime } from "./blocks.ts";
 interface RootRow extends ListedRoot {
   state: StateRecord | undefined;
   locks: DirectoryLock[];
+  isFrozen?: boolean;
 }
 
 export function rootsTable(rows: RootRow[]): string {
@@ -13,6 +14,7 @@ export function rootsTable(rows: RootRow[]): string {
     const last = state?.lastApply;
     const holds = [
       root.error && `cannot be planned: ${root.error.replaceAll(/\s+/g, " ")}`,
+      root.isFrozen && "frozen",
       locks.length > 0 && "locked",
       state?.interruption && "held after an interrupted apply",
       state?.branchHold && `held for ${state.branchHold.branch}`,

@@ -1,0 +1,29 @@
+import picomatch from "picomatch";
+import type { FreezeScope } from "../runs/freezes.ts";
+import type { RootName } from "../runs/names.ts";
+import { coversDir } from "./rules.ts";
+
+/** By name, so that it holds for a root that did not exist when the freeze began. */
+export function scopeCovers({ dir, workspace }: FreezeScope, root: RootName): boolean {
+  return (
+    (dir === undefined || coversDir(root.dir, [dir])) && (workspace ?? root.workspace) === root.workspace
+  );
+}
+
+export function isGlob(dir: string): boolean {
+  return picomatch.scan(dir).isGlob;
+}
+
+/** Whether `outer` is known to cover all that `inner` does. Two different globs are not compared. */
+export function scopeContains(outer: FreezeScope, inner: FreezeScope): boolean {
+  if (outer.workspace !== undefined && outer.workspace !== inner.workspace) return false;
+  if (outer.dir === undefined || inner.dir === undefined) return outer.dir === undefined;
+  const [wide, narrow] = [folderOf(outer.dir), folderOf(inner.dir)];
+  if (wide === narrow) return true;
+  return isGlob(wide) ? !isGlob(narrow) && coversDir(narrow, [outer.dir]) : narrow.startsWith(`${wide}/`);
+}
+
+function folderOf(dir: string): string {
+  const folder = dir.replace(/\/\*\*$/, "");
+  return isGlob(folder) ? dir : folder;
+}
