@@ -22,6 +22,8 @@ const auditEntrySchema = z.object({
   run: text,
   link: text,
   requester: text,
+  /** The `--reason` of the plan, on the entries of its apply. */
+  requestReason: text,
   branch: text,
   head: text,
   base: text,

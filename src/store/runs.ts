@@ -137,6 +137,7 @@ function auditRoot(tx: Transaction, run: Run, root: RunRoot, entry: AuditFields 
     run: run.id,
     link: run.link,
     requester: run.requester,
+    requestReason: root.apply && run.request.reason,
     branch: run.source?.branch,
     head: root.plan?.head ?? run.source?.head,
     base: root.plan?.base,
