@@ -31,18 +31,22 @@ export async function withMovedBlocks(
   merged: Tree,
   dir: string,
   blocks: string,
+  edited: Record<string, string> = {},
 ): Promise<Record<string, string>> {
   const path = posix.join(dir, "moved.tf");
   const entry = branch.entries.get(path);
-  const existing = (await branch.read([path])).get(path)?.trimEnd() ?? "";
+  const texts = await branch.read([path, posix.join(dir, "main.tf")]);
+  const existing = (edited[path] ?? texts.get(path))?.trimEnd() ?? "";
+  const [sample = ""] = texts.values();
+  const ended = (text: string) => (sample.includes("\r\n") ? text.replaceAll("\n", "\r\n") : text);
   const usable =
     entry?.mode !== SYMLINK &&
     !entry?.lfs &&
     entry?.oid === merged.entries.get(path)?.oid &&
     !merged.entries.has(posix.join(dir, "moved.tofu")) &&
     !existing.includes("\uFFFD");
-  if (!usable) return { [posix.join(dir, `moved-${branch.commit.slice(0, 7)}.tf`)]: blocks };
-  return { [path]: existing === "" ? blocks : `${existing}\n\n${blocks}` };
+  if (!usable) return { [posix.join(dir, `moved-${branch.commit.slice(0, 7)}.tf`)]: ended(blocks) };
+  return { [path]: existing + ended(existing === "" ? blocks : `\n\n${blocks}`) };
 }
 
 async function refreshedLockFile(job: CheckJob, branch: Tree): Promise<Record<string, string>> {

@@ -32,7 +32,8 @@ export async function pushFiles(mirror: Mirror, o: Edit & { branch: string }): P
   return commit;
 }
 
-async function commitFiles(mirror: Mirror, { parent, files, message }: Edit): Promise<string> {
+/** A commit in the mirror that no branch has. It is `parent` itself if the files are already so. */
+export async function commitFiles(mirror: Mirror, { parent, files, message }: Edit): Promise<string> {
   const { git } = mirror;
   const { entries } = await mirror.files(parent);
   const updates: string[] = [];
@@ -54,4 +55,17 @@ async function commitFiles(mirror: Mirror, { parent, files, message }: Edit): Pr
     const tree = await git.text(["write-tree"], { env });
     return git.text(["commit-tree", "-p", parent, tree], { env, input: `${message.trimEnd()}\n` });
   });
+}
+
+/** What `git apply` takes to get from one commit to the other. */
+export async function patchBetween(mirror: Mirror, from: string, to: string, context = 3): Promise<string> {
+  const { stdout } = await mirror.git.run([
+    "diff-tree",
+    "--patch",
+    "--text",
+    `--unified=${context}`,
+    from,
+    to,
+  ]);
+  return stdout.toString();
 }

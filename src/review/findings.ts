@@ -18,7 +18,9 @@ export const findingSchema = z.object({
   addresses: z.array(z.string()),
   /** One or two plain sentences of bounded length: why, and how to avoid it. */
   message: z.string(),
-  /** Ready-to-paste HCL. */
+  /** For an index-shift, the block that has the `count`: its address without keys. */
+  block: z.string().optional(),
+  /** HCL to paste. Comments above it say what must be edited or checked first. */
   fix: z.string().optional(),
   /** The person whom the message names. */
   user: z.string().optional(),

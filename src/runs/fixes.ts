@@ -1,7 +1,7 @@
 import type { Review } from "../review/review.ts";
-import { counted, say, type Phrase } from "./phrase.ts";
+import { code, counted, listOf, say, type Phrase } from "./phrase.ts";
 import type { PlanDetail } from "./plan.ts";
-import type { RunRoot, Verification } from "./root.ts";
+import type { Note, RunRoot, Verification } from "./root.ts";
 import { onDefaultBranch } from "./run.ts";
 import type { RootView } from "./policy-context.ts";
 
@@ -21,13 +21,20 @@ export function keepsMovedObjects(first: Pick<PlanDetail, "findings">, second: R
   return !lost && second.moves.length === 0;
 }
 
+function hasShift({ plan }: RunRoot): boolean {
+  return plan?.findingKinds.includes("index-shift") ?? false;
+}
+
 export function hasUncheckedMoves(root: RunRoot): boolean {
-  return root.status === "awaiting approval" && (root.plan?.moveCount ?? 0) > 0 && !verificationOf(root);
+  return (
+    root.status === "awaiting approval" &&
+    (root.plan.moveCount > 0 || hasShift(root)) &&
+    !verificationOf(root)
+  );
 }
 
 export function hasVerifiedMoves(root: RunRoot): boolean {
-  const verification = verificationOf(root);
-  return verification !== undefined && "verified" in verification && verification.verified;
+  return verificationOf(root)?.verified === true;
 }
 
 export function canCommitFix({ run, root, policy }: RootView): boolean {
@@ -35,12 +42,52 @@ export function canCommitFix({ run, root, policy }: RootView): boolean {
   return pushable && hasVerifiedMoves(root);
 }
 
-export function describeVerification(verification: Verification): Phrase {
-  const blocks =
-    verification.blocks === 1 ? "this 1 block" : `these ${counted(verification.blocks, "block")}`;
-  if ("error" in verification) return say`The moved blocks could not be checked: ${verification.error}`;
-  const result = say`by a second plan, with ${blocks}: ${verification.destroy} to destroy.`;
-  return verification.verified
-    ? say`Verified ${result}`
-    : say`Not confirmed ${result} An object would still be replaced or created again, so check each pair.`;
+/** Whether the thread has the whole change, which then stands in for the blocks of the `index-shift` findings. */
+export function hasPatch(root: RunRoot): boolean {
+  return verificationOf(root)?.patch !== undefined;
+}
+
+/** How far the fix of a root's shifts and missing moves has come. */
+export function fixStatus(root: RunRoot): Phrase | false {
+  const verification = verificationOf(root);
+  if (!verification) {
+    const subject = hasShift(root) ? "the change to for_each" : "the moved blocks";
+    return hasUncheckedMoves(root) && [`A second plan is checking ${subject}.`];
+  }
+  const { error, obstacles = [] } = verification;
+  if (error !== undefined) return say`The fix is not verified, since it could not be checked: ${error}`;
+  const tried = describeTrial(verification);
+  if (obstacles.length === 0) return tried;
+  const heading = tried
+    ? say`${tried}\nThat leaves a shift unfixed.`
+    : say`tfchat cannot write the change to for_each.`;
+  return say`${heading} Edit this first:${obstacles.map((text) => `\n• ${text}`).join("")}`;
+}
+
+function describeTrial(verification: Verification): Phrase | false {
+  const { blocks, destroy, verified, doubt, patch, lost = [], edited = [], others = 0 } = verification;
+  if (destroy === undefined) return false;
+  const these = blocks === 1 ? "this 1 block" : `these ${counted(blocks, "block")}`;
+  const fix =
+    edited.length > 0
+      ? say`for_each in ${listOf(edited.map(code), 3)} and ${counted(blocks, "moved block")}`
+      : [these];
+  const which =
+    lost.length > 0
+      ? say` (${listOf(lost.map(code), 3)}${destroy > lost.length ? ", among others" : ""})`
+      : [];
+  const result = say`by a second plan, with ${fix}: ${destroy} to destroy`;
+  if (!verified)
+    return say`Not verified ${result}. ${doubt ?? "An object would still be replaced or created again."}`;
+  const elsewhere =
+    others > 0
+      ? ` It costs nothing more in the ${others === 1 ? "other root that uses" : `${others} other roots that use`} this code.`
+      : "";
+  const where = patch ? " The patch is in the thread." : " There is no patch, since it would show a secret.";
+  return say`Verified ${result}${which}.${elsewhere}${edited.length > 0 ? where : ""}`;
+}
+
+export function patchNote({ patch }: Verification, branch: string): Note | undefined {
+  const text = say`The whole fix: ${code("for_each")}, ${code("each.value")} and the moved blocks. Run ${code("git apply")} on this patch at the top of a checkout of ${code(branch)}, then commit, push and plan again.`;
+  return patch ? { text, attachment: patch, file: "-fix.patch" } : undefined;
 }

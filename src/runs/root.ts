@@ -81,6 +81,8 @@ const noteSchema = z.object({
   plan: z.string().optional(),
   /** Show this stored text, which may be too long to keep on the root. */
   attachment: z.string().optional(),
+  /** The end of a file's name, if the attachment must be uploaded however short it is. */
+  file: z.string().optional(),
   offer: z.literal("plan-default-branch").optional(),
   /** Reports the end of an apply. */
   isResult: z.boolean().optional(),
@@ -91,12 +93,28 @@ const noteSchema = z.object({
 });
 export type Note = z.output<typeof noteSchema>;
 
-const verified = z.object({ plan: z.string(), blocks: z.number() });
-/** What a second plan, with the proposed moved blocks, came to. */
-const verificationSchema = z.union([
-  verified.extend({ destroy: z.number(), verified: z.boolean() }),
-  verified.extend({ error: z.string() }),
-]);
+/** What came of writing the fix for a plan's shifts and missing moves, and of a second plan with it. */
+const verificationSchema = z.object({
+  plan: z.string(),
+  /** The number of moved blocks. */
+  blocks: z.number(),
+  /** Why it could not be checked. */
+  error: z.string().optional(),
+  /** What people must edit before a shift can be fixed. */
+  obstacles: z.array(z.string()).optional(),
+  /** The files that change to for_each, and how many other roots are made from them. */
+  edited: z.array(z.string()).optional(),
+  others: z.number().optional(),
+  /** What the second plan destroys: how many, and the first few. */
+  destroy: z.number().optional(),
+  lost: z.array(z.string()).optional(),
+  verified: z.boolean().optional(),
+  /** Why the second plan does not verify it. */
+  doubt: z.string().optional(),
+  /** The stored files of a verified fix, and the same as a patch. */
+  files: z.string().optional(),
+  patch: z.string().optional(),
+});
 export type Verification = z.output<typeof verificationSchema>;
 
 const common = z.object({

@@ -145,6 +145,24 @@ describe.each(["terraform", "tofu"])("%s", (engine) => {
     ]);
   });
 
+  test("twins whose blocks pair up get that pairing, as unproven", async () => {
+    const code = (block, module) =>
+      data(block, 'for_each = toset(["a", "b"])', 'input = "twin"') + call(module, "pair");
+    const root = await applied(engine, {
+      "pair/main.tf": data("left", "input = 1") + data("right", "input = 1"),
+      "main.tf": code("old", "old"),
+    });
+    const review = await root.review({ "main.tf": code("new", "new") });
+    const fixes = ofKind(review, "ambiguous-move").map(({ fix }) => fix);
+    expect(review.moves).toEqual([]);
+    expect(fixes).toEqual([
+      expect.stringMatching(/^# Likely, but unproven[^]*old\["b"\]\n.*new\["b"\]/),
+      expect.stringMatching(/^# Likely, but unproven[^]*old.terraform_data.left\n.*new.terraform_data.left/),
+    ]);
+    const fixed = await root.review({ "moved.tf": fixes.join("\n") });
+    expect(fixed.counts).toMatchObject({ add: 0, destroy: 0, move: 4 });
+  });
+
   test("a module that is only partly the same gets blocks for that part alone", async () => {
     const inner = (second) =>
       data("first", `input = "first"`) + data("second", `triggers_replace = "${second}"`);

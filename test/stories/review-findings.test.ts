@@ -89,12 +89,9 @@ test("a shifted list and a replaced volume are explained, and destroying takes t
   expect(textOf(card)).toContain(
     'index-shift: 1 item of terraform_data.secret only shifted ("API" [1] → [2])',
   );
-  expect(textOf(card)).toContain('from = terraform_data.secret[1]\n  to   = terraform_data.secret["API"]');
   expect(textOf(card)).toMatch(
     /data-loss: .*terraform_data.volume because a change to triggers_replace forces/,
   );
-  expect(textOf(card)).not.toContain("second plan");
-  expect(labelsOf(card)).toEqual(["Approve", "Reject"]);
 
   await team.press(SRE_A, card, "Approve");
   await team.shows(card, /Needs 2 approvals .*\(1 of 2 so far\)/);

@@ -4,36 +4,47 @@ import { isMainThread, parentPort, Worker, workerData } from "node:worker_thread
 import type { ReviewFacts } from "../../review/findings.ts";
 import { parsePlan } from "../../review/plan-json.ts";
 import { reviewPlan, type Review } from "../../review/review.ts";
+import { plannedLists, type PlannedLists, type Probe } from "../../review/shifts/lists.ts";
 import { Refusal } from "../../support/errors.ts";
 import { priorStateIn, type PriorState } from "../../terraform/state/prior-state.ts";
 
 /** Below this, starting a thread costs more than it saves. A saved plan is compressed. */
-const INLINE_BYTES = { review: 500_000, priorState: 200_000 };
+const INLINE_BYTES = { review: 500_000, lists: 500_000, priorState: 200_000 };
 
 const READERS = {
   review: async (path: string, facts: ReviewFacts) =>
     reviewPlan(parsePlan(await readFile(path, "utf8")), facts),
+  lists: async (path: string, probes: Probe[]) =>
+    plannedLists(parsePlan(await readFile(path, "utf8")), probes),
   priorState: async (path: string) => priorStateIn(await readFile(path)),
 };
 
-interface Task {
-  reader: keyof typeof READERS;
-  path: string;
-  facts: ReviewFacts;
+type Task = { path: string } & (
+  | { reader: "review"; facts: ReviewFacts }
+  | { reader: "lists"; probes: Probe[] }
+  | { reader: "priorState" }
+);
+
+function perform(task: Task): Promise<unknown> {
+  if (task.reader === "review") return READERS.review(task.path, task.facts);
+  return task.reader === "lists" ? READERS.lists(task.path, task.probes) : READERS.priorState(task.path);
 }
 
 export function reviewOffThread(path: string, facts: ReviewFacts = {}): Promise<Review> {
   return read({ reader: "review", path, facts }) as Promise<Review>;
 }
 
+export function listsOffThread(path: string, probes: Probe[]): Promise<PlannedLists> {
+  return read({ reader: "lists", path, probes }) as Promise<PlannedLists>;
+}
+
 export function priorStateOffThread(savedPlan: string): Promise<PriorState | undefined> {
-  return read({ reader: "priorState", path: savedPlan, facts: {} }) as Promise<PriorState | undefined>;
+  return read({ reader: "priorState", path: savedPlan }) as Promise<PriorState | undefined>;
 }
 
 /** A large plan is read on its own thread, or acknowledgements and Socket Mode pings would wait for it. */
 async function read(task: Task): Promise<unknown> {
-  if ((await stat(task.path)).size < INLINE_BYTES[task.reader])
-    return READERS[task.reader](task.path, task.facts);
+  if ((await stat(task.path)).size < INLINE_BYTES[task.reader]) return perform(task);
   const thread = new Worker(new URL(import.meta.url), { workerData: { review: task } });
   const [reply] = (await once(thread, "message")) as [{ result: unknown } | { refusal: string }];
   if ("refusal" in reply) throw new Refusal(reply.refusal);
@@ -43,7 +54,7 @@ async function read(task: Task): Promise<unknown> {
 const task = isMainThread ? undefined : (workerData as { review?: Task } | null)?.review;
 if (task) {
   // An error loses its class between threads.
-  const reply = await READERS[task.reader](task.path, task.facts).then(
+  const reply = await perform(task).then(
     (result) => ({ result }),
     (error: unknown) => {
       if (error instanceof Refusal) return { refusal: error.message };

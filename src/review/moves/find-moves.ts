@@ -6,6 +6,7 @@ import type { ResourceChange } from "../plan-json.ts";
 import type { SecretTest } from "../secrets.ts";
 import { type CarryingMove, Containers, fewestMoves } from "./containers.ts";
 import { type Source, sourcesAndTargets } from "./instances.ts";
+import { likelyPairs } from "./likely-pairs.ts";
 import { matchInstances, type Resemblance } from "./matching.ts";
 
 const MOST_AMBIGUITIES = 20;
@@ -27,7 +28,9 @@ export function findMoves(
   const isWithheld = ({ from, to }: Move) => isSecret.address(from) || isSecret.address(to);
   const [printable, withheld] = [carried.filter((move) => !isWithheld(move)), carried.filter(isWithheld)];
   const overflow = groups.splice(MOST_AMBIGUITIES - 1).flat();
-  const ambiguous = [...groups, overflow].filter((group) => group.length > 0).map(ambiguousMove);
+  const ambiguous = [...groups, overflow]
+    .filter((group) => group.length > 0)
+    .map((group) => ambiguousMove(group, isWithheld));
   return {
     moves: printable.map(({ from, to }) => ({ from, to })),
     findings: [
@@ -60,9 +63,18 @@ function missingMove(moves: CarryingMove[], remedy: string): Finding {
   };
 }
 
-function ambiguousMove(group: Resemblance[]): Finding {
+function ambiguousMove(group: Resemblance[], isWithheld: (move: Move) => boolean): Finding {
   const from = [...new Set(group.flatMap(({ sources }) => sources.map(({ resource }) => resource.address)))];
   const to = group.flatMap(({ targets }) => targets.map(({ resource }) => resource.address));
+  const likely = likelyPairs(group);
+  if (likely && !likely.some(isWithheld)) {
+    return {
+      kind: "ambiguous-move",
+      addresses: [...from, ...to],
+      message: `${listed(from)} (destroyed) may be ${listed(to)} (created). The likely pairing goes by their names and keys, and is unproven: ${listed(likely.map((move) => `${move.from} → ${move.to}`))}. Check each pair before you add its moved block.`,
+      fix: `# Likely, but unproven: the plan cannot tell these objects apart. Check each pair.\n${movedBlocks(likely)}`,
+    };
+  }
   const doubt =
     from.length === 1 && to.length === 1
       ? "the plan does not prove that they are one object. If they are, add a moved block."

@@ -144,7 +144,7 @@ function labelled(before: unknown, after: unknown, ownNames: number): Likeness |
 }
 
 /** Terraform refuses a move between two indexes of one block, or away from a block that is still declared. */
-function isValidBlock({ resource, steps, namesOthers }: Source, target: Target): boolean {
+export function isValidBlock({ resource, steps, namesOthers }: Source, target: Target): boolean {
   const reindexed =
     steps.length === target.steps.length &&
     steps.every(({ name, key }, depth) => {

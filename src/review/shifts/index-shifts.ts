@@ -1,4 +1,4 @@
-import { addressOf, instanceKey, isPosition, type Step, stepsOf } from "../address.ts";
+import { addressOf, blockAddress, instanceKey, isPosition, type Step, stepsOf } from "../address.ts";
 import { actionOf, movedFrom } from "../changes.ts";
 import type { Configuration } from "../configuration.ts";
 import { type Finding, listed, shortened } from "../findings.ts";
@@ -6,8 +6,8 @@ import { append, groupBy } from "../groups.ts";
 import { movedBlocks } from "../moved-blocks.ts";
 import type { ResourceChange } from "../plan-json.ts";
 import type { SecretTest } from "../secrets.ts";
-import { type Items, shiftedItems, type Slot } from "./items.ts";
-import { keyingOf } from "./keys.ts";
+import { type Items, shiftedItems, shiftedRepeats, type Slot } from "./items.ts";
+import { type Keying, keyingOf } from "./keys.ts";
 
 /** One finding for each `count` resource or module whose items changed places. */
 export function indexShifts(
@@ -17,14 +17,17 @@ export function indexShifts(
 ): Finding[] {
   const shifts = [...listsIn(resources)].flatMap(([block, slots]) => {
     const byResource = groupBy(slots, (slot) => slot.resource.address.slice(block.length + slot.key.length));
-    const found = [...byResource.values()].flatMap((column) => shiftedItems(column) ?? []);
+    const columns = [...byResource.values()];
+    const unique = columns.flatMap((column) => shiftedItems(column) ?? []);
+    const hasRepeats = unique.length === 0;
+    const found = hasRepeats ? columns.flatMap((column) => shiftedRepeats(column) ?? []) : unique;
     // In a module, the resource that every instance has gives the keys.
     const [items] = found.toSorted(
       (a, b) => Number(a.sensitive) - Number(b.sensitive) || b.before.size - a.before.size,
     );
-    return items ? { block, slots, items } : [];
+    return items ? { block, slots, items, hasRepeats } : [];
   });
-  return shifts.map(({ block, slots, items }) => {
+  return shifts.map(({ block, slots, items, hasRepeats }) => {
     const steps = stepsOf(block);
     const printable =
       !items.sensitive &&
@@ -33,10 +36,13 @@ export function indexShifts(
     const involved = new Set(items.shifted.flatMap(({ from, to }) => [from.key, to.key]));
     return {
       kind: "index-shift",
+      block: blockAddress(block),
       addresses: slots
         .filter(({ key, resource }) => involved.has(key) && actionOf(resource))
         .map(({ resource }) => resource.address),
-      ...(printable ? withFix(steps, items, configuration) : withoutValues(block, items)),
+      ...(printable && !hasRepeats
+        ? withFix(steps, items, configuration)
+        : withoutValues(block, items, printable ? "unique" : "not sensitive")),
     };
   });
 }
@@ -56,7 +62,8 @@ function listsIn(resources: ResourceChange[]): Map<string, Slot[]> {
 
 function withFix(steps: Step[], items: Items, configuration: Configuration) {
   const block = addressOf(steps);
-  const { keyOf, description } = keyingOf(items, steps, configuration);
+  const keying = keyingOf(items, steps, configuration);
+  const { keyOf, description } = keying;
   const shifted = items.shifted.map(
     ({ item, from, to }) => `${JSON.stringify(keyOf(item))} ${from.key} → ${to.key}`,
   );
@@ -66,15 +73,34 @@ function withFix(steps: Step[], items: Items, configuration: Configuration) {
     to: block + instanceKey(keyOf(item)),
   }));
   return {
-    message: `${cause(block, shifted)} Use for_each, keyed by ${shortened(description)}, together with these moved blocks; moved between indexes does not work.`,
-    fix: movedBlocks(moves),
+    message: `${cause(block, shifted)} First change its count to for_each, keyed by ${shortened(description)}, and then add a moved block from each index to its key; moved between indexes does not work.`,
+    fix: editsFirst(steps, keying) + movedBlocks(moves),
   };
 }
 
-function withoutValues(block: string, items: Items) {
+/** The blocks get pasted without the message above them, and fail without these edits. */
+function editsFirst(steps: Step[], { list, description }: Keying): string {
+  const name = steps.at(-1)?.name ?? "";
+  const module = steps.length > 1 ? ` in ${blockAddress(addressOf(steps.slice(0, -1)))}` : "";
+  return [
+    `First edit ${name}${module}, or these blocks fail with "Moved object still exists":`,
+    list
+      ? `- replace count with for_each = toset(${list})`
+      : `- replace count with a for_each whose keys are ${description}`,
+    `- replace ${list ?? "LIST"}[count.index] with each.value`,
+    `- where other code reads ${name} by position, read it by key`,
+    module
+      ? "Then add these to the root module. Every other caller of that module needs its own."
+      : "Then add:",
+  ]
+    .map((line) => `# ${line.replaceAll(/\s/g, " ")}\n`)
+    .join("");
+}
+
+function withoutValues(block: string, items: Items, keys: "unique" | "not sensitive") {
   const shifted = items.shifted.map(({ from, to }) => `${from.key} → ${to.key}`);
   return {
-    message: `${cause(block, shifted)} Use for_each with keys that are not sensitive, and a moved block from each index to its key; moved between indexes does not work.`,
+    message: `${cause(block, shifted)} Use for_each with keys that are ${keys}, and a moved block from each index to its key; moved between indexes does not work.`,
   };
 }
 

@@ -24,9 +24,59 @@ const MOST_PATHS = 24;
 
 /** The best evidence that items changed places, if there is any. */
 export function shiftedItems(slots: Slot[]): Items | undefined {
+  return readingsOf(slots)[0];
+}
+
+/** Each way to tell the items apart by which some changed places, the best first. */
+export function readingsOf(slots: Slot[]): Items[] {
+  const paths = tellingPaths(slots);
+  // Items such as { user, role } may be unique only in all their values together.
+  return shiftedFirst(
+    [...paths.map((path) => [path]), ...(paths.length > 1 ? [paths] : [])].map((some) =>
+      itemsBy(some, slots),
+    ),
+  );
+}
+
+/**
+ * For a list that has an item twice. Repeated values trade places in many an edit, so this takes only a list that
+ * is the other with items put in. Its items are positions in the longer list, and make no keys.
+ */
+export function shiftedRepeats(slots: Slot[]): Items | undefined {
+  const paths = tellingPaths(slots);
+  const [before, after] = [column(paths, slots, "before"), column(paths, slots, "after")];
+  if (paths.length === 0 || !before || !after || before.size === after.size) return undefined;
+  const inOrder = (items: Map<Slot, string>) =>
+    [...items].toSorted(([a], [b]) => positionOf(a) - positionOf(b));
+  const [long, short] = before.size > after.size ? [before, after] : [after, before];
+  const whole = inOrder(long);
+  const part = new Map<Slot, string>();
+  let at = 0;
+  for (const [slot, item] of inOrder(short)) {
+    while (at < whole.length && whole[at]?.[1] !== item) at++;
+    if (at === whole.length) return undefined;
+    part.set(slot, String(at++));
+  }
+  const all = new Map(whole.map(([slot], index) => [slot, String(index)]));
+  return shiftedFirst([
+    long === before ? compared(paths, slots, all, part) : compared(paths, slots, part, all),
+  ])[0];
+}
+
+export function positionOf({ key }: Slot): number {
+  return Number(key.replaceAll(/\D/g, ""));
+}
+
+function shiftedFirst(readings: (Items | undefined)[]): Items[] {
+  return readings
+    .flatMap((items) => (items?.shifted.length ? items : []))
+    .toSorted((a, b) => Number(a.sensitive) - Number(b.sensitive));
+}
+
+function tellingPaths(slots: Slot[]): Path[] {
   const rewritten = slots.filter(({ resource }) => ["replace", "update"].includes(actionOf(resource) ?? ""));
   const sample = rewritten[0]?.resource;
-  if (!sample) return undefined;
+  if (!sample) return [];
 
   const names = namePaths(sample.type, sample.change.after);
   const changed = changedTextPaths(rewritten);
@@ -41,15 +91,9 @@ export function shiftedItems(slots: Slot[]): Items | undefined {
   );
   const rank = (path: Path) =>
     among(names, path) ? 0 : forcesReplacement(path) ? 1 : among(LABEL_PATHS, path) ? 2 : 3;
-  const paths = changed
+  return changed
     .filter((path) => !keepsNames || forcesReplacement(path))
     .toSorted((a, b) => rank(a) - rank(b));
-
-  // Items such as { user, role } may be unique only in all their values together.
-  const found = [...paths.map((path) => [path]), ...(paths.length > 1 ? [paths] : [])]
-    .flatMap((candidate) => itemsBy(candidate, slots) ?? [])
-    .filter(({ shifted }) => shifted.length > 0);
-  return found.find(({ sensitive }) => !sensitive) ?? found[0];
 }
 
 function changedTextPaths(slots: Slot[]): Path[] {
@@ -72,7 +116,13 @@ function changedTextPaths(slots: Slot[]): Path[] {
 /** Undefined unless the values tell all the positions apart, both before and after. */
 function itemsBy(paths: Path[], slots: Slot[]): Items | undefined {
   const [before, after] = [column(paths, slots, "before"), column(paths, slots, "after")];
-  if (!before || !after) return undefined;
+  const isUnique = (items: Map<Slot, string>) => new Set(items.values()).size === items.size;
+  return before && after && isUnique(before) && isUnique(after)
+    ? compared(paths, slots, before, after)
+    : undefined;
+}
+
+function compared(paths: Path[], slots: Slot[], before: Items["before"], after: Items["after"]): Items {
   const origins = new Map(Array.from(before, ([slot, item]) => [item, slot]));
   const shifted = [...after].flatMap(([to, item]) => {
     const from = origins.get(item);
@@ -97,5 +147,5 @@ function column(paths: Path[], slots: Slot[], side: "before" | "after"): Map<Slo
     // A new item's value may be unknown as yet; an existing one without a value has no key.
     else if (side === "before") return undefined;
   }
-  return new Set(items.values()).size === items.size ? items : undefined;
+  return items;
 }

@@ -1,7 +1,7 @@
 import type { Action } from "../../review/changes.ts";
 import { describeCheckBlock } from "../../review/check-blocks.ts";
 import type { Finding } from "../../review/findings.ts";
-import { describeVerification, verificationOf } from "../../runs/fixes.ts";
+import { fixStatus, hasPatch } from "../../runs/fixes.ts";
 import { bold, code, counted, listOf, person, say, type Phrase } from "../../runs/phrase.ts";
 import { describeCounts, describeProblem, type Check, type CheckBlocks, type Plan } from "../../runs/plan.ts";
 import type { RunRoot } from "../../runs/root.ts";
@@ -68,29 +68,33 @@ export function changeBlocks(plan: Plan, room: number, tense: "future" | "past")
 
 export function findingBlocks(root: RunRoot, plan: Plan, room: number): Blocks {
   const shown = plan.findings.slice(0, Math.ceil(room / 2));
+  const lastTried = shown.findLast(
+    ({ kind, fix }) => kind === "index-shift" || (kind === "missing-move" && fix !== undefined),
+  );
   const left = plan.findingCount - shown.length;
   const drifted = plan.drift.resources.slice(0, room).map(({ address }) => code(address));
   const moreDrift = plan.drift.total - drifted.length;
   return [
     shown.map((finding) => {
-      const inline = room >= ROOM_FOR_FIXES && finding.fix !== "";
+      const fix = finding.kind === "index-shift" && hasPatch(root) ? undefined : finding.fix;
+      const inline = room >= ROOM_FOR_FIXES && fix !== "";
       return [
         section(say`💡 ${bold(finding.kind)}: ${findingWords(finding)}`, 1200),
-        inline && preformatted(finding.fix),
+        inline && preformatted(fix),
         context(
           lines([
             !inline &&
-              finding.fix !== undefined && [
+              fix !== undefined && [
                 `The ${finding.kind === "cross-root-destroy" ? "removed" : "moved"} blocks are in the thread.`,
               ],
-            // Here and not below all findings, since the blocks of an index-shift are not tried.
-            finding.kind === "missing-move" && finding.fix !== undefined && verificationLine(root),
+            finding === lastTried && fixStatus(root),
           ]),
         ),
       ];
     }),
     context(
       lines([
+        !lastTried && fixStatus(root),
         left > 0 && [`${counted(left, "more finding")} in the thread.`],
         drifted.length > 0 &&
           say`Changed outside Terraform, and reverted by this plan: ${listOf(drifted, room)}${moreDrift > 0 ? ` and ${moreDrift} more` : ""}.`,
@@ -114,12 +118,6 @@ export function stateLines(root: RunRoot, { emptyState, comparison }: Plan): (Ph
 function findingWords({ message, user }: Finding): Phrase {
   const at = user ? message.lastIndexOf(user) : -1;
   return user && at >= 0 ? [message.slice(0, at), person(user), message.slice(at + user.length)] : [message];
-}
-
-function verificationLine(root: RunRoot): Phrase | false {
-  const verification = verificationOf(root);
-  if (verification) return describeVerification(verification);
-  return root.status === "awaiting approval" && ["A second plan is checking the moved blocks."];
 }
 
 /** What blocks comes first, in case the text is cut. */

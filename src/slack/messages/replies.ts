@@ -47,7 +47,7 @@ export function noteContents(
         body: detail.diff,
       },
       {
-        comment: say`Findings for ${rootName(root)}. Paste any moved blocks into the root, push, and plan again.`,
+        comment: say`Findings for ${rootName(root)}. Paste any moved blocks into the root, after the edits named above them. Then push, and plan again.`,
         name: fileName(root, "-findings.tf"),
         body: findingsAsHcl(detail.findings),
       },
@@ -63,6 +63,9 @@ export function noteContents(
   const greeting =
     note.isResult && run.rootCount === 1 && run.requester ? say`${person(run.requester)} ` : [];
   const words = say`${greeting}${about(note.text)}`;
+  // Copied from a message, a patch would lose its tabs and line ends.
+  if (note.file && text && text !== textWithout(note))
+    return [{ comment: words, name: fileName(root, note.file), body: text }];
   const whole = text
     ? inlineOrFile({ comment: say`All of it:`, name: fileName(root, ".txt"), body: text })
     : undefined;

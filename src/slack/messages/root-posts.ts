@@ -52,8 +52,9 @@ export function batchPosts(outbox: Outbox, order: Order): OneOff[] {
     .filter(({ root }) => !root.opened)
     .flatMap((root) => notesOf(root, order))
     .filter(({ key }) => !wasSent(key));
-  const urgent = unsent.filter(({ note }) => note.broadcast).map((keyed) => notePost(outbox, keyed));
-  const rest = unsent.filter(({ note }) => !note.broadcast);
+  const standsAlone = ({ note }: KeyedNote) => note.broadcast || note.file !== undefined;
+  const urgent = unsent.filter(standsAlone).map((keyed) => notePost(outbox, keyed));
+  const rest = unsent.filter((keyed) => !standsAlone(keyed));
   const [first] = rest;
   if (!first || view.roots.some(({ root }) => isBusy(root) || order.isAboutToMove(root))) return urgent;
   if (rest.length <= MOST_SEPARATE_NOTES) return unsent.map((keyed) => notePost(outbox, keyed));
@@ -73,7 +74,12 @@ export function batchPosts(outbox: Outbox, order: Order): OneOff[] {
 
 function notesOf(view: RootView, order: Order): KeyedNote[] {
   const { run, root } = view;
-  const notes = root.notes.map((note, index) => ({ key: `note:${root.index}:${index}`, view, note }));
+  const notes = root.notes.map((note, index) => ({
+    // Roots that share a module have the same patch, which is posted once.
+    key: note.file ? `file:${note.attachment}` : `note:${root.index}:${index}`,
+    view,
+    note,
+  }));
   const error = root.error ?? "";
   const cardless = run.rootCount > MOST_ROOT_CARDS && !root.opened;
   const errorIsOnCard = error.length <= ERROR_ON_CARD && !cardless;
