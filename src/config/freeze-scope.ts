@@ -1,12 +1,12 @@
 import picomatch from "picomatch";
 import type { FreezeScope } from "../runs/freezes.ts";
 import type { RootName } from "../runs/names.ts";
-import { coversDir } from "./rules.ts";
+import { matchesDir } from "./rules.ts";
 
 /** By name, so that it holds for a root that did not exist when the freeze began. */
 export function scopeCovers({ dir, workspace }: FreezeScope, root: RootName): boolean {
   return (
-    (dir === undefined || coversDir(root.dir, [dir])) && (workspace ?? root.workspace) === root.workspace
+    (dir === undefined || isAtOrBeneath(root.dir, dir)) && (workspace ?? root.workspace) === root.workspace
   );
 }
 
@@ -20,7 +20,12 @@ export function scopeContains(outer: FreezeScope, inner: FreezeScope): boolean {
   if (outer.dir === undefined || inner.dir === undefined) return outer.dir === undefined;
   const [wide, narrow] = [folderOf(outer.dir), folderOf(inner.dir)];
   if (wide === narrow) return true;
-  return isGlob(wide) ? !isGlob(narrow) && coversDir(narrow, [outer.dir]) : narrow.startsWith(`${wide}/`);
+  return isGlob(wide) ? !isGlob(narrow) && isAtOrBeneath(narrow, outer.dir) : narrow.startsWith(`${wide}/`);
+}
+
+/** As in a plan command, a glob also stands for the roots beneath the folders that it matches. */
+function isAtOrBeneath(dir: string, pattern: string): boolean {
+  return dir.split("/").some((_, at, all) => matchesDir(all.slice(0, at + 1).join("/"), [pattern]));
 }
 
 function folderOf(dir: string): string {

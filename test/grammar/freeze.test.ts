@@ -26,6 +26,10 @@ test.each([
   ["infra --until 2027-01-04 09:00 Friday release", "2027-01-04T09:00", { reason: "Friday release" }],
   ["infra --until 2027-01-04T09:00Z the time of year", "2027-01-04T09:00", { reason: "the time of year" }],
   ["infra --until 18:00 quiet time", "2026-12-16T18:00", { reason: "quiet time" }],
+  ["infra --until 2027-01-04 09:00Z audit", "2027-01-04T09:00", { reason: "audit" }],
+  ["infra --until 2027-01-04 9amCET audit", "2027-01-04T08:00", { reason: "audit" }],
+  ["infra --until 2027-01-04 9:00 p.m. ET audit", "2027-01-05T02:00", { reason: "audit" }],
+  ["infra --until 2027-01-04 09:00 UTC +2 audit", "2027-01-04T07:00", { reason: "audit" }],
   ["infra --until 6pm get ready", "2026-12-16T18:00", { reason: "get ready" }],
   ['infra --until friday "5 hosts down"', "2026-12-18T00:00", { reason: "5 hosts down" }],
   ["infra --until friday local testing", "2026-12-18T00:00", { reason: "local testing" }],
@@ -53,6 +57,10 @@ test.each([
   ["infra --until 09:00 EAST is down", "one time zone"],
   ["infra --until 9am Berlin time release", "one time zone"],
   ["infra --until 6pm central DB move", "put the reason in quotes"],
+  ["infra --until 2027-01-04 09:00IST release", "not a time of day"],
+  ["infra --until 2027-01-04 09:00 Berlin release", "one time zone"],
+  ["infra --until 2027-01-04 09:00 +25:00 release", "no time zone"],
+  ["infra --until friday midnight release", "start or the end"],
   ["infra --until 2026-12-15 release", "has passed"],
 ])("freeze %s is refused", (text, why) => expect(() => parse(`freeze ${text}`)).toThrow(why));
 

@@ -86,6 +86,7 @@ test("a freeze holds for its workspace, and for a root of another repository tha
     return blockersOf(view).some(({ kind }) => kind === "freeze");
   };
   expect(await isFrozen("infra", "aws/prod", "eu")).toBe(true);
+  expect(await isFrozen("infra", "aws/prod/vpc", "eu")).toBe(true);
   expect(await isFrozen("infra", "aws/prod", "us")).toBe(false);
   expect(await isFrozen("infra", "aws/dev", "eu")).toBe(false);
   expect(await isFrozen("apps", "aws/prod", "eu")).toBe(false);

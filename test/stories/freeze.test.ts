@@ -20,6 +20,11 @@ test("a freeze lets a running apply finish, stops what waited, outlasts a restar
   await team.press(SRE_A, card, "Approve all");
   await gate.reached();
 
+  expect(await team.ask(ADMIN, "freeze infra aws/nett --for 2h Release")).toMatch(
+    /no root in aws\/nett.*aws\/net\?/,
+  );
+  expect(await team.ask(ADMIN, "freeze infra aws -w prod --for 2h Release")).toContain("no workspace prod");
+  expect(textOf(await freeze(team, "freeze infra gcp/* --for 2h Later"))).toContain("matches no root yet");
   await freeze(team, "freeze infra aws --for 2h Release");
   await team.shows(card, /infra aws is frozen by <@U0ADMIN> until .* UTC: Release/);
   gate.open();

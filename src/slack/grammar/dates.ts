@@ -20,11 +20,12 @@ const OFFSET = /^(?:utc|gmt)?[+-]\d{1,2}(?::?\d\d)?$/i;
 const ZONE =
   /^(?:utc|gmt|[ce]es?t|bst|msk|[pme][sd]?t|cd?t|ak[sd]t|brt|jst|kst|sgt|hkt|a[ecw][sd]t|nz[sd]t|sast)$/i;
 const UNCLEAR_ZONE = /^(?:[icasg]st|local|pacific|eastern|central|mountain)$/i;
+const CITIES = new Set(Intl.supportedValuesOf("timeZone").map((zone) => zone.replace(/.*\//, "")));
 const ZONE_NAME = /^(?:africa|america|antarctica|asia|atlantic|australia|europe|indian|pacific|etc|us)\//i;
 const VAGUE =
   /\b(?:morning|afternoon|evening|(?:to)?night|week(?:end|day)|(?:next|this|last) (?:week|month|year))\b/i;
 const DAY_AND_MONTH = /(?:^|\s)(\d\d?)(?:\/(\d\d?)\b|([.-])(\d\d?)\3\d)/;
-const CLOCK = /\d[:.]\d\d|\d ?[ap]\.?m\b|noon|midday|midnight/i;
+const CLOCK = /\d[:.]\d\d|\d ?[ap]m\b|noon|midday|midnight/i;
 
 /** In milliseconds. */
 export function readDuration(typed: string): number {
@@ -52,9 +53,7 @@ function durationIn(typed: string): number | undefined {
 
 /** A time without a zone is UTC, and a day without a time is its start. */
 export function readDate(typed: string, tense: Tense, now: number): number {
-  const words = tidy(typed).split(" ");
-  const zone = isZone(words.at(-1)) ? words.pop() : undefined;
-  const text = words.join(" ");
+  const { text, zone } = splitZone(tidy(typed));
   const refuse = (why: string) => new Refusal(`${echo(typed)} ${why}`);
   const duration = durationIn(text);
   if (duration && tense === "past") return now - duration;
@@ -65,7 +64,8 @@ export function readDate(typed: string, tense: Tense, now: number): number {
   const wallNow = now + offsetAt(now);
   const parse = (what: string) => parseWhole(what, wallNow, tense);
   const found = parse(text);
-  if (!found || isZoned(words.at(-1))) throw refuse(`is not a date that tfchat can read. Write one ${LIKE}.`);
+  if (!found || isZoned(/[a-z]*$/i.exec(text)?.[0]))
+    throw refuse(`is not a date that tfchat can read. Write one ${LIKE}.`);
   const doubt = whyUnclear(found, wallNow, parse);
   if (doubt) throw refuse(doubt);
 
@@ -98,21 +98,24 @@ export function wordsOfDate(words: Word[], now: number): number {
   for (const [at, text] of prefixes.entries()) {
     const isComplete = found?.start.isCertain("day") && hasClock(found);
     if (isZone(wordAt(at)) || isZoned(wordAt(at))) break;
-    if (isComplete && !/^(?:[ap]\.?m\.?|\d{4})$/i.test(wordAt(at))) break;
-    const longer = parseWhole(text, now, "future");
+    if (isComplete && !/^(?:[ap]m|\d{4})$/i.test(wordAt(at))) break;
+    const attached = splitZone(text);
+    const longer = parseWhole(attached.text, now, "future");
+    if (longer && attached.zone) return at + 1;
     if (longer) [count, found] = [at + 1, longer];
   }
   if (!found) return count;
   const next = wordAt(count);
-  if (isZone(next)) return count + 1;
-  const isPlace = /^(?:\p{Lu}|my$|our$)/u.test(next) && wordAt(count + 1) === "time";
-  const mayBeZone = isPlace || UNCLEAR_ZONE.test(next) || (isZoned(next) && next === next.toUpperCase());
-  if (mayBeZone && hasClock(found) && !found.start.isCertain("timezoneOffset"))
+  if (isZone(next)) return count + (/^(?:utc|gmt) [+-]\d/i.test(`${next} ${wordAt(count + 1)}`) ? 2 : 1);
+  const isPlace = CITIES.has(next) || (/^(?:\p{Lu}|my$|our$)/u.test(next) && wordAt(count + 1) === "time");
+  const isAbbreviation = isZoned(next) && next === next.toUpperCase();
+  const mayBeZone = isAbbreviation || (hasClock(found) && (isPlace || UNCLEAR_ZONE.test(next)));
+  if (mayBeZone && !found.start.isCertain("timezoneOffset"))
     throw new Refusal(
       `${echo(next)} does not name one time zone. Write an offset or a place, such as +05:30 or Asia/Kolkata. ${OR_QUOTE}`,
     );
   const maybeClock = /^(?:at|@)$/i.test(next) ? wordAt(count + 1) : next;
-  if (!hasClock(found) && /^\d+(?:[:.h]\d*)*(?:[ap]m)?$/i.test(maybeClock))
+  if (/^[ap]m$/i.test(next) || (!hasClock(found) && /^\d+(?:h\d*|[ap]m.*|[:.]\d.*)?$/i.test(maybeClock)))
     throw new Refusal(`${echo(maybeClock)} is not a time of day. Write one as 17:00 or 5pm. ${OR_QUOTE}`);
   return count;
 }
@@ -131,6 +134,8 @@ function whyUnclear(
   if (one !== other && Math.max(one, other) <= 12)
     return "could have the day or the month first. Write it as 2027-01-04 or Jan 4.";
   if (start.isCertain("hour") && !hasClock(found)) return "has no clear time of day. Write 17:00 or 5pm.";
+  if (/midnight/i.test(text) && (start.isCertain("weekday") || /\d|tomorrow/i.test(text)))
+    return "could be the start or the end of that day. Write 00:00 or 23:59.";
   if (start.isCertain("month") && !start.isCertain("day")) return "names no day of that month.";
   if (start.isCertain("day")) {
     const day = new Date(
@@ -168,8 +173,15 @@ function hasClock({ text }: ParsedResult): boolean {
   return CLOCK.test(text.replace(/\d+\.\d+\.\d+/, ""));
 }
 
+/** Takes a zone off the end, also one that is written onto the time. */
+function splitZone(typed: string): { text: string; zone?: string } {
+  const [, text, zone] =
+    /^(.*?(?:\d:\d\d|\d ?[ap]m))([a-z]+)$/i.exec(typed) ?? /^(.*) (\S+)$/.exec(typed) ?? [];
+  return text && isZone(zone) ? { text, zone } : { text: typed };
+}
+
 function isZone(word = ""): boolean {
-  return ZONE.test(word) || OFFSET.test(word) || ZONE_NAME.test(word);
+  return /^z$/i.test(word) || ZONE.test(word) || OFFSET.test(word) || ZONE_NAME.test(word);
 }
 
 /** Whether the library would take the word for a zone. */
@@ -179,7 +191,10 @@ function isZoned(word = ""): boolean {
 
 function libraryOffset(zone: string, time: number): number | undefined {
   const [found] = casual.parse(`${new Date(time).toISOString().slice(0, 10)} 12:00 ${zone}`);
-  const minutes = found?.start.isCertain("timezoneOffset") ? found.start.get("timezoneOffset") : null;
+  const minutes =
+    found?.text.endsWith(zone) && found.start.isCertain("timezoneOffset")
+      ? found.start.get("timezoneOffset")
+      : null;
   return minutes === null ? undefined : minutes * MINUTE_MS;
 }
 
@@ -196,7 +211,7 @@ const PLACES: Record<string, string> = {
 function offsetOf(zone: string, time: number): number {
   const unknown = new Refusal(`There is no time zone ${echo(zone)}. Write one as +02:00 or Europe/Berlin.`);
   const timeZone = ZONE_NAME.test(zone) ? zone : PLACES[zone.toUpperCase()];
-  let named = zone.replace(/^(?=[+-])/, "GMT");
+  let named = zone.replace(/^z$|^(?=[+-])/i, "GMT");
   try {
     if (timeZone)
       named = new Intl.DateTimeFormat("en", { timeZone, timeZoneName: "longOffset" })
@@ -206,13 +221,15 @@ function offsetOf(zone: string, time: number): number {
     throw unknown;
   }
   const offset = libraryOffset(named, time);
-  if (offset === undefined) throw unknown;
+  if (offset === undefined || Math.abs(offset) > 14 * HOUR_MS) throw unknown;
   return offset;
 }
 
 function tidy(typed: string): string {
   return plainName(typed.replaceAll(/\s+/g, " "))
     .replaceAll(/\(([^()]*)\)$/g, "$1")
+    .replaceAll(/(?<![a-z])([ap])\.m\b\.?/gi, "$1m")
+    .replace(/\b(utc|gmt) (?=[+-]\d)/i, "$1")
     .replace(/[,:;.]$/, "")
     .trim();
 }

@@ -57,7 +57,11 @@ export function rootLine(view: RootView, order: Order): Phrase {
         upstream.map((pending) => code(rootLabel(pending))),
         3,
       )}`,
-    ...(isWaiting(root) ? blockersOf(view).map(describeBlocker) : []),
+    ...(isWaiting(root)
+      ? blockersOf(view).map((blocker) =>
+          blocker.kind === "freeze" ? ["❄️ frozen"] : describeBlocker(blocker),
+        )
+      : []),
     isApprovable(view) &&
       own.needed > 1 && [`${standingOf(view, own).given.length} of ${own.needed} approvals`],
     ruleReports(view).some(({ isOpen }) => isOpen) && ["🔒 waits for an approval rule"],

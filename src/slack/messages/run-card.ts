@@ -1,7 +1,7 @@
 import type { Button } from "@slack/types";
 import { whomToAsk } from "../../runs/approvals-needed.ts";
 import { shownToken } from "../../runs/approvals.ts";
-import { isApprovable } from "../../runs/blockers.ts";
+import { blockersOf, describeBlocker, isApprovable } from "../../runs/blockers.ts";
 import { awaitsReplan, replacementOf } from "../../runs/branch.ts";
 import { destroysAnothers } from "../../runs/cross-root.ts";
 import { rootLabel } from "../../runs/names.ts";
@@ -180,6 +180,15 @@ function endings(roots: RootView[], room: number): Phrase {
   );
 }
 
+/** Each freeze once, however many roots it holds back. */
+function freezeLines(roots: RootView[]): Phrase[] {
+  const texts = roots
+    .flatMap((view) => (isWaiting(view.root) ? blockersOf(view) : []))
+    .filter(({ kind }) => kind === "freeze")
+    .map((blocker) => say`⛔ ${describeBlocker(blocker)}`);
+  return [...new Map(texts.map((text) => [plainText(text), text])).values()];
+}
+
 function manyRootsCard(view: RunView): Message {
   const { run, roots } = view;
   const bare = roots.map(({ root }) => root);
@@ -229,6 +238,7 @@ function manyRootsCard(view: RunView): Message {
       ]),
     ),
     ruleBlocks(roots, room),
+    sections(freezeLines(roots).slice(0, room)),
     listed.length > 0 &&
       section(
         joined(
