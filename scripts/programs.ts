@@ -52,7 +52,10 @@ const aws: Program[] = [
   { packages: ["moto", "flask", "flask-cors"], isUsable: has("env/bin/moto_server") },
 ];
 
-const needs = { test: tests, "test:slow": [...tests, ...aws], chaos: bot, bench: [...bot, ...aws] };
+// It pins Python packages that moto needs in other versions.
+const checkov: Program = { packages: ["checkov"], prefix: "checkov", isUsable: has("checkov/bin/checkov") };
+
+const needs = { test: tests, "test:slow": [...tests, ...aws, checkov], chaos: bot, bench: [...bot, ...aws] };
 const [purpose, command, ...args] = process.argv.slice(2) as [keyof typeof needs, string, ...string[]];
 
 try {

@@ -14,7 +14,7 @@ const command = oneOrMany(z.string(), 1).superRefine(([program = ""], context) =
     refuse("holds a command line: write [program, argument, …], or [sh, -c, 'the line'] for a shell");
 });
 
-const stepSchema = z.strictObject({
+export const stepSchema = z.strictObject({
   name: text
     .max(60)
     .refine((name) => !name.includes("\n"), "must be one line")
@@ -49,8 +49,10 @@ function addSteps(earlier: Steps, later: Partial<Steps>): Steps {
   return Object.fromEntries(phases) as Steps;
 }
 
+export const NO_STEPS: Steps = resolve(PHASES, []);
+
 export const STEPS_KEY = key(schemaOf(PHASES), "Your own programs. Those of all matching rules add up.", {
-  default: resolve(PHASES, []),
+  default: NO_STEPS,
   merge: addSteps,
   shared: addSteps,
   replans: true,

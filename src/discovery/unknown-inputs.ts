@@ -1,3 +1,4 @@
+import { stepsBeforePlan } from "../config/steps.ts";
 import { hashOf } from "../support/hash.ts";
 import type { Candidate } from "./examine.ts";
 import type { Folders } from "./folders.ts";
@@ -29,6 +30,7 @@ export function whyInputsUnknown(
   url: string,
 ): string | undefined {
   if (candidate.rules.inputs !== undefined) return undefined;
+  if (stepsBeforePlan(candidate.rules.steps).length > 0) return "runs steps before its plan";
   const clones = candidate.remoteSources.some((source) => folderInOwnHistory(source, url) !== undefined);
   return (
     [candidate, ...sources].find(({ mayReadAnything }) => mayReadAnything)?.mayReadAnything ??

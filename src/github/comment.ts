@@ -2,7 +2,9 @@ import type { Counts } from "../review/changes.ts";
 import { type CheckBlock, describeCheckBlock } from "../review/check-blocks.ts";
 import { withoutUser, type Finding } from "../review/findings.ts";
 import { plainText, type Phrase } from "../runs/phrase.ts";
+import type { StepResult } from "../runs/steps.ts";
 import { code, codeBlock, folded, link, phrase, prose } from "./markdown.ts";
+import { stepItems } from "./step-items.ts";
 
 export interface CommentRoot {
   label: string;
@@ -14,6 +16,7 @@ export interface CommentRoot {
   checkBlocks?: CheckBlock[];
   /** Its approval rules, and who is still needed for each. */
   rules?: Phrase[];
+  steps?: StepResult[];
   diff?: string;
 }
 
@@ -26,6 +29,7 @@ const ROOM = {
   findings: 16_000,
   rules: 6000,
   checkBlocks: 8000,
+  steps: 6000,
   checkMessage: 1000,
   smallestDiff: 1000,
   notice: 100,
@@ -52,6 +56,7 @@ export function pullComment(o: {
   const rules = roots.flatMap((root) =>
     (root.rules ?? []).map((rule) => `- ${code(root.label)}: ${markdown(rule)}`),
   );
+  const steps = stepItems(roots);
   const top = [
     `### Terraform plan for ${code(o.head.slice(0, 7))}`,
     o.threadUrl && link("Open the thread in Slack", o.threadUrl),
@@ -61,6 +66,7 @@ export function pullComment(o: {
     o.unclaimed && markdown(o.unclaimed),
     findings.length > 0 && `#### Findings\n\n${listWithin(findings, ROOM.findings, "\n\n", "findings")}`,
     o.versions?.length && `#### Versions\n\n${o.versions.map((line) => `- ${phrase(line)}`).join("\n")}`,
+    steps.length > 0 && `#### Steps\n\n${listWithin(steps, ROOM.steps, "\n", "steps")}`,
     checks.length > 0 &&
       `#### Check blocks in the plan\n\n${listWithin(checks, ROOM.checkBlocks, "\n", "check blocks")}`,
     rules.length > 0 && `#### Approval rules\n\n${listWithin(rules, ROOM.rules, "\n", "rules")}`,

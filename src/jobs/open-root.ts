@@ -1,7 +1,10 @@
 import type { CheckJob } from "../checks/run-checks.ts";
+import { refuseIfBlocked } from "../checks/steps/outcomes.ts";
+import { runSteps, type StepOutcome, type StepSubject } from "../checks/steps/run-steps.ts";
 import { inWorkspace } from "../config/placeholders.ts";
 import { rulesFor, type RootRules } from "../config/rules.ts";
 import type { RepoConfig } from "../config/schema.ts";
+import { NO_STEPS, type Steps } from "../config/steps.ts";
 import type { RootName } from "../runs/names.ts";
 import { operationOf } from "../runs/operations.ts";
 import { onDefaultBranch, type Run, type StartedRun } from "../runs/run.ts";
@@ -37,14 +40,25 @@ export interface OpenRoot {
   definition: RootDefinition;
   rules: RootRules;
   init: Awaited<ReturnType<RootFolder["init"]>>;
+  /** Of the steps that have run before init and before the plan. */
+  stepOutcomes: StepOutcome[];
 }
 
 export type Opening = Pick<
   RootJob,
-  "phase" | "bundle" | "engineVersion" | "intent" | "scratch" | "neverApplied" | "onDependencies"
+  | "phase"
+  | "bundle"
+  | "engineVersion"
+  | "intent"
+  | "scratch"
+  | "neverApplied"
+  | "onDependencies"
+  | "variables"
 > & {
   redactor: Redactor;
   signal?: AbortSignal;
+  /** With those of the roots that share its state. Default: the root's own. */
+  steps?: Steps;
 };
 
 /** Lends `work` an initialised folder with the merged code. All but a running apply ends at the plan time-out. */
@@ -54,22 +68,28 @@ export function withRoot<T>(
   opening: Opening,
   work: (open: OpenRoot) => Promise<T>,
 ): Promise<T> {
-  return inWorkFolder(worker, code, opening, work).catch((error: unknown) => {
+  const attempt = () =>
+    withFolder(worker, code, opening, async (open) => work({ ...open, init: await open.folder.init() }));
+  return attempt().catch((error: unknown) => {
     if (!(error instanceof PathInPlan)) throw error;
-    return inWorkFolder(worker, code, opening, work);
+    return attempt();
   });
 }
 
-async function inWorkFolder<T>(
+/** As `withRoot`, before init. */
+export async function withFolder<T>(
   worker: Needs,
-  { repo, branch, base, head, fetchedAt, root }: RootCode,
+  code: RootCode,
   opening: Opening,
-  work: (open: OpenRoot) => Promise<T>,
+  work: (open: Omit<OpenRoot, "init">) => Promise<T>,
 ): Promise<T> {
+  const { repo, branch, base, head, fetchedAt, root } = code;
   const layout = await worker.repositories.layoutFor(root.dir, repo, base, head);
   const definition = rootIn(layout, root);
   if (!definition) throw new Refusal(`${root.dir} is no longer a root in the merged code.`);
-  const rules = rulesFor(repo, root);
+  const own = rulesFor(repo, root);
+  // Linting has no credentials to give a step.
+  const rules = { ...own, steps: opening.phase === "lint" ? NO_STEPS : (opening.steps ?? own.steps) };
   const { env, secrets } = engineEnv({ botEnv: worker.botEnv, rules, phase: opening.phase });
   const varFiles = rules.var_files.map((file) => inWorkspace(file, root.workspace));
   opening.redactor
@@ -88,6 +108,7 @@ async function inWorkFolder<T>(
     () => stop.abort(new Refusal(`Timed out after ${minutes} minutes (plan_timeout_minutes).`)),
     minutes * MINUTE_MS,
   );
+  const stepOutcomes: StepOutcome[] = [];
   let folder: RootFolder | undefined;
   try {
     folder = await worker.workbench.open({
@@ -107,13 +128,36 @@ async function inWorkFolder<T>(
       signal: stop.signal,
       gitEnv: await worker.repositories.moduleEnv(repo, definition),
       gitEnvMayWrite: worker.github?.hasReadOnlyTokens === false,
+      async runSteps(phase, site) {
+        // A plan that asks for another init starts over.
+        if (phase === "before_init") stepOutcomes.length = 0;
+        const subject = stepSubject(worker, code, opening.redactor);
+        stepOutcomes.push(...(await runSteps(rules.steps[phase], phase, site, subject)));
+        refuseIfBlocked(stepOutcomes);
+      },
     });
-    return await work({ folder, layout, definition, rules, init: await folder.init() });
+    return await work({ folder, layout, definition, rules, stepOutcomes });
   } finally {
     clearTimeout(timer);
     opening.signal?.removeEventListener("abort", forward);
     await folder?.release();
   }
+}
+
+export function stepSubject(
+  { repositories }: Pick<Needs, "repositories">,
+  { repo, branch, base, head, root }: RootCode,
+  redactor: Redactor,
+): StepSubject {
+  return {
+    repo: repo.name,
+    workspace: root.workspace,
+    branch,
+    base,
+    head,
+    mirror: repositories.mirror(repo),
+    redactor,
+  };
 }
 
 /** On the default branch, the head is whatever that branch has reached. */

@@ -5,6 +5,7 @@ import { code, listOf, say, sha, type Phrase } from "./phrase.ts";
 import type { RootView } from "./policy-context.ts";
 import { onDefaultBranch } from "./run.ts";
 import type { BranchHold } from "./state.ts";
+import { blockingSteps } from "./steps.ts";
 
 /** A reason why a plan cannot be applied now, whoever approves it. */
 export interface Blocker {
@@ -115,7 +116,8 @@ const BLOCKERS: Record<string, (view: RootView) => Found | Found[] | false | und
     );
   },
   check({ root }) {
-    const failed = (root.plan?.checks ?? []).filter((check) => check.blocks).map(({ name }) => code(name));
+    const checks = (root.plan?.checks ?? []).filter((check) => check.blocks);
+    const failed = [...checks, ...blockingSteps(root.plan?.steps)].map(({ name }) => code(name));
     return (
       failed.length > 0 && { text: say`Blocked by ${listOf(failed)}.`, remedy: say`Fix it and plan again.` }
     );

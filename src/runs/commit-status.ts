@@ -1,5 +1,6 @@
 import { counted, listOf, plainText } from "./phrase.ts";
 import { whyUnproven, type RunRoot } from "./root.ts";
+import { blockingSteps } from "./steps.ts";
 import { applyFailed, isFinal, isPlanning } from "./transitions.ts";
 
 /** A root as the latest run of a branch's head left it. */
@@ -54,7 +55,10 @@ export function commitStatuses(roots: BranchRoot[]): CommitStatus[] {
   const unplanned = others.filter(({ root, isFullPlan }) => !isFullPlan || !root?.plan || isPlanning(root));
   const unapplied = others.filter((entry) => !entry.afterMerge && !isDone(entry));
   const planFailed = others.filter(
-    ({ root }) => root?.status === "plan failed" || root?.plan?.checks.some((check) => check.blocks),
+    ({ root }) =>
+      root?.status === "plan failed" ||
+      root?.plan?.checks.some((check) => check.blocks) ||
+      blockingSteps(root?.plan?.steps).length > 0,
   );
   const planned = others.length > 0 ? `${counted(others.length, "root")} planned` : "Nothing was planned";
   const anyApplied = others.some(({ root }) => root?.status === "applied");

@@ -15,6 +15,7 @@ import { hashOf } from "../support/hash.ts";
 import { ruleMatchesSchema } from "./approval-rules.ts";
 import { rootNameSchema } from "./names.ts";
 import { sharerSchema } from "./state.ts";
+import { stepResultSchema } from "./steps.ts";
 import { versionChangeSchema } from "./versions.ts";
 import { whySchema } from "./why.ts";
 
@@ -107,6 +108,8 @@ export const planSchema = z.object({
   drift: z.object({ resources: z.array(driftedResourceSchema), total: z.number() }),
   unapplied: z.object({ addresses: z.array(z.string()), total: z.number() }),
   checks: z.array(checkSchema),
+  /** The operator's steps, up to after_plan. */
+  steps: z.array(stepResultSchema).optional(),
   /** Absent when every `check` block passed. */
   checkBlocks: checkBlocksSchema.optional(),
   warnings: z.array(z.string()),
@@ -136,6 +139,8 @@ export const planDetailSchema = z.object({
   moves: z.array(moveSchema),
   checks: z.array(checkSchema),
   checkBlocks: z.array(checkBlockSchema).optional(),
+  /** What the operator's steps printed. */
+  stepOutput: z.string().optional(),
 });
 export type PlanDetail = z.output<typeof planDetailSchema>;
 

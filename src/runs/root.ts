@@ -4,6 +4,7 @@ import { hashOf } from "../support/hash.ts";
 import { rootIdSchema, rootNameSchema } from "./names.ts";
 import { phraseSchema } from "./phrase.ts";
 import { changeToken, checkSchema, planSchema, type Plan } from "./plan.ts";
+import { stepResultSchema } from "./steps.ts";
 
 const passedRuleSchema = z.object({ rule: z.string(), approvers: z.array(z.string()) });
 export type PassedRule = z.output<typeof passedRuleSchema>;
@@ -62,6 +63,10 @@ const applySchema = z.object({
   counts: countsSchema.optional(),
   /** What went wrong although the plan was applied. */
   warning: phraseSchema.optional(),
+  /** The operator's steps before and after it. */
+  steps: z.array(stepResultSchema).optional(),
+  /** The names of its after_apply steps, until they have reported. */
+  awaitedSteps: z.array(z.string()).optional(),
   /** Whether the end of the process is on record. A lost worker leaves it open. */
   recorded: z.boolean().optional(),
   cancelledBy: z.string().optional(),

@@ -1,5 +1,9 @@
+import { createReadStream, createWriteStream } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
+import { buffer } from "node:stream/consumers";
+import { pipeline } from "node:stream/promises";
+import { createGunzip, createGzip } from "node:zlib";
 import { unzipSync, zipSync } from "fflate";
 import { z } from "zod";
 import { LOCK_FILE } from "../discovery/names.ts";
@@ -7,6 +11,7 @@ import { Refusal } from "../support/errors.ts";
 import { savedCloneSchema } from "./files/clone.ts";
 import { namesAt, removeAt } from "./files/job-files.ts";
 import { packFiles, packHolds, removeFiles, unpackFiles, type PackedFiles } from "./files/packed-files.ts";
+import type { WorkFolder } from "./files/work-folders.ts";
 import type { InitRecord } from "./init/init-record.ts";
 import { MODULES } from "./init/modules.ts";
 import { lockFileStatusSchema } from "./providers/lock-file.ts";
@@ -22,6 +27,8 @@ const MADE_BY_INIT =
 /** All that another worker needs, besides the commit, to apply a plan. */
 export interface Bundle extends Omit<Manifest, "format" | "links"> {
   plan: Uint8Array;
+  /** Gzipped. Only for a root with steps around its apply. */
+  json?: Uint8Array;
   /** What the plan added to the checkout, with the modules that it used. */
   tree: PackedFiles;
   /** Terragrunt's copy of the unit's source, whose path differs from folder to folder. */
@@ -44,7 +51,10 @@ type Manifest = z.output<typeof manifestSchema>;
 export async function makeBundle(
   unit: Unit,
   init: InitRecord,
-  { leaveOut, planHoldsPath }: { leaveOut: Set<string>; planHoldsPath: () => Promise<boolean> },
+  {
+    leaveOut,
+    shown,
+  }: { leaveOut: Set<string>; shown: () => Promise<{ path: string; holdsClonePath: boolean }> },
 ): Promise<Buffer> {
   const { folder, clone, clonePath, limits } = unit.context;
   const megabytes = limits.plan_megabytes;
@@ -69,7 +79,7 @@ export async function makeBundle(
     : { archive: new Uint8Array(), links: {} };
   const { marker } = clonePath;
   const holdsPath =
-    (await packHolds(tree, marker)) || (await packHolds(source, marker)) || (await planHoldsPath());
+    (await packHolds(tree, marker)) || (await packHolds(source, marker)) || (await shown()).holdsClonePath;
   if (holdsPath) clonePath.keep();
   const links = { tree: tree.links, source: source.links };
   const manifest: Manifest = {
@@ -81,12 +91,15 @@ export async function makeBundle(
     stateHome: init.localState?.home,
     links,
   };
+  const { before_apply, after_apply } = unit.rules.steps;
+  const wantsJson = before_apply.length + after_apply.length > 0;
   const bundle = zipSync(
     {
       manifest: Buffer.from(JSON.stringify(manifest)),
       plan: await readFile(folder.savedPlan),
       tree: tree.archive,
       source: source.archive,
+      ...(wantsJson && { json: await buffer(createReadStream((await shown()).path).compose(createGzip())) }),
     },
     { level: 0 },
   );
@@ -100,7 +113,7 @@ export class OtherBundleFormat extends Refusal {
 }
 
 export function openBundle(bytes: Buffer): Bundle {
-  const { manifest, plan, tree, source } = partsOf(bytes);
+  const { manifest, plan, json, tree, source } = partsOf(bytes);
   const { data } = manifestSchema.safeParse(JSON.parse(new TextDecoder().decode(manifest)));
   if (!data || !plan || !tree || !source)
     throw new OtherBundleFormat("The saved plan was made by another version of tfchat. Plan again.");
@@ -108,6 +121,7 @@ export function openBundle(bytes: Buffer): Bundle {
   return {
     ...rest,
     plan,
+    json,
     tree: { archive: tree, links: links.tree },
     source: { archive: source, links: links.source },
   };
@@ -121,6 +135,17 @@ export async function unpackBundle(tree: string, workingDir: string, bundle: Bun
   if (!sourceDir) return;
   await removeFiles(tree, sourceDir, (path) => MADE_BY_INIT.test(path));
   await unpackFiles(tree, sourceDir, bundle.source);
+}
+
+/** Where steps find the plan's JSON, in the job that applies it. */
+export function planJsonIn(folder: WorkFolder): string {
+  return join(folder.job, "plan.json");
+}
+
+export async function unpackPlanJson(folder: WorkFolder, { json }: Bundle): Promise<string> {
+  if (!json) throw new OtherBundleFormat("The plan was saved without what its steps need. Plan again.");
+  await pipeline(createGunzip().end(json), createWriteStream(planJsonIn(folder), { mode: 0o600 }));
+  return planJsonIn(folder);
 }
 
 function partsOf(bytes: Buffer) {

@@ -2,15 +2,16 @@ import { createReadStream, createWriteStream } from "node:fs";
 import { isAbsolute, join, relative, resolve } from "node:path";
 import { pipeline } from "node:stream/promises";
 import type { RepoConfig } from "../config/schema.ts";
+import { stepsBeforePlan } from "../config/steps.ts";
 import { listed } from "../review/findings.ts";
 import { Refusal } from "../support/errors.ts";
 import type { Applies } from "./apply/applies.ts";
 import { NO_EXTRA_ARGUMENTS } from "./arguments.ts";
 import { backendIn, givenSettings } from "./state/backend.ts";
-import { makeBundle, type Bundle } from "./bundle.ts";
+import { makeBundle, unpackPlanJson, type Bundle } from "./bundle.ts";
 import { EngineFailure } from "./engine-failure.ts";
 import type { Engine } from "./engines/engines.ts";
-import type { InitRecord } from "./init/init-record.ts";
+import { restore, type InitRecord } from "./init/init-record.ts";
 import { Initialiser } from "./init/initialise.ts";
 import { makeClone } from "./files/clone.ts";
 import { leavesBase, openFileAt, removeAt } from "./files/job-files.ts";
@@ -29,6 +30,7 @@ import type { RunningApply } from "./apply/running-apply.ts";
 import type { Finished } from "./sandbox/sandbox.ts";
 import { MEGABYTE, pastLimit } from "./size-limits.ts";
 import { backendSecrets, localLocation, remoteLocation, type StateLocation } from "./state/state-location.ts";
+import type { StepSite } from "./step-site.ts";
 import type { Unit } from "./unit.ts";
 import { openUpstream, type Upstream } from "./upstream.ts";
 import type { RootJob } from "./workbench.ts";
@@ -70,6 +72,7 @@ export class RootFolder {
   readonly #unit: Unit;
   readonly #upstream: Upstream = { units: [], links: new Set(), stacks: new Set() };
   #ready: Promise<Initialised> | undefined;
+  #prepared: Promise<void> | undefined;
   #ownPlanFile: string | undefined;
   #shown: Promise<{ path: string; holdsClonePath: boolean }> | undefined;
   #released: Promise<void> | undefined;
@@ -88,6 +91,27 @@ export class RootFolder {
     return { state: this.#stateOf(record), lockFile: record.lockFile };
   }
 
+  /** Where the operator's steps run. */
+  get stepSite(): StepSite {
+    const { root, terraformWorkspace, context } = this.#unit;
+    const { folder, sandbox, signal, engine } = context;
+    return { dir: root.dir, engine: engine.path, terraformWorkspace, folder, sandbox, signal };
+  }
+
+  /** Runs the before_plan steps, once. `plan` does so too: this is for what reads the folder beside it. */
+  async prepare(): Promise<void> {
+    const { record } = await this.#initialised();
+    if (this.#unit.rules.steps.before_plan.length > 0) await (this.#prepared ??= this.#runBeforePlan(record));
+  }
+
+  /** Lays out the files and the JSON of the saved plan for steps, without an init. */
+  async unpackPlan(): Promise<StepSite> {
+    const { bundle } = this.#parts;
+    if (!bundle) throw new Error("Only a job with a bundle has a plan to unpack.");
+    await unpackFiles(this.treeDir, ".", bundle.tree);
+    return { ...this.stepSite, planJson: await unpackPlanJson(this.#unit.context.folder, bundle) };
+  }
+
   async plan(o: {
     targets: string[];
     replace: string[];
@@ -96,6 +120,7 @@ export class RootFolder {
     const unit = this.#unit;
     const { sandbox, folder, clonePath } = unit.context;
     const ready = await this.#initialised();
+    await this.prepare();
     const own = (this.#ownPlanFile = await ownPlanFile(unit));
     if (own) await removeAt(folder.tree, own);
     const args = [
@@ -114,6 +139,8 @@ export class RootFolder {
       if (this.#stateOf(again.record)?.key !== this.#stateOf(ready.record)?.key) {
         throw new Refusal("The root's backend changed while it was being planned. Plan again.");
       }
+      this.#prepared = undefined;
+      await this.prepare();
       result = await sandbox.run(unit.command(args));
     }
     const exitedWell = result.code === 0 || (result.code === 2 && !unit.isTerragrunt);
@@ -154,9 +181,8 @@ export class RootFolder {
   /** Holds secrets in clear: the caller encrypts it. */
   async bundle(): Promise<Buffer> {
     await refuseSplitVariables(this.#unit);
-    const planHoldsPath = async () => (await this.#shownPlan()).holdsClonePath;
     const { record } = await this.#initialised();
-    return makeBundle(this.#unit, record, { leaveOut: this.#upstream.links, planHoldsPath });
+    return makeBundle(this.#unit, record, { leaveOut: this.#upstream.links, shown: () => this.#shownPlan() });
   }
 
   /** Non-sensitive only; sensitive values go to the redactor. */
@@ -228,6 +254,15 @@ export class RootFolder {
     return this.#released;
   }
 
+  /** The state, and with it the rules and the lock, was settled by init. A step cannot choose another. */
+  async #runBeforePlan(record: InitRecord): Promise<void> {
+    const before = this.#stateOf(record)?.key;
+    await this.#parts.job.runSteps?.("before_plan", this.stepSite);
+    await restore(this.#unit, record);
+    if (this.#stateOf(record)?.key !== before)
+      throw new Refusal("A before_plan step changed where the root keeps its state. Move it to before_init.");
+  }
+
   #initialised(): Promise<Initialised> {
     return (this.#ready ??= this.#initialise({ afresh: false }));
   }
@@ -236,6 +271,9 @@ export class RootFolder {
     const { job, repo, bundle } = this.#parts;
     const unit = this.#unit;
     await this.#generateStacks();
+    if (!bundle) await job.runSteps?.("before_init", this.stepSite);
+    // Init may read what steps made for the plan, such as a backend's settings.
+    else if (stepsBeforePlan(unit.rules.steps).length > 0) await unpackFiles(this.treeDir, ".", bundle.tree);
     job.redactor.add(backendSecrets({ ...job.root.backend?.config, ...(await givenSettings(unit)) }));
     const initialiser = await Initialiser.of(unit, { state: STATE_ACCESS[job.phase], bundle });
     // Terragrunt reads outputs even for init. Any other root's init comes before upstream units can run hooks.

@@ -27,6 +27,7 @@ import { MEGABYTE } from "./size-limits.ts";
 import { declaredLocalState, initMayRunCode } from "./state/backend.ts";
 import { LocalStateAccess } from "./state/local-state-access.ts";
 import { LocalStates } from "./state/local-state.ts";
+import type { StepSite } from "./step-site.ts";
 import type { Intent } from "./terragrunt/exclusion.ts";
 import { Unit, type JobContext } from "./unit.ts";
 
@@ -49,8 +50,12 @@ export interface RootJob extends CloneRequest {
   intent?: Intent;
   /** Is told the units that this one depends on, where only Terragrunt can tell. */
   onDependencies?: (dirs: string[]) => Promise<void>;
+  /** Runs the operator's steps of a phase, and throws if they block. A saved plan has their files already. */
+  runSteps?: (phase: "before_init" | "before_plan", site: StepSite) => Promise<void>;
   /** For phase apply. */
   bundle?: Buffer;
+  /** What before_apply steps have set. */
+  variables?: Record<string, string>;
   /** Exact; the one that planned. */
   engineVersion?: string;
   /** Files will be edited: what the job leaves is never used again. */
@@ -94,8 +99,8 @@ export class Workbench {
     };
     this.#applies = new Applies(dataDir, {
       folderOf: (id) => this.#folders.reserved(id),
-      sandboxFor: (folder, { rules, mounts }, signal) =>
-        this.#sandbox(folder, mounts, { rules, phase: "apply", signal, limits: options.limits() }),
+      sandboxFor: (folder, { rules, mounts, variables }, signal) =>
+        this.#sandbox(folder, mounts, { rules, variables, phase: "apply", signal, limits: options.limits() }),
       release: (folder, initialised) => this.#release(folder, initialised),
     });
   }
@@ -254,7 +259,11 @@ export class Workbench {
   #sandbox(
     folder: WorkFolder,
     mounts: Mounts,
-    job: Pick<RootJob, "phase" | "signal"> & { rules: EnvRules; limits: Limits; reserved?: string[] },
+    job: Pick<RootJob, "phase" | "signal" | "variables"> & {
+      rules: EnvRules;
+      limits: Limits;
+      reserved?: string[];
+    },
   ) {
     const { botEnv, isolation } = this.#options;
     const { env, secrets } = engineEnv({
@@ -277,7 +286,8 @@ export class Workbench {
       outputMegabytes: job.limits.output_megabytes,
       signal: job.signal,
     });
-    return { sandbox, secrets };
+    sandbox.setVariables(job.variables ?? {});
+    return { sandbox, secrets: [...secrets, ...Object.values(sandbox.variables)] };
   }
 
   /** Never throws: the job's result matters more than its folder. */

@@ -8,10 +8,11 @@ import { messageOf, Refusal } from "../../support/errors.ts";
 import { PROGRAMS, TITLES, type EngineName } from "../../runs/engines.ts";
 import { ReleaseSite } from "../../terraform/engines/engine-releases.ts";
 import { Engines } from "../../terraform/engines/engines.ts";
-import { engineEnv } from "../../terraform/sandbox/environment.ts";
+import { engineEnv, expandReferences } from "../../terraform/sandbox/environment.ts";
 import { parseConstraint } from "../../discovery/version-constraint.ts";
 import { rootsBy, someOf, type Report } from "./report.ts";
 import type { FoundRoot } from "./repository.ts";
+import { stepPrograms } from "./step-programs.ts";
 
 const SILENCE_MS = 15_000;
 
@@ -55,6 +56,17 @@ export async function checkNeeds(report: Report, worker: Worker): Promise<void> 
   ])) {
     if (await which(program, { path: env.PATH, nothrow: true })) report.ok(`Found ${program}.`);
     else report.problem(`Did not find ${program}, for ${someOf(dirs)}. Install it on the bot's PATH.`);
+  }
+
+  for (const [{ step, program, path, isGuess }, dirs] of needing(({ rules }) => stepPrograms(rules))) {
+    await report.attempt(async () => {
+      const searched = path === undefined ? env.PATH : expandReferences(path, env, "PATH").value;
+      const missing = `Did not find ${program}, for the step ${step} of ${someOf(dirs)}. Install it on the bot's PATH.`;
+      if (await which(program, { path: searched, nothrow: true }))
+        report.ok(`Found ${program}, for the step ${step}.`);
+      else if (isGuess) report.warn(missing);
+      else report.problem(missing);
+    });
   }
 
   const unusableVariables = ({ rules }: Served) =>

@@ -1,4 +1,6 @@
 import { nanoid } from "nanoid";
+import type { EffectiveRules } from "../../config/effective-rules.ts";
+import type { Steps } from "../../config/steps.ts";
 import { RemoteUnreachable } from "../../git/mirror.ts";
 import type { StateRecord } from "../../runs/state.ts";
 import { moveTo } from "../../runs/transitions.ts";
@@ -10,7 +12,7 @@ import { code, say } from "../../runs/phrase.ts";
 import { hasOtherRules, isViewIn, type RootView } from "../../runs/policy-context.ts";
 import { progressOf } from "../../runs/progress.ts";
 import { ownersOf } from "../../runs/requesters.ts";
-import { withNote, type RootIn } from "../../runs/root.ts";
+import { withNote, type Apply, type RootIn } from "../../runs/root.ts";
 import type { StartedRun } from "../../runs/run.ts";
 import { stateKeysOf } from "../../runs/state-identity.ts";
 import { staleness } from "../../runs/staleness.ts";
@@ -40,6 +42,7 @@ import { pullRequirements, withLatestPull } from "../pulls/requirements.ts";
 import { CommitGone } from "../repositories.ts";
 import type { WorkerServices } from "../services.ts";
 import { afterRefusal, NotApplied } from "./not-applied.ts";
+import { beforeApply } from "./own-steps.ts";
 import { superviseApply, unstarted } from "./supervise.ts";
 
 /** Times in a row that the lock may be used without reaching Terraform: crashes, or a default branch that keeps moving. */
@@ -79,10 +82,11 @@ async function makeAttempt(attempt: ApplyAttempt): Promise<void> {
   const view = await readWaiting(attempt, worker.store.reader());
 
   checkPolicy(view, blockersOf);
-  if (base !== root.plan.base || isOutdated(view) || (await hasOtherSharers(attempt, view.state)))
-    return planAgain(attempt, base);
+  const rules =
+    base === root.plan.base && !isOutdated(view) && (await rulesIfSameSharers(attempt, view.state));
+  if (!rules) return planAgain(attempt, base);
 
-  const started = await startSavedPlan(attempt, view.state).catch(async (error: unknown) => {
+  const started = await startSavedPlan(attempt, view.state, rules.steps).catch(async (error: unknown) => {
     if (!(error instanceof OtherBundleFormat)) throw error;
     await planAgain(attempt, base);
   });
@@ -171,16 +175,17 @@ function isOutdated(view: Waiting): boolean {
 }
 
 /** A change of tfchat.yml can point another root at this state, and another address can prove to lead to it. */
-async function hasOtherSharers(
+async function rulesIfSameSharers(
   { worker, lease, run, root }: ApplyAttempt,
   state: StateRecord,
-): Promise<boolean> {
+): Promise<EffectiveRules | false> {
   const { plan } = root;
   const rootCode = codeOf(worker, run, root, plan.base);
   const identity = await identifyState(worker, rootCode, plan, lease.abandon.signal);
-  const { sharedWith } = await rulesOnState(worker, rootCode, state, identity);
+  const { rules, sharedWith } = await rulesOnState(worker, rootCode, state, identity);
   return (
-    hashOf([sharedWith, identity.aliases.map(({ key }) => key)]) !== hashOf([plan.sharedWith, plan.aliases])
+    hashOf([sharedWith, identity.aliases.map(({ key }) => key)]) ===
+      hashOf([plan.sharedWith, plan.aliases]) && rules
   );
 }
 
@@ -206,6 +211,7 @@ async function planAgain({ worker, lease, run, root, redactor }: ApplyAttempt, b
 async function startSavedPlan(
   attempt: ApplyAttempt,
   state: StateRecord,
+  steps: Steps,
 ): Promise<{ id: string; running: RunningApply } | undefined> {
   const { worker, lease, run, root, redactor } = attempt;
   const { plan } = root;
@@ -226,8 +232,14 @@ async function startSavedPlan(
     engineVersion: plan.engine.version,
     redactor,
     signal: lease.abandon.signal,
+    steps,
   };
-  return withRoot(worker, rootCode, opening, async ({ folder, init }) => {
+  const { results, variables } = await beforeApply(worker, lease, rootCode, opening);
+  const ofSteps: ApplySteps = {
+    ...(results.length > 0 && { steps: results }),
+    ...(steps.after_apply.length > 0 && { awaitedSteps: steps.after_apply.map(({ name }) => name) }),
+  };
+  return withRoot(worker, rootCode, { ...opening, variables }, async ({ folder, init }) => {
     if (init.state?.key !== state.address)
       throw new NotApplied(say`The root's state is no longer where it was when planned.`, "stale");
     await refreshRequirements(attempt);
@@ -237,7 +249,8 @@ async function startSavedPlan(
     const running = await folder.readyApply(id);
     try {
       // Making the folder ready can take minutes, so the remote is asked last.
-      lease.reclaims = (await checkHeads(attempt)) === plan.base && (await claimOrTakeBack(attempt, id));
+      lease.reclaims =
+        (await checkHeads(attempt)) === plan.base && (await claimOrTakeBack(attempt, id, ofSteps));
     } finally {
       await (lease.reclaims ? running.start() : running.dismiss());
     }
@@ -245,9 +258,11 @@ async function startSavedPlan(
   });
 }
 
-async function claimOrTakeBack(attempt: ApplyAttempt, id: string): Promise<boolean> {
+type ApplySteps = Pick<Apply, "steps" | "awaitedSteps">;
+
+async function claimOrTakeBack(attempt: ApplyAttempt, id: string, ofSteps: ApplySteps): Promise<boolean> {
   try {
-    return await claimApply(attempt, id);
+    return await claimApply(attempt, id, ofSteps);
   } catch (error) {
     // A commit that timed out may still have happened.
     if (!(error instanceof NotApplied || error instanceof Abandoned))
@@ -257,7 +272,7 @@ async function claimOrTakeBack(attempt: ApplyAttempt, id: string): Promise<boole
 }
 
 /** The one atomic step before Terraform starts. Only it moves a root to applying, so no plan is applied twice. */
-function claimApply(attempt: ApplyAttempt, id: string): Promise<boolean> {
+function claimApply(attempt: ApplyAttempt, id: string, ofSteps: ApplySteps): Promise<boolean> {
   const { worker, lease } = attempt;
   return worker.store.transact(async (tx) => {
     lease.abandon.signal.throwIfAborted();
@@ -277,7 +292,7 @@ function claimApply(attempt: ApplyAttempt, id: string): Promise<boolean> {
       saveState(tx, { ...next, applies: state.applies + 1 });
     }
     const approvals = approvalsAtApply(view);
-    const apply = { id, startedAt: tx.now, progress: progressOf([]), holder: ownersOf(view)[0] };
+    const apply = { ...ofSteps, id, startedAt: tx.now, progress: progressOf([]), holder: ownersOf(view)[0] };
     await saveRoot(tx, moveTo({ ...root, approvals, apply }, "applying"));
     return true;
   });

@@ -14,12 +14,13 @@ import type { Redactor } from "../../support/redact.ts";
 import { MINUTE_MS } from "../../support/time.ts";
 import type { ApplyOutcome, ResourceProgress, RunningApply } from "../../terraform/apply/running-apply.ts";
 import type { WorkerServices } from "../services.ts";
+import { afterApply, giveUpAfterApply } from "./own-steps.ts";
 import { recordApply, recordUnstarted } from "./record.ts";
 import { scrubSteps } from "./steps.ts";
 
 type Needs = Pick<
   WorkerServices,
-  "config" | "store" | "log" | "workbench" | "leases" | "graceOver" | "redactor"
+  "config" | "store" | "log" | "workbench" | "leases" | "graceOver" | "redactor" | "repositories"
 >;
 
 /** Slack allows about one edit a second across all cards. */
@@ -82,6 +83,7 @@ export async function superviseApply(worker: Needs, lease: Lease, supervision: S
   log.info({ exit: outcome.exit }, "Terraform has ended");
   redactor.add(outcome.secrets);
   if (running.wasInterrupted) interruptedBecause ??= say`The bot stopped it before a restart.`;
+  let recorded: RunRoot | undefined;
   await persistently(worker, run.id, async () => {
     const stored = await findRoot(worker.store, lease.root);
     if (stored?.apply?.id !== id)
@@ -89,8 +91,11 @@ export async function superviseApply(worker: Needs, lease: Lease, supervision: S
     const { cancelledBy } = stored.apply;
     const interruption = cancelledBy ? say`${person(cancelledBy)} cancelled it.` : interruptedBecause;
     await recordApply(worker.store, lease.root, { id, outcome, interruption, redactor });
+    if (stored.apply.awaitedSteps) recorded = await findRoot(worker.store, lease.root);
   });
   lease.reclaims = false;
+  if (recorded?.status === "applied")
+    await persistently(worker, run.id, await afterApply(worker, recorded, supervision));
   await running.dismiss();
 }
 
@@ -122,6 +127,7 @@ async function resumeApply(worker: Needs, rootId: RootId, id: string): Promise<v
   if (!run || !root || !awaitsResult(root, id)) {
     const dir = root?.apply?.id === id ? undefined : await running.actedIn();
     if (dir !== undefined) await noteLostApply(worker, rootId.run, run, root ?? { dir });
+    await giveUpAfterApply(store, rootId, id, "the worker was restarted");
     return running.dismiss();
   }
   worker.log.info({ run: run.id, dir: root.dir }, "found an apply from before the restart");

@@ -1,6 +1,10 @@
+import { isDeepStrictEqual } from "node:util";
 import { nanoid } from "nanoid";
 import type { CheckResult } from "../../checks/result.ts";
 import { codeChecks, policyChecks } from "../../checks/run-checks.ts";
+import { showSteps } from "../../checks/steps/outcomes.ts";
+import { runSteps } from "../../checks/steps/run-steps.ts";
+import type { Steps } from "../../config/steps.ts";
 import type { ReviewFacts } from "../../review/findings.ts";
 import { maskReview } from "../../review/mask.ts";
 import { objectsAfter } from "../../review/objects.ts";
@@ -25,7 +29,15 @@ import { rootIn } from "../../discovery/layout.ts";
 import { unusedVarFilesOf } from "../../discovery/var-files.ts";
 import { asPriorState } from "../../terraform/state/prior-state.ts";
 import { heldCommitsIn } from "../holds/settle-holds.ts";
-import { checkJob, intentOf, withRoot, type OpenRoot, type RootCode, type RootWork } from "../open-root.ts";
+import {
+  checkJob,
+  intentOf,
+  stepSubject,
+  withRoot,
+  type OpenRoot,
+  type RootCode,
+  type RootWork,
+} from "../open-root.ts";
 import type { WorkerServices } from "../services.ts";
 import { isNewAddress, mayHideNewAddress } from "./address-facts.ts";
 import { appliedLayout } from "./applied-layout.ts";
@@ -78,17 +90,20 @@ export async function makePlan(worker: WorkerServices, planning: Planning): Prom
   return { ...made, plan: { ...made.plan, isNewAddress: isNew, warnings } };
 }
 
-function planAs(
+/** Only init tells the state, and so whose steps should have run before it. Then the root is opened again, with `steps`. */
+async function planAs(
   worker: WorkerServices,
   planning: Planning,
   identity: Identity,
+  steps?: Steps,
 ): Promise<MadePlan & { mayHideNewAddress: boolean }> {
   const { lease, run, code, redactor } = planning;
-  return withRoot(
+  const outcome = await withRoot(
     worker,
     code,
     {
       phase: "plan",
+      steps,
       redactor,
       signal: lease.abandon.signal,
       intent: intentOf(run, "plan"),
@@ -112,6 +127,8 @@ function planAs(
       // A report changes nothing, so no other root's rules bear on it.
       const shared = operationOf(run).applies ? await rulesOnState(worker, code, state, identity) : undefined;
       if (shared?.rules.conflict) throw new Refusal(shared.rules.conflict);
+      if (shared && !isDeepStrictEqual(shared.rules.steps, open.rules.steps))
+        return { wanted: shared.rules.steps };
       const made = await planIn(
         worker,
         planning,
@@ -124,6 +141,9 @@ function planAs(
       return { ...made, state: location, plan, mayHideNewAddress: mayHide };
     },
   );
+  if (outcome.wanted === undefined) return outcome;
+  if (steps) throw new Refusal("The steps of a root that shares this state led to another state.");
+  return planAs(worker, planning, identity, outcome.wanted);
 }
 
 async function planIn(
@@ -140,6 +160,7 @@ async function planIn(
   const check = () => codeChecks(job, { validate: false });
   const describe = () => readCodeChange(worker, { source: run.source, code, layout: open.layout, state });
 
+  await folder.prepare();
   // Nobody waits for converge, and most of its roots have no change to check.
   const checking = mayApply && !isUnattended ? check() : undefined;
   let describing = mayApply && !isUnattended ? describe() : undefined;
@@ -178,11 +199,18 @@ async function planIn(
       context = found;
       ruleMatches = matchRules(open.rules.approval_rules, unmasked, (at) => redactor.scrubAddress(at));
       checks.push(...(checking ? [] : await check()), ...(await policyChecks(job, jsonPath)));
+      const site = { ...folder.stepSite, planJson: jsonPath };
+      const subject = stepSubject(worker, code, redactor);
+      open.stepOutcomes.push(...(await runSteps(open.rules.steps.after_plan, "after_plan", site, subject)));
       digest = await saveBundle(store, id, { bundle, secrets: redactor.secrets }, lifeMs);
     }
   }
 
-  const detail = scrubDetail(review, changed ? result.text : "", checks, redactor);
+  const steps = showSteps(open.stepOutcomes, redactor);
+  const detail = {
+    ...scrubDetail(review, changed ? result.text : "", checks, redactor),
+    stepOutput: steps.text || undefined,
+  };
   if (mayApply) await saveDetail(store, id, detail, lifeMs);
   if (mayApply && prior && run.rootCount > 1)
     await saveObjects(store, id, objectsAfter(prior.objects, review.objects));
@@ -216,6 +244,7 @@ async function planIn(
     warnings: [...switches, ...review.warnings, ...open.definition.advice, ...warnings].slice(0, 5),
     unmatched,
     ruleMatches,
+    steps: steps.results.length > 0 ? steps.results : undefined,
     usesMockOutputs: result.usesMockOutputs,
     unusedVarFiles: mayApply ? await unusedVarFilesOf(open.layout, code.root.dir) : undefined,
     prerequisites: context?.prerequisites ?? [],

@@ -47,12 +47,13 @@ export async function recordPlan(
   const isFirst = planning.status === "planning";
   const unmet = plan.changed && followsBranch && isFirst ? await pullRequirements(worker, run, planning) : [];
   const note = isFirst && applies ? await checkBlocksNote(worker, run, { plan, detail }) : undefined;
+  const notes = [note, isFirst && applies ? await stepsNote(worker, { plan, detail }) : undefined];
   const result = { state, plan, contains, unmet };
 
   const mattersToOthers = await store.transact(async (tx) => {
     const [{ root: stored }] = await Promise.all([readRoot(tx, lease.root), lease.assertOwned(tx)]);
     if (!isIn(stored, "planning", "waiting for lock")) throw new Abandoned();
-    const root = note ? withNote(stored, note) : stored;
+    const root = notes.reduce((current, one) => (one ? withNote(current, one) : current), stored);
     const before = { state: await readState(tx, state), record: await readRecord(tx, run.repo, root) };
     // Nothing would check a report again, as the lock does a plan.
     if (!applies && before.state.applies !== plan.applies) {
@@ -96,6 +97,15 @@ export async function recordPlan(
     return after.released !== undefined || isPromoted(after) !== isPromoted(before);
   });
   if (mattersToOthers) await wakeRepo(store, run.repo);
+}
+
+/** A plan without changes posts no diff, and so nothing of what its steps printed. */
+async function stepsNote(
+  { store }: Needs,
+  { plan, detail }: Pick<MadePlan, "plan" | "detail">,
+): Promise<Note | undefined> {
+  if (plan.changed || !detail.stepOutput || !plan.steps?.some(({ cut }) => cut)) return undefined;
+  return { text: say`What the steps printed:`, attachment: await saveText(store, detail.stepOutput) };
 }
 
 /** For what no card shows: a list that is too long, or an unchanged root among several, which has no card. */

@@ -150,6 +150,7 @@ async function commentPart(store: Store, entry: BranchRoot) {
     checkBlocks: detail?.checkBlocks?.filter(
       ({ status }) => status === "failed" || root?.status !== "applied",
     ),
+    steps: root?.plan?.steps,
     diff: detail?.diff || root?.error || (root?.plan && !detail ? NO_DETAIL : undefined),
   };
 }

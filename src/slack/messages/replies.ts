@@ -56,6 +56,11 @@ export function noteContents(
         name: fileName(root, "-checks.txt"),
         body: describeProblems(detail.checks),
       },
+      {
+        comment: say`What the steps printed in ${rootName(root)}.`,
+        name: fileName(root, "-steps.txt"),
+        body: detail.stepOutput ?? "",
+      },
     ];
     return [...said, ...documents.filter(({ body }) => body !== "").map(inlineOrFile)];
   }
@@ -87,7 +92,7 @@ export function noteText(
   { detail, text = textWithout(note) }: Enclosures,
 ): Phrase {
   const parts = detail
-    ? [findingsAsHcl(detail.findings), describeProblems(detail.checks), detail.diff]
+    ? [findingsAsHcl(detail.findings), describeProblems(detail.checks), detail.stepOutput, detail.diff]
     : [note.plan ? `The diff ${UNREADABLE}` : text];
   const heading = say`==== ${rootLabel(root)} (${root.reason}) ====`;
   return joined([heading, note.text, ...parts.map((part) => say`${part ?? ""}`)], "\n\n");

@@ -21,6 +21,7 @@ import { changeBlocks, checkBlockLines, checkLines, findingBlocks, stateLines } 
 import { rootButtons } from "./root-buttons.ts";
 import { approvalLine, headline, statusLines } from "./root-status.ts";
 import { ruleBlocks } from "./rule-lines.ts";
+import { stepLines } from "./step-lines.ts";
 import { versionLines, whyBlock } from "./why.ts";
 import {
   flagLines,
@@ -65,6 +66,7 @@ export function rootCard(view: RootView, order: Order): Message {
         ...(plan?.warnings ?? []).map((warning) => [`⚠️ ${clip(warning, 200)}`]),
       ]),
     ),
+    context(stepLines(root, room)),
     context(
       lines([
         provenance(run, plan && [plan]),

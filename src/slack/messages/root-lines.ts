@@ -13,6 +13,7 @@ import { isPlanning, isWaiting } from "../../runs/transitions.ts";
 import { clip, joined } from "./blocks.ts";
 import { stateLines } from "./plan-blocks.ts";
 import { headline, queueLine } from "./root-status.ts";
+import { stepSummaries } from "./step-lines.ts";
 import { rootName, unmatchedLines, UNPROVEN, unusedVarFilesLine } from "./words.ts";
 
 export function tally(roots: RootView[], order: Order): string {
@@ -68,6 +69,7 @@ export function rootLine(view: RootView, order: Order): Phrase {
     root.status === "waiting for lock" && queueLine(view),
     ["skipped", "stale", "awaiting approval", "not applied"].includes(root.status) && root.why,
     root.apply?.warning,
+    ...stepSummaries(root),
     ...(plan && (isWaiting(root) || !changed) ? stateLines(root, plan) : []),
   ]);
   const counts = changed

@@ -3,6 +3,7 @@ import { mkdir, unlink } from "node:fs/promises";
 import { join } from "node:path";
 import { Refusal } from "../../support/errors.ts";
 import { outputFilesIn, type Launch } from "../../support/launcher.ts";
+import { planJsonIn } from "../bundle.ts";
 import { removeTree, unlessMissing } from "../files/job-files.ts";
 import { namesIn, readRecord, writeRecord } from "../files/records.ts";
 import type { WorkFolder } from "../files/work-folders.ts";
@@ -108,6 +109,12 @@ export class Applies {
       secrets: [...record.backendSecrets, ...(unlessRefused(rebuild)?.secrets ?? [])],
       pullState: () => ask(pullState),
       schemaSecrets: (wanted) => ask((sandbox, commands) => schemaSecrets(sandbox, commands, wanted)),
+      afterwards: (signal) => {
+        if (!record.afterwards) throw new Refusal("this worker has no record of them");
+        const { steps, ...place } = record.afterwards;
+        const { sandbox } = this.#worker.sandboxFor(folder, record, signal);
+        return { steps, site: { ...place, folder, sandbox, signal, planJson: planJsonIn(folder) } };
+      },
       free: () => this.#free(record, folder),
     });
   }

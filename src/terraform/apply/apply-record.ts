@@ -1,7 +1,9 @@
 import { z } from "zod";
+import { stepSchema } from "../../config/steps.ts";
 import { invocationSchema, mountsSchema } from "../sandbox/sandbox.ts";
 import { localCopySchema } from "../state/local-copy.ts";
 import { stateCommandsSchema } from "../state/pull-state.ts";
+import { stepPlaceSchema } from "../step-site.ts";
 import { planFactsSchema } from "./saved-plan.ts";
 
 const variables = z.record(z.string(), z.string());
@@ -26,6 +28,9 @@ const current = common.extend({
   stateCommands: stateCommandsSchema,
   plan: planFactsSchema,
   localState: localCopySchema.optional(),
+  /** What before_apply steps have set. Reading the state afterwards may need them, and they cannot be had again. */
+  variables: variables.optional(),
+  afterwards: stepPlaceSchema.extend({ steps: z.array(stepSchema) }).optional(),
 });
 
 /** All that a restarted worker needs to see an apply through. */

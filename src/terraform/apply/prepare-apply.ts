@@ -1,6 +1,6 @@
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { OtherBundleFormat, type Bundle } from "../bundle.ts";
+import { OtherBundleFormat, unpackPlanJson, type Bundle } from "../bundle.ts";
 import { removeAt } from "../files/job-files.ts";
 import type { InitRecord } from "../init/init-record.ts";
 import type { Invocation } from "../sandbox/sandbox.ts";
@@ -23,10 +23,12 @@ export async function prepareApply(
   sizes: Sizes;
   record: Omit<ApplyRecord, "id" | "initialised" | "localState">;
 }> {
-  const { sandbox, folder } = unit.context;
+  const { sandbox, folder, engine } = unit.context;
   if (bundle.stateHome !== init.localState?.home)
     throw new OtherBundleFormat("The data folder has moved since the plan was saved. Plan again.");
   await writeFile(folder.savedPlan, bundle.plan, { mode: 0o600 });
+  const steps = unit.rules.steps.after_apply;
+  if (steps.length > 0) await unpackPlanJson(folder, bundle);
   await removeAt(folder.tree, join(unit.workingDir, ERRORED_STATE));
   const variables = await unit.variablesFor("apply");
   const args = ["apply", "-input=false", "-no-color", "-json", ...variables, ...unit.rules.apply_args];
@@ -43,6 +45,13 @@ export async function prepareApply(
       workingDir: unit.workingDir,
       rules: unit.rules,
       mounts: sandbox.mounts,
+      variables: sandbox.variables,
+      afterwards: {
+        steps,
+        dir: unit.root.dir,
+        engine: engine.path,
+        terraformWorkspace: unit.terraformWorkspace,
+      },
       wrapped: unit.isTerragrunt,
       retries,
       stateCommands: await stateCommands(unit),

@@ -1,10 +1,12 @@
 import { createReadStream, writeFileSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { text } from "node:stream/consumers";
+import type { Step } from "../../config/steps.ts";
 import { messageOf } from "../../support/errors.ts";
 import { attach, type Launch } from "../../support/launcher.ts";
 import { unlessMissing } from "../files/job-files.ts";
 import { statesIn, type StateFile } from "../state/state-file.ts";
+import type { StepSite } from "../step-site.ts";
 import { ApplyStream } from "./apply-stream.ts";
 import type { ResourceProgress } from "./engine-run.ts";
 import { engineExit, maskKeys, outcomeOf, type ApplyOutcome, type Evidence } from "./outcome.ts";
@@ -32,6 +34,7 @@ interface Parts {
   /** Both give undefined if the state cannot be read. */
   pullState: () => Promise<StateFile | undefined>;
   schemaSecrets: (wanted: { ofData: boolean }) => Promise<string[] | undefined>;
+  afterwards: (signal: AbortSignal) => { steps: Step[]; site: StepSite };
   free: () => Promise<void>;
 }
 
@@ -92,6 +95,11 @@ export class RunningApply {
   /** By this process or an earlier one. */
   get wasInterrupted(): boolean {
     return this.#process?.wasInterrupted ?? false;
+  }
+
+  /** The after_apply steps that were in force at its start, and their place. Valid until `dismiss`. */
+  afterwards(signal: AbortSignal): { steps: Step[]; site: StepSite } {
+    return this.#parts.afterwards(signal);
   }
 
   /** The result is stored, or the apply is called off: frees the folder once any process has ended. */

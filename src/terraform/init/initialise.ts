@@ -113,6 +113,8 @@ export class Initialiser {
     const { folder, tree } = this.#unit.context;
     // Its source is named in a file that the key does not cover.
     if (this.#unit.root.isOpaque) return false;
+    // A step may have written any file that init reads.
+    if (this.#unit.rules.steps.before_init.length > 0) return false;
     // The checkout has removed whatever such a hook wrote.
     if (await this.#unit.configures(INIT_HOOK)) return false;
     // The checkout has written any committed files of .terraform over what init left.
@@ -163,5 +165,6 @@ async function initInputs(unit: Unit): Promise<unknown> {
     engine: [context.engine.name, context.engine.version, env.TF_CLI_CONFIG_FILE],
     args: [args.allOfInit, await givenSettings(unit)],
     anything,
+    steps: unit.rules.steps.before_init,
   };
 }

@@ -6,10 +6,13 @@ import { Refusal } from "../../support/errors.ts";
 import { launch, type Command, type Launch } from "../../support/launcher.ts";
 import { unlessMissing } from "../files/job-files.ts";
 import { MEGABYTE, pastLimit, type OutputLimit } from "../size-limits.ts";
+import { overlay } from "./credential-precedence.ts";
 import type { Isolation } from "./isolation.ts";
 
 const SIZE_CHECK_MS = 200;
 const INTERRUPT_GRACE_MS = 60_000;
+/** A step holds no lock of the state that it would need time to give back. */
+const STEP_GRACE_MS = 5000;
 
 export const mountsSchema = z.object({
   readable: z.array(z.string()),
@@ -50,16 +53,29 @@ interface Settings {
 
 /** Runs one job's processes, all with the same environment and the same view of the machine. */
 export class Sandbox {
-  readonly env: Record<string, string>;
   readonly mounts: Mounts;
+  #variables: Record<string, string> = {};
   readonly #settings: Settings;
   readonly #closing = new AbortController();
   readonly #running = new Set<Promise<unknown>>();
 
   constructor(settings: Settings) {
     this.#settings = settings;
-    this.env = settings.env;
     this.mounts = settings.mounts;
+  }
+
+  get env(): Record<string, string> {
+    return overlay(this.#settings.env, this.#variables);
+  }
+
+  /** Those that steps have set. */
+  get variables(): Record<string, string> {
+    return this.#variables;
+  }
+
+  /** For all later commands. Unlike the operator's variables, a path in these is never mounted. */
+  setVariables(variables: Record<string, string>): void {
+    this.#variables = overlay(this.#variables, variables);
   }
 
   allow(kind: Reach, path: string): void {
@@ -67,13 +83,22 @@ export class Sandbox {
   }
 
   async run(invocation: Invocation): Promise<Finished> {
-    const limit = { megabytes: this.#settings.outputMegabytes, key: "output_megabytes" } as const;
-    const { code, stdoutPath, stderr } = await this.runToFile(invocation, limit);
-    return { code, stdout: await readFile(stdoutPath, "utf8"), stderr };
+    const { timedOut: _never, ...finished } = await this.runFor(undefined, invocation);
+    return finished;
   }
 
-  async runToFile(invocation: Invocation, limit: OutputLimit) {
-    const running = this.#supervise(this.#wrap(invocation, false), limit);
+  /** Runs a step, which has a time-out of its own. What it printed until then is kept. */
+  async runFor(
+    timeoutMs: number | undefined,
+    invocation: Invocation,
+  ): Promise<Finished & { timedOut: boolean }> {
+    const limit = { megabytes: this.#settings.outputMegabytes, key: "output_megabytes" } as const;
+    const { stdoutPath, ...finished } = await this.runToFile(invocation, limit, timeoutMs);
+    return { ...finished, stdout: await readFile(stdoutPath, "utf8") };
+  }
+
+  async runToFile(invocation: Invocation, limit: OutputLimit, timeoutMs?: number) {
+    const running = this.#supervise(this.#wrap(invocation, false), limit, timeoutMs);
     this.#running.add(running);
     return running.finally(() => this.#running.delete(running));
   }
@@ -89,9 +114,20 @@ export class Sandbox {
     await Promise.allSettled(this.#running);
   }
 
-  #wrap({ file, args, cwd, env, readable = [], writable = [] }: Invocation, outlivesBot: boolean): Command {
-    return this.#settings.isolation.wrap(
-      { file, args, cwd, env: { ...this.env, ...env } },
+  #wrap(
+    { file, args, cwd, env = {}, readable = [], writable = [] }: Invocation,
+    outlivesBot: boolean,
+  ): Command {
+    // An invocation may repeat, or build on, a variable that a step has set.
+    const own = Object.entries(env);
+    const isSet = ([name]: [string, string]) => Object.hasOwn(this.#variables, name);
+    const command = this.#settings.isolation.wrap(
+      {
+        file,
+        args,
+        cwd,
+        env: { ...this.#settings.env, ...Object.fromEntries(own.filter((it) => !isSet(it))) },
+      },
       {
         readable: [...this.mounts.readable, ...readable],
         writable: [...this.mounts.writable, ...writable],
@@ -99,20 +135,27 @@ export class Sandbox {
         outlivesBot,
       },
     );
+    return {
+      ...command,
+      env: { ...overlay(command.env, this.#variables), ...Object.fromEntries(own.filter(isSet)) },
+    };
   }
 
-  async #supervise(command: Command, limit: OutputLimit) {
+  async #supervise(command: Command, limit: OutputLimit, timeoutMs: number | undefined) {
     const signals = [this.#settings.signal, this.#closing.signal];
     const throwIfStopped = () => signals.forEach((signal) => signal.throwIfAborted());
     throwIfStopped();
     const process = await launch(join(this.#settings.launchesDir, nanoid()), command);
     const size = async () => (await sizeOf(process.stdoutPath)) + (await sizeOf(process.stderrPath));
     const allowed = limit.megabytes * MEGABYTE;
+    const endsAt = Date.now() + (timeoutMs ?? Infinity);
+    let timedOut = false;
     let deadline: number | undefined;
     const enforce = async () => {
       const written = await size();
-      if (written <= allowed && !signals.some((signal) => signal.aborted)) return;
-      deadline ??= Date.now() + INTERRUPT_GRACE_MS;
+      timedOut ||= Date.now() > endsAt;
+      if (written <= allowed && !timedOut && !signals.some((signal) => signal.aborted)) return;
+      deadline ??= Date.now() + (timeoutMs === undefined ? INTERRUPT_GRACE_MS : STEP_GRACE_MS);
       // None of these commands writes state, so one that ignores the interrupt can be killed.
       await (Date.now() > deadline || written > 2 * allowed ? process.kill() : process.interrupt());
     };
@@ -126,9 +169,9 @@ export class Sandbox {
     });
     throwIfStopped();
     if ((await size()) > allowed) throw pastLimit(limit);
-    if ("lost" in exit) throw new Refusal("The process was killed before it ended. Try again.");
+    if ("lost" in exit && !timedOut) throw new Refusal("The process was killed before it ended. Try again.");
     const stderr = await readFile(process.stderrPath, "utf8");
-    return { code: exit.code, stdoutPath: process.stdoutPath, stderr };
+    return { code: "lost" in exit ? -1 : exit.code, stdoutPath: process.stdoutPath, stderr, timedOut };
   }
 }
 

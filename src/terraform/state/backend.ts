@@ -47,8 +47,10 @@ export async function givenSettings(unit: Unit): Promise<Record<string, unknown>
   return settings;
 }
 
-/** Through Terragrunt's hooks, a key provider, or a program that a kubeconfig or AWS config file of the branch names. */
+/** Through steps, Terragrunt's hooks, a key provider, or a program that a kubeconfig or AWS config file of the branch names. */
 export async function initMayRunCode(unit: Unit): Promise<boolean> {
+  if (unit.rules.steps.before_init.length + Object.keys(unit.context.sandbox.variables).length > 0)
+    return true;
   if (unit.isTerragrunt || (await unit.evaluatesEarly())) return true;
   const { backend } = unit.root;
   if (backend?.type !== "s3") return backend?.type === "kubernetes";
