@@ -173,21 +173,9 @@ test.each([
 });
 
 test.each([
-  ["a scanner", planning("init", "plan", { run: "checkov -d ." }), {}, "checkov -d ."],
   ["a pipe", planning({ run: "terraform plan | tfmask" }), {}, "| tfmask"],
   ["a condition", planning({ run: "if true; then\nterraform plan\nfi" }), {}, "if true; then terraform"],
-  ["a file that is written", planning({ run: "echo a=1 > a.auto.tfvars" }, "plan"), {}, "a.auto.tfvars"],
-  ["a file that is removed", planning({ run: "rm -f backend.tf" }, "plan"), {}, "backend.tf"],
-  ["a command inside a message", planning({ run: 'echo "$(./gate)"' }, "plan"), {}, "./gate"],
-  ["a step before the apply", { apply: { steps: [{ run: "./freeze" }, "apply"] } }, {}, "./freeze"],
   ["a stage that never applies", { apply: { steps: [] } }, {}, "never applies"],
-  [
-    "a variable from a command",
-    planning(env("TF_VAR_a", { command: "vault read a" }), "plan"),
-    {},
-    "TF_VAR_a",
-  ],
-  ["many of them", planning({ multienv: "./envs" }, "plan"), {}, "./envs"],
   [
     "a state for each pull request",
     planning({ run: "terraform init -backend-config=key=$PULL_NUM" }, "plan"),
@@ -207,12 +195,6 @@ test.each([
   ["Terraform in a unit", {}, { dir: "unit" }, "terragrunt.hcl"],
   ["a flag that changes what Terragrunt runs", terragrunt("--source ../other"), { dir: "unit" }, "--source"],
   ["a unit that reads the pull request's number", terragrunt(), { dir: "per-pull" }, "PULL_NUM"],
-  [
-    "a scanner among the policies",
-    { policy_check: { steps: ["show", { run: "opa eval" }] } },
-    {},
-    "opa eval",
-  ],
 ])("lists %s, and lets nothing be applied", async (_name, workflow, project, named) => {
   const { root, report } = await translated(workflow, project);
   expect(root).toMatchObject({ apply_from: "none" });

@@ -6,7 +6,7 @@ import type { RootKeys } from "../../config/schema.ts";
 import { variablesIn } from "../../terraform/arguments.ts";
 import { excerpt, type Gap } from "./gaps.ts";
 import { forPeople, FROM_SERVER, isKnown, PROJECT_DIR, withReferences } from "./shell.ts";
-import type { Call, Stage } from "./workflow.ts";
+import { NEEDLESS_VARIABLE, type Call, type Stage } from "./workflow.ts";
 
 type Env = Record<string, string>;
 
@@ -15,8 +15,6 @@ const TAKES_A_VALUE =
 /** tfchat decides these itself, to the same effect. */
 const NEEDLESS_FLAG =
   /^-(out=.*|input(=.*)?|no-color|auto-approve|reconfigure|json|detailed-exitcode|(refresh|lock|backend|get)(=true)?)$/s;
-const NEEDLESS_VARIABLE =
-  /^(TF_(WORKSPACE|DATA_DIR|IN_AUTOMATION|INPUT|PLUGIN_CACHE_DIR)|TG_TF_PATH|TERRAGRUNT_TFPATH|(TG|TERRAGRUNT)_NON_INTERACTIVE)$/;
 const IS_VARIABLE = /^-var(-file)?=/;
 
 /** Each as one word with one dash, and with its file counted from the project's folder. */

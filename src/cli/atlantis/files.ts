@@ -47,17 +47,45 @@ const requirements = oneOrMany(z.enum(["approved", "mergeable", "undiverged"]));
 export type Requirement = z.output<typeof requirements>[number];
 
 const BUILT_IN = ["init", "plan", "apply", "show", "policy_check", "import", "state_rm"] as const;
-const shell = { shell: text, shellArgs: z.unknown(), output: z.unknown() };
-const script = z.union([
-  z.string(),
-  required(keys({ command: z.string(), ...shell }), "command").transform(({ command }) => command),
-]);
+const shell = {
+  shell: text,
+  shellArgs: z.union([z.string().transform((line) => line.trim().split(/\s+/)), z.array(z.string())]),
+  output: oneOrMany(
+    z.union([z.enum(["show", "hide", "strip_refreshing"]), keys({ filter_regex: z.string() })]),
+  ),
+};
+const shellOf = (written: { shell?: string; shellArgs?: string[] }) => [
+  written.shell ?? "sh",
+  ...(written.shellArgs ?? ["-c"]),
+];
+const script = z
+  .preprocess(
+    (value) => (typeof value === "string" ? { command: value } : value),
+    keys({ command: z.string(), ...shell }).refine(({ command }) => command !== undefined, {
+      path: ["command"],
+      error: "is required",
+    }),
+  )
+  .transform(({ command = "", output = [], ...written }): Omit<Run, "kind"> => {
+    const isFiltered = output.some((option) => typeof option === "object");
+    return {
+      script: command,
+      shell: shellOf(written),
+      output: isFiltered ? "filtered" : output.includes("hide") ? "hidden" : "shown",
+    };
+  });
 const builtIn = keys({ extra_args: oneOrMany(z.string()) });
 
-export type Step =
-  | { kind: (typeof BUILT_IN)[number]; args: string[] }
-  | { kind: "run" | "multienv"; script: string }
-  | { kind: "env"; name: string; value?: string; script?: string };
+interface Run {
+  kind: "run" | "multienv";
+  script: string;
+  /** The program that runs the script, with its arguments. */
+  shell: string[];
+  output: "shown" | "hidden" | "filtered";
+}
+
+export type ScriptStep = Run | { kind: "env"; name: string; value?: string; script: string; shell: string[] };
+export type Step = { kind: (typeof BUILT_IN)[number]; args: string[] } | ScriptStep;
 
 const step = z.preprocess(
   (value) => (typeof value === "string" ? { [value]: {} } : value),
@@ -78,8 +106,16 @@ const step = z.preprocess(
       if (Object.keys(written).length !== 1)
         context.addIssue({ code: "custom", message: "must be one step. Start each with a dash" });
       if (kind) return { kind, args: written[kind]?.extra_args ?? [] };
-      if (env) return { kind: "env", name: env.name, value: env.value, script: env.command };
-      return { kind: multienv === undefined ? "run" : "multienv", script: run ?? multienv ?? "" };
+      if (env)
+        return {
+          kind: "env",
+          name: env.name,
+          value: env.value,
+          script: env.command ?? "",
+          shell: shellOf(env),
+        };
+      if (run) return { kind: "run", ...run };
+      return multienv ? { kind: "multienv", ...multienv } : z.NEVER;
     }),
 );
 

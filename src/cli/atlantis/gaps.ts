@@ -1,3 +1,5 @@
+import type { ScriptStep } from "./files.ts";
+
 /** Something of Atlantis's that tfchat.yml does not say. */
 export interface Gap {
   what: string;
@@ -9,6 +11,10 @@ export interface Gap {
 }
 
 const LONGEST_EXCERPT = 100;
+
+export function describeScript(step: ScriptStep): string {
+  return `${step.kind === "env" ? `the env step for ${step.name}` : step.kind}: ${excerpt(step.script)}`;
+}
 
 /** A command or an argument, on one line. */
 export function excerpt(written: string): string {

@@ -13,7 +13,7 @@ import type { RepoFile, Requirement, Workflow, WrittenProject } from "./files.ts
 import { excerpt, type Gap } from "./gaps.ts";
 import type { Server } from "./server.ts";
 import { forPeople, isKnown } from "./shell.ts";
-import { follow, givenVariables, type Stage, type Surroundings } from "./workflow.ts";
+import { follow, givenVariables, type Script, type Stage, type Surroundings } from "./workflow.ts";
 
 export interface Installation {
   file: RepoFile;
@@ -37,6 +37,8 @@ export interface Project {
   settings: RootKeys;
   /** Those that Atlantis itself set for its commands. */
   variables: ReadonlyMap<string, string>;
+  /** `translateSteps` makes steps or gaps of them. */
+  scripts: Script[];
   gaps: Gap[];
 }
 
@@ -114,7 +116,7 @@ function policies(
   installation: Installation,
   written: WrittenProject,
   checking: Stage,
-  gaps: Gap[],
+  { gaps, scripts }: Pick<Project, "gaps" | "scripts">,
 ): string[] {
   const { file, server, folders } = installation;
   const own = mayOverride(server, "policy_check") ? written.policy_check : written.policy_check || undefined;
@@ -125,6 +127,13 @@ function policies(
   const sets = sections.flatMap((section) => section.policy_sets ?? []);
   const paths = sets.flatMap(({ path }) => path ?? []);
   gaps.push(...checking.gaps);
+  scripts.push(...checking.scripts);
+  const hasOwnCheck = checking.scripts.some(({ kind }) => kind === "run");
+  if (hasOwnCheck && (written.custom_policy_check || server.entry.custom_policy_check)) {
+    const instead =
+      'Atlantis failed such a check if its output said "fail". A step fails only by its exit status: make sure that yours does.';
+    gaps.push({ what: "custom_policy_check", instead, blocks: true });
+  }
 
   const args = checking.calls.policy_check?.args.flatMap((arg) => arg.split(/=(.*)/s, 2)) ?? [];
   for (let arg = args.shift(); arg !== undefined; arg = args.shift()) {
@@ -141,7 +150,7 @@ function policies(
       });
     }
   }
-  if ((isOn || sets.length > 0) && paths.length === 0 && !checking.hasUnread) {
+  if ((isOn || sets.length > 0) && paths.length === 0 && !checking.hasUnread && !hasOwnCheck) {
     const instead = "No policy set is in the files. Translate again with --server-config, or set policies.";
     gaps.push({ what: "policy_check", instead, blocks: true });
   }
@@ -263,6 +272,7 @@ export function translateProject(installation: Installation, written: WrittenPro
     terraform_workspace = usableName(around.workspace);
   }
 
+  const scripts = [...planning.scripts, ...applying.scripts];
   const settings: RootKeys = {
     engine,
     version,
@@ -270,7 +280,7 @@ export function translateProject(installation: Installation, written: WrittenPro
     ...ofEngine.settings,
     ...requirements(installation, written, gaps),
     checks: planning.checksFormat || applying.checksFormat ? { fmt: "block" } : undefined,
-    policies: policies(installation, written, checking, gaps),
+    policies: policies(installation, written, checking, { gaps, scripts }),
   };
   return {
     written,
@@ -278,6 +288,7 @@ export function translateProject(installation: Installation, written: WrittenPro
     workspace: usableName(around.workspace),
     settings,
     variables: givenVariables(around),
+    scripts,
     gaps,
   };
 }

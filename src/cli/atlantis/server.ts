@@ -88,12 +88,15 @@ export function serverFor(
     gaps.push({
       what: `the pre-workflow hook ${excerpt(run)}`,
       instead:
-        "If it only writes atlantis.yaml, do without it. Otherwise commit what it makes, or run it in CI and add require: checks_passed.",
+        "If it only writes atlantis.yaml, do without it. Otherwise put it under steps.before_init, which runs in each root's folder, or commit what it makes.",
       blocks: true,
     });
   }
   for (const { run } of matching.flatMap((other) => other.post_workflow_hooks ?? []))
-    gaps.push({ what: `the post-workflow hook ${excerpt(run)}`, instead: "Run it in CI." });
+    gaps.push({
+      what: `the post-workflow hook ${excerpt(run)}`,
+      instead: "Run it in CI, or for each root under steps.after_plan or steps.after_apply.",
+    });
   if (file.team_authz) {
     const instead = "Only the approvers may plan. Add the Slack groups of the other teams to planners.";
     gaps.push({ what: "team_authz", instead });

@@ -1,5 +1,6 @@
 // Atlantis's files and a commit of the repository, as the keys of one repository in tfchat.yml.
 import { isAbsolute, posix } from "node:path";
+import { isDeepStrictEqual } from "node:util";
 import picomatch from "picomatch";
 import { parseConfig } from "../../config/load.ts";
 import { coversDir, matchesDir } from "../../config/rules.ts";
@@ -16,6 +17,7 @@ import { translateProject, workflowOf, type Installation, type Project } from ".
 import { repositoryGaps, repositoryKeys, type RepositoryKeys } from "./repository.ts";
 import { asWritten, rulesOf, type Rule } from "./rules.ts";
 import { branchMatches } from "./server.ts";
+import { translateSteps } from "./steps.ts";
 import { translateUnitVariables } from "./unit-variables.ts";
 import { runsAllUnits } from "./workflow.ts";
 import { nameWorkspaces } from "./workspaces.ts";
@@ -191,10 +193,12 @@ export async function translate(committed: Installation): Promise<Translation> {
       workspace: "default",
       settings: { require, planners, policies },
       variables: new Map(),
+      scripts: [],
       gaps: [gap],
     });
   }
   await translateUnitVariables(projects, layout);
+  await translateSteps([...projects, unlisted], layout);
   for (const project of projects) project.gaps.push(...stateGaps(project, layout));
   translateInputs(projects, layout);
   translateOrder(projects, layout);
@@ -222,6 +226,10 @@ export async function translate(committed: Installation): Promise<Translation> {
     policies: policies?.filter((path) => posix.isAbsolute(path)),
     apply_from: isBlocked ? "none" : undefined,
   });
+  if (isOn && unlisted.scripts.length > 0 && !isDeepStrictEqual(keys.steps, unlisted.settings.steps)) {
+    const instead = "Its workflow's steps hold only where a rule matches. Add each new folder to that rule.";
+    gaps.push({ what: "the server's workflow, for a folder that is added later", instead });
+  }
   // In this order, production keeps its rule once the operator has removed a `none`.
   if (apply_from) rules.unshift({ match: ["**"], keys: { apply_from } });
   if (production.length > 0) rules.unshift({ match: production, keys: { apply_from: "default_branch" } });

@@ -15,6 +15,7 @@ const COMMENTS: Record<string, string> = {
   parallel_roots: "One root at a time, as in Atlantis.",
   require: "Asked of GitHub before an apply, on top of the approval in Slack.",
   policies: "conftest policies, which every plan must pass.",
+  steps: "The run, env and multienv steps of the workflow.",
   add: "Projects that tfchat would not take for roots by itself.",
   ignore: "Atlantis does not plan these.",
   planners: "In place of Atlantis's limits on planning.",
@@ -22,8 +23,14 @@ const COMMENTS: Record<string, string> = {
 
 function yamlOf(value: object): string[] {
   const document = new Document(value, { aliasDuplicateObjects: false });
-  visit(document, { Seq: (_, list) => void (list.flow = list.items.every(isScalar)) });
-  const text = document.toString({ lineWidth: WIDTH, minContentWidth: 1000, flowCollectionPadding: false });
+  const isOneLine = (item: unknown) => isScalar(item) && !String(item.value).includes("\n");
+  visit(document, { Seq: (_, list) => void (list.flow = list.items.every(isOneLine)) });
+  const text = document.toString({
+    blockQuote: "literal",
+    lineWidth: WIDTH,
+    minContentWidth: 1000,
+    flowCollectionPadding: false,
+  });
   return text.trimEnd().split("\n");
 }
 
@@ -103,8 +110,15 @@ export function reportLines(translation: Translation): string[] {
     });
     return items.length > 0 ? [heading, ...items.map(oneLine), ""] : [];
   }
+  const steps = new Set(
+    translation.projects
+      .flatMap(({ settings }) => Object.values(settings.steps ?? {}).flat())
+      .map(({ name }) => name),
+  );
   const variables = new Set(
-    JSON.stringify([translation.keys, translation.rules]).match(/(?<=(?<!\$)\$\{)\w+(?=\})/g),
+    JSON.stringify([translation.keys, translation.rules], (key, value: unknown) =>
+      key === "steps" ? undefined : value,
+    ).match(/(?<=(?<!\$)\$\{)\w+(?=\})/g),
   );
   return [
     ...section(
@@ -120,6 +134,11 @@ export function reportLines(translation: Translation): string[] {
           "Left out, since they only print, clean up, or do what tfchat does anyway:",
           ...needless.map(oneLine),
           "",
+        ]
+      : []),
+    ...(steps.size > 0
+      ? [
+          `These became steps: ${[...steps].join(", ")}. Install their programs on the workers. Each has 10 minutes, unless you set its timeout_minutes.`,
         ]
       : []),
     ...(variables.size > 0

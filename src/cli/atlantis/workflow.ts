@@ -1,9 +1,20 @@
 // Follows a workflow's steps, to learn how Atlantis called the engine for one project.
 import { posix } from "node:path";
+import { valuesOf, variableProblem } from "../../config/engine-arguments.ts";
 import { DEFAULT_WORKSPACE } from "../../runs/names.ts";
-import type { Step, Workflow } from "./files.ts";
-import { excerpt, type Gap } from "./gaps.ts";
-import { commandsIn, extraArguments, forPeople, FROM_SERVER, PROJECT_DIR, UNKNOWN } from "./shell.ts";
+import type { StepPhase } from "../../runs/steps.ts";
+import type { ScriptStep, Step, Workflow } from "./files.ts";
+import { describeScript, excerpt, type Gap } from "./gaps.ts";
+import { choosesState, plansOrApplies } from "./scripts.ts";
+import {
+  commandsIn,
+  extraArguments,
+  forPeople,
+  FROM_SERVER,
+  isKnown,
+  PROJECT_DIR,
+  UNKNOWN,
+} from "./shell.ts";
 
 export interface Call {
   args: string[];
@@ -13,11 +24,24 @@ export interface Call {
   isBuiltIn: boolean;
 }
 
+/** A step that runs a program of the team's own. */
+export type Script = ScriptStep & {
+  phase: StepPhase;
+  /** The fixed values that earlier steps set for it, and that the engine is not given. */
+  env: Record<string, string>;
+  /** The variables that earlier scripts set. */
+  computed: string[];
+  followsMultienv: boolean;
+  /** Where the workflow saves its plan, if not at $PLANFILE. */
+  planFile?: string;
+};
+
 export interface Stage {
   calls: Partial<Record<"init" | "plan" | "apply" | "policy_check", Call>>;
   /** Of the commands in `run` steps: terraform, tofu or terragrunt, with any version after the name. */
   programs: Set<string>;
   checksFormat: boolean;
+  scripts: Script[];
   /** A step that is not understood may be the one that plans or applies. */
   hasUnread: boolean;
   gaps: Gap[];
@@ -34,6 +58,8 @@ const GIVEN_TO_BUILT_IN_STEPS = ["WORKSPACE", "DIR", "ATLANTIS_TERRAFORM_VERSION
 const OF_ONE_RUN =
   `COMMENT_ARGS PLANFILE SHOWFILE POLICYCHECKFILE HEAD_BRANCH_NAME HEAD_COMMIT PULL_AUTHOR PULL_NUM
   PULL_URL USER_NAME ATLANTIS_PR_APPROVED ATLANTIS_PR_MERGEABLE`.split(/\s+/);
+export const NEEDLESS_VARIABLE =
+  /^(TF_(WORKSPACE|DATA_DIR|IN_AUTOMATION|INPUT|PLUGIN_CACHE_DIR)|TG_TF_PATH|TERRAGRUNT_TFPATH|(TG|TERRAGRUNT)_NON_INTERACTIVE)$/;
 const PROGRAM = /^(terraform|tofu|terragrunt)[\d.\uE000]*$/;
 /** tfchat does these itself, or they only print. */
 const NEEDLESS = new Set(["show", "version", "--version", "-version", "validate", "get", "generate"]);
@@ -50,6 +76,9 @@ const IDIOMS = [
   /[\d&]?>\s*(?:\/dev\/null|&\d|"?\$\{?SHOWFILE\b\}?"?)/g,
   /(?<=workspace select [^\n|]+)\|\|\s*\S+ workspace new [^\s;&]+/g,
 ];
+
+const CALLS_ENGINE =
+  "It calls the engine's init, plan or apply, which tfchat runs itself, or it changes the state. Check backend_config, var_files and env, and put whatever else it does under steps.";
 
 const BETWEEN_COMMANDS = /(?<!\\)\n|\s\|\|?\s|;|&&|\b(?:then|else)\s/;
 
@@ -77,13 +106,23 @@ export function runsAllUnits(workflow: Workflow): boolean {
 
 /** Each stage starts with none of the variables that another set. */
 export function follow(workflow: Workflow, name: keyof typeof DEFAULT_STEPS, around: Surroundings): Stage {
-  const stage: Stage = { calls: {}, programs: new Set(), checksFormat: false, hasUnread: false, gaps: [] };
+  const stage: Stage = {
+    calls: {},
+    programs: new Set(),
+    checksFormat: false,
+    scripts: [],
+    hasUnread: false,
+    gaps: [],
+  };
   const given = givenVariables(around).set("PWD", PROJECT_DIR);
   const env = new Map<string, string>();
+  const computed = new Set<string>();
+  let followsMultienv = false;
   let selected = DEFAULT_WORKSPACE;
 
   const inScript = (variable: string) =>
-    env.get(variable) ?? given.get(variable) ?? `${FROM_SERVER}{${variable}}`;
+    env.get(variable) ?? given.get(variable) ?? (followsMultienv ? UNKNOWN : `${FROM_SERVER}{${variable}}`);
+  const fixedValues = () => Object.fromEntries([...env].filter(([variable]) => !computed.has(variable)));
 
   function inExtraArgs(variable: string): string {
     if (env.has(variable) || !given.has(variable) || [...GIVEN_TO_BUILT_IN_STEPS, "PWD"].includes(variable))
@@ -96,7 +135,7 @@ export function follow(workflow: Workflow, name: keyof typeof DEFAULT_STEPS, aro
   }
 
   function call(kind: keyof Stage["calls"], args: string[], isBuiltIn: boolean, own = {}): void {
-    const all: Record<string, string> = { ...Object.fromEntries(env), ...own };
+    const all: Record<string, string> = { ...fixedValues(), ...own };
     const earlier = stage.calls[kind];
     if (earlier && earlier.args.join() !== args.join()) {
       stage.gaps.push({
@@ -155,38 +194,79 @@ export function follow(workflow: Workflow, name: keyof typeof DEFAULT_STEPS, aro
     stage.gaps.push({ what, instead, blocks });
   }
 
+  function phase(): StepPhase {
+    const { init, plan, apply } = stage.calls;
+    if (name === "apply") return apply ? "after_apply" : "before_apply";
+    if (name === "policy_check" || plan) return "after_plan";
+    return init ? "before_plan" : "before_init";
+  }
+
+  function addScript(step: ScriptStep): void {
+    stage.scripts.push({
+      ...step,
+      phase: phase(),
+      env: fixedValues(),
+      computed: [...computed],
+      followsMultienv,
+      planFile: valuesOf(stage.calls.plan?.args ?? [], "out").findLast(isKnown),
+    });
+  }
+
+  function setVariable(step: ScriptStep & { kind: "env" }): void {
+    const [[program, ...printed] = [], ...others] = commandsIn(step.script, inScript) ?? [[""]];
+    const echoed = program === "echo" && others.length === 0 && !printed[0]?.startsWith("-");
+    const value = step.value || !step.script ? (step.value ?? "") : echoed ? printed.join(" ") : UNKNOWN;
+    const maySet =
+      /^[A-Za-z_]\w*$/.test(step.name) &&
+      !NEEDLESS_VARIABLE.test(step.name) &&
+      !variableProblem(step.name, "");
+    if (isKnown(value) && computed.has(step.name))
+      unread(
+        `a fixed ${step.name} after one from a command`,
+        "The command's value would win. Keep one of them.",
+      );
+    else if (!isKnown(value) && maySet) {
+      if (name === "apply" && !stage.calls.apply && step.name.startsWith("TF_VAR_")) {
+        const instead = "The saved plan holds the variables. Set an ephemeral one under apply_env.";
+        stage.gaps.push({ what: `${describeScript(step)} before the apply`, instead });
+      } else addScript(step);
+      computed.add(step.name);
+    }
+    env.set(step.name, value);
+  }
+
+  function run(step: ScriptStep): void {
+    const plain = IDIOMS.reduce((script, idiom) => script.replaceAll(idiom, ""), step.script);
+    const isAfterApply = stage.calls.apply !== undefined;
+    const commands = commandsIn(plain, inScript);
+    const exported = new Map<string, string>();
+    const gapsBefore = stage.gaps.length;
+    // The plain parts of a script that is beyond reading still tell the state and the variables.
+    const known = (
+      commands ?? plain.split(BETWEEN_COMMANDS).flatMap((part) => commandsIn(part, inScript) ?? [])
+    ).map((words) => understands(words, exported));
+    // Its variables were filled in before it had set any.
+    const usesOwn = [...exported.keys()].some((variable) => new RegExp(`\\$\\{?${variable}\\b`).test(plain));
+    if (commands && known.every(Boolean) && !usesOwn) return;
+    if (plansOrApplies(step.script) || choosesState(step.script))
+      return unread(describeScript(step), CALLS_ENGINE, !isAfterApply);
+    // The script runs whole, with the commands that would have been left out.
+    stage.gaps.length = gapsBefore;
+    addScript(step);
+  }
+
   for (const step of stepsOf(workflow, name)) {
     switch (step.kind) {
-      case "env": {
-        const [[program, ...printed] = [], ...others] = commandsIn(step.script ?? "", inScript) ?? [[""]];
-        const echoed = program === "echo" && others.length === 0 && !printed[0]?.startsWith("-");
-        const value = step.value || !step.script ? (step.value ?? "") : echoed ? printed.join(" ") : UNKNOWN;
-        env.set(step.name, value);
+      case "env":
+        setVariable(step);
         break;
-      }
       case "multienv":
-        unread(`multienv: ${excerpt(step.script)}`, "Set its variables under env, or on the worker.");
+        addScript(step);
+        followsMultienv = true;
         break;
-      case "run": {
-        const plain = IDIOMS.reduce((script, idiom) => script.replaceAll(idiom, ""), step.script);
-        const isAfterApply = stage.calls.apply !== undefined;
-        const commands = commandsIn(plain, inScript);
-        const exported = new Map<string, string>();
-        // The plain parts of a script that is beyond reading still tell the state and the variables.
-        const known = (
-          commands ?? plain.split(BETWEEN_COMMANDS).flatMap((part) => commandsIn(part, inScript) ?? [])
-        ).map((words) => understands(words, exported));
-        // Its variables were filled in before it had set any.
-        const usesOwn = [...exported.keys()].some((variable) =>
-          new RegExp(`\\$\\{?${variable}\\b`).test(plain),
-        );
-        if (commands && known.every(Boolean) && !usesOwn) break;
-        const instead = isAfterApply
-          ? "Run it in CI after the merge."
-          : "If it only plans or applies, tfchat does that itself. If it checks something, run it in CI and add require: checks_passed. If it makes files or chooses the state, commit the files, or set backend_config, var_files and env.";
-        unread(`run: ${excerpt(step.script)}`, instead, !isAfterApply);
+      case "run":
+        run(step);
         break;
-      }
       case "init":
       case "plan":
       case "apply":
@@ -200,5 +280,22 @@ export function follow(workflow: Workflow, name: keyof typeof DEFAULT_STEPS, aro
         unread(`the ${step.kind} step in the ${name} stage`, "Use an import or removed block.");
     }
   }
+
+  const ofEngine = stage.calls[name]?.env;
+  const whyNoSteps =
+    name !== "policy_check" && !ofEngine
+      ? `No step of this stage is seen to ${name}, so this one may. If it does not, put it under steps.`
+      : runsAllUnits(workflow) &&
+        "It ran once for all units, and a step runs in each. If that will do, put it under steps.";
+  if (whyNoSteps)
+    for (const script of stage.scripts.splice(0))
+      unread(describeScript(script), whyNoSteps, script.phase !== "after_apply");
+  // The engine's variables are in the `env` keys, which a step is given too.
+  for (const script of stage.scripts)
+    script.env = Object.fromEntries(
+      Object.entries(script.env).filter(
+        ([variable, value]) => name === "policy_check" || ofEngine?.[variable] !== value,
+      ),
+    );
   return stage;
 }
