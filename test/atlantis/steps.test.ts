@@ -43,6 +43,7 @@ async function run({ run: [file, ...args] }) {
     env,
     extendEnv: false,
     reject: false,
+    stdin: "ignore",
     all: true,
   });
   return { exitCode, output: all, set: readFileSync(TFCHAT_ENV, "utf8") };
@@ -143,7 +144,7 @@ test.each([
     "calls the engine",
   ],
   [afterPlan({ run: 'echo "$(terraform$ATLANTIS_TERRAFORM_VERSION plan)"' }), "calls the engine"],
-  [afterPlan({ run: "sh -c 'terragrunt run --all -- apply'" }), "calls the engine"],
+  [applying({ run: "sh -c 'terragrunt run --all -- apply'" }, "apply"), "calls the engine"],
   [afterPlan({ run: 'if true; then "$TF" apply -auto-approve; fi' }), "calls the engine"],
   [afterPlan({ run: "make -s plan" }), "calls the engine"],
   [afterPlan({ run: "terraform state rm a.b || true" }), "changes the state"],

@@ -40,7 +40,7 @@ describe("what triggers a rule", () => {
     ["*.a.b", ["a.b", "module.x[0].module.y.a.b"], ["aa.b"]],
     ["module.{db,cache}", ["module.cache.a.b"], ["module.web.a.b"]],
   ])("the address %s", (addresses, hits, misses) => {
-    const changes = [...hits, ...misses].map((address) => ({ address, action: "update" }));
+    const changes = [hits, misses].flat().map((address) => ({ address, action: "update" }));
     expect(matchOf(ruleOf({ addresses }), { changes }).shown.map(({ address }) => address)).toEqual(hits);
   });
 
@@ -144,7 +144,7 @@ describe("tfchat.yml", () => {
   });
 
   test("doctor finds a rule that can never be met", () => {
-    const report = { ok: vi.fn(), warn: vi.fn(), problem: vi.fn() };
+    const report = { warn: () => {}, problem: vi.fn<() => void>() };
     checkApprovals(
       report,
       repoWith("approval_rules: { types: a, approvers: S1, approvals: 2 }"),

@@ -15,6 +15,7 @@ projects:
   - { name: api-dev, dir: api, workflow: own-backend }
   - { name: api-prod, dir: api, workflow: own-backend, depends_on: [api-dev] }
   - { dir: scanned, workflow: scan }
+  - { dir: piped, workflow: piped }
 workflows:
   sized:
     plan:
@@ -32,7 +33,16 @@ workflows:
         - run: terraform apply $PLANFILE
   scan:
     plan:
-      steps: [init, plan, { run: ./scan.sh }]
+      steps:
+        - env: { name: TF_VAR_size, command: printf 'size-of-%s' $REPO_REL_DIR }
+        - multienv: printf 'TF_VAR_owner="one, another",UNUSED=something'
+        - init
+        - plan
+        - run: terraform show -json $PLANFILE > plan.json && terraform version
+        - run: sh scan.sh
+  piped:
+    plan:
+      steps: [init, { run: terraform plan -out $PLANFILE | tee log }]
 `;
 
 const SERVER = `repos:
@@ -83,7 +93,8 @@ const COMMANDS: [string, string[], string | undefined, string[]][] = [
   ],
   ["api", ["-backend-config=key=api-dev.tfstate"], undefined, ["-var-file", "api-dev.tfvars"]],
   ["api", ["-backend-config=key=api-prod.tfstate"], undefined, ["-var-file", "api-prod.tfvars"]],
-  ["scanned", [], undefined, []],
+  ["scanned", [], undefined, ["-var", "size=size-of-scanned", "-var", "owner=one, another"]],
+  ["piped", [], undefined, []],
 ];
 
 test("what Atlantis applied plans no changes after the translation, and its gates still hold", async () => {
@@ -92,7 +103,7 @@ test("what Atlantis applied plans no changes after the translation, and its gate
   await moto.createBucket("states");
   const github = await GitHubStandIn.start();
   onTestFinished(() => github.stop());
-  const code = ["network", "network/dns", "app", "api", "scanned", "sandbox"].flatMap((dir) => [
+  const code = ["network", "network/dns", "app", "api", "scanned", "piped", "sandbox"].flatMap((dir) => [
     [`${dir}/backend.tf`, moto.backend("states", `${dir}.tfstate`)],
     [`${dir}/main.tf`, MAIN],
   ]);
@@ -107,6 +118,8 @@ test("what Atlantis applied plans no changes after the translation, and its gate
     files: () => ({
       ...Object.fromEntries([...code, ...sizes.map((file) => [`${file}.tfvars`, `size = "${file}"\n`])]),
       "shared/names.json": "{}\n",
+      "scanned/scan.sh":
+        'cmp plan.json "$SHOWFILE" && grep -q terraform_data.more plan.json && echo "Refused in $WORKSPACE" && exit 1\nexit 0\n',
       "atlantis.yaml": ATLANTIS,
     }),
     env: { ...moto.env, ...github.env("token"), TEAM_NAME: "platform team" },
@@ -136,7 +149,7 @@ test("what Atlantis applied plans no changes after the translation, and its gate
     `--config=${translated}`,
   ]);
   expect({ code: await init.exited, output: init.output }).toMatchObject({ code: 0 });
-  expect(init.output).toMatch(/run: `.\/scan.sh`\s+In scanned\./);
+  expect(init.output).toMatch(/\| tee log`\s+In piped\./);
   // Only the remote differs from what was written, since it is on this disk.
   const local = `url: ${team.repository.url}\n    github: acme/infra`;
   writeFileSync(team.configPath, readFileSync(translated, "utf8").replace(/url: .*/, local));
@@ -144,13 +157,20 @@ test("what Atlantis applied plans no changes after the translation, and its gate
 
   const all = await team.plan(DEV_A, "infra **");
   await team.shows(all, /^✅ No changes/);
-  await team.shows(all, "7 roots");
+  await team.shows(all, "8 roots");
 
   const change = (dir: string) => ({ [`${dir}/more.tf`]: 'resource "terraform_data" "more" {}\n' });
-  team.repository.commit("more", { ...change("scanned"), ...change("app"), ...change("api") });
+  team.repository.commit("more", {
+    ...change("scanned"),
+    ...change("piped"),
+    ...change("app"),
+    ...change("api"),
+  });
   const { number } = hosted.openPull("more");
   const scanned = await team.plan(DEV_A, `infra#${number} scanned`);
-  await team.shows(scanned, "planned but never applied");
+  await team.shows(scanned, /Blocked by .*scan\.sh/);
+  await team.shows(scanned, "Refused in default");
+  await team.shows(await team.plan(DEV_A, `infra#${number} piped`), "planned but never applied");
   expect(labelsOf(scanned)).not.toContainEqual(expect.stringMatching(/^Approve/));
   await team.shows(
     await team.plan(DEV_A, `infra#${number} app -w production`),
