@@ -40,6 +40,8 @@ test("admins set and lift overlapping freezes, and each answer says what is stil
   await type("freeze infra aws/prod --for 1h Audit");
   await posted(world, /froze infra aws\/prod.*Also in force:\n• infra aws is frozen/s);
   expect(await ask("locks")).toMatch(/infra aws is frozen.*infra aws\/prod is frozen/s);
+  await world.slack.openHome("UBOB");
+  expect(textOf(await world.waitFor(() => world.slack.home("UBOB")))).toContain("infra aws is frozen");
 
   expect(await ask("unfreeze infra aws", "UBOB")).toContain("Only an admin");
   expect(await ask("unfreeze infra aws/dev")).toMatch(/Nothing was lifted.*wider.*unfreeze infra aws\./s);
