@@ -3,11 +3,12 @@ import { type CheckBlock, describeCheckBlock } from "../review/check-blocks.ts";
 import { withoutUser, type Finding } from "../review/findings.ts";
 import { plainText, type Phrase } from "../runs/phrase.ts";
 import type { StepResult } from "../runs/steps.ts";
+import { isShortFix } from "../runs/summary.ts";
+import { changeItems, type ChangingRoot, lossItems, riskItems } from "./change-sections.ts";
 import { code, codeBlock, folded, link, phrase, prose } from "./markdown.ts";
 import { stepItems } from "./step-items.ts";
 
-export interface CommentRoot {
-  label: string;
+export interface CommentRoot extends ChangingRoot {
   status: string;
   counts?: Counts;
   /** The address of its state, if that has no resources. */
@@ -23,9 +24,13 @@ export interface CommentRoot {
 /** In characters. The whole stays short of GitHub's 65,536, since redaction can lengthen it. */
 const ROOM = {
   whole: 62_000,
+  lists: 52_000,
   note: 1000,
   path: 300,
   summary: 20_000,
+  losses: 5000,
+  risks: 5000,
+  changes: 10_000,
   findings: 16_000,
   rules: 6000,
   checkBlocks: 8000,
@@ -36,7 +41,7 @@ const ROOM = {
 };
 const COUNTED = ["destroy", "add", "change", "move", "import", "forget"] as const;
 
-/** The pull request's comment: a line for each root, the findings, the check blocks, then each diff, folded. */
+/** The pull request's comment: a line for each root, what the card says in the card's order, then each diff, folded. */
 export function pullComment(o: {
   head: string;
   threadUrl?: string;
@@ -47,8 +52,8 @@ export function pullComment(o: {
   unclaimed?: Phrase;
   roots: CommentRoot[];
 }): string {
-  // What destroys comes first, and so is the last to be left out.
-  const roots = o.roots.toSorted((a, b) => Number(destroys(b)) - Number(destroys(a)));
+  // What destroys or has a risk comes first, and so is the last to be left out.
+  const roots = o.roots.toSorted((a, b) => Number(isDangerous(b)) - Number(isDangerous(a)));
   const findings = roots.flatMap((root) =>
     root.findings.map((finding) => findingText(root, withoutUser(finding))),
   );
@@ -57,19 +62,30 @@ export function pullComment(o: {
     (root.rules ?? []).map((rule) => `- ${code(root.label)}: ${markdown(rule)}`),
   );
   const steps = stepItems(roots);
+  // The sections' rooms add up to more than the whole, so each takes its share of what is left.
+  let left = ROOM.lists;
+  const list = (items: string[], room: number, glue: string, noun: string) => {
+    const text = listWithin(items, Math.min(room, Math.max(left / 2, ROOM.note)), glue, noun);
+    left -= text.length;
+    return text;
+  };
+  const titled = (title: string, items: string[], room: number, glue: string, noun: string) =>
+    items.length > 0 && `#### ${title}\n\n${list(items, room, glue, noun)}`;
   const top = [
     `### Terraform plan for ${code(o.head.slice(0, 7))}`,
     o.threadUrl && link("Open the thread in Slack", o.threadUrl),
     o.why?.map(phrase).join("\n"),
     o.note && prose(o.note.slice(0, ROOM.note)),
-    listWithin(roots.map(summaryLine), ROOM.summary, "\n", "roots"),
+    list(roots.map(summaryLine), ROOM.summary, "\n", "roots"),
     o.unclaimed && markdown(o.unclaimed),
-    findings.length > 0 && `#### Findings\n\n${listWithin(findings, ROOM.findings, "\n\n", "findings")}`,
+    titled("What is lost", lossItems(roots), ROOM.losses, "\n", "losses"),
+    titled("Risks", riskItems(roots), ROOM.risks, "\n", "risks"),
+    titled("Changes", changeItems(roots), ROOM.changes, "\n\n", "lists of changes"),
+    titled("Findings", findings, ROOM.findings, "\n\n", "findings"),
     o.versions?.length && `#### Versions\n\n${o.versions.map((line) => `- ${phrase(line)}`).join("\n")}`,
-    steps.length > 0 && `#### Steps\n\n${listWithin(steps, ROOM.steps, "\n", "steps")}`,
-    checks.length > 0 &&
-      `#### Check blocks in the plan\n\n${listWithin(checks, ROOM.checkBlocks, "\n", "check blocks")}`,
-    rules.length > 0 && `#### Approval rules\n\n${listWithin(rules, ROOM.rules, "\n", "rules")}`,
+    titled("Steps", steps, ROOM.steps, "\n", "steps"),
+    titled("Check blocks in the plan", checks, ROOM.checkBlocks, "\n", "check blocks"),
+    titled("Approval rules", rules, ROOM.rules, "\n", "rules"),
   ]
     .filter(Boolean)
     .join("\n\n");
@@ -85,8 +101,8 @@ function markdown(phrase: Phrase): string {
     .join("");
 }
 
-function destroys(root: CommentRoot): boolean {
-  return (root.counts?.destroy ?? 0) > 0;
+function isDangerous({ counts, plan }: CommentRoot): boolean {
+  return Boolean(counts?.destroy || plan?.riskCount);
 }
 
 function summaryLine({ label, status, counts, emptyState }: CommentRoot): string {
@@ -100,7 +116,8 @@ function summaryLine({ label, status, counts, emptyState }: CommentRoot): string
 
 function findingText({ label }: CommentRoot, { kind, message, fix }: Finding): string {
   const text = `**${kind}** in ${code(label)}: ${prose(message)}`;
-  return fix ? `${text}\n\n${codeBlock(fix)}` : text;
+  if (!fix) return text;
+  return `${text}\n\n${isShortFix(fix) ? codeBlock(fix) : folded("The fix", codeBlock(fix))}`;
 }
 
 function checkText({ label }: CommentRoot, block: CheckBlock): string {

@@ -44,9 +44,9 @@ export function phrase(parts: Phrase): string {
   );
 }
 
-export function codeBlock(text: string): string {
+export function codeBlock(text: string, language = "hcl"): string {
   const fence = backticksAround(text, 3);
-  return `${fence}hcl\n${text.trimEnd()}\n${fence}`;
+  return `${fence}${language}\n${text.trimEnd()}\n${fence}`;
 }
 
 export function folded(label: string, markdown: string): string {

@@ -35,7 +35,9 @@ export function reviewText({
     ...findings.map(findingText),
     section(
       "Risks",
-      capped(describeRisks(risks).map(({ kind, words }) => `[${kind}] ${wordsAsText(words)}`)),
+      capped(
+        describeRisks(risks).map(({ kind, names, message }) => `[${kind}] ${wordsAsText(names)}: ${message}`),
+      ),
     ),
     section("Resources", resources),
     section("Outputs", capped(outputs.map(({ name, action }) => `${action.padEnd(8)}${name}`))),

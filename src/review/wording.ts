@@ -74,17 +74,17 @@ export function describeLoss(loss: Loss, tense: "future" | "past" = "future"): W
 }
 
 /** Like risks are one sentence. Where `risks` are not all, there is no telling how many share it. */
-export function describeRisks(risks: Risk[], areAll = true): { kind: Risk["kind"]; words: Words }[] {
+export function describeRisks(
+  risks: Risk[],
+  areAll = true,
+): (Pick<Risk, "kind" | "message"> & { names: Words })[] {
   const likes = [...groupBy(risks, ({ kind, message }) => `${kind} ${message}`).values()];
   // One of each kind first, in case the list is cut.
   const firsts = [...groupBy(likes, (like) => like[0]!.kind).values()].map((ofKind) => ofKind[0]!);
   return [...new Set([...firsts, ...likes])].map((like) => {
     const { kind, message } = like[0]!;
     const addresses = like.map(({ address }) => address);
-    return {
-      kind,
-      words: [...namesOf(addresses, like.length, areAll ? undefined : "others"), `: ${message}`],
-    };
+    return { kind, message, names: namesOf(addresses, like.length, areAll ? undefined : "others") };
   });
 }
 

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { changeGroupSchema } from "../review/change-groups.ts";
 import {
   actionSchema,
   changeSchema,
@@ -9,6 +10,7 @@ import {
 import { checkBlockSchema } from "../review/check-blocks.ts";
 import { driftedResourceSchema } from "../review/drift.ts";
 import { findingSchema, moveSchema } from "../review/findings.ts";
+import { lossSchema } from "../review/losses.ts";
 import { riskKindSchema, riskSchema } from "../review/risks/risk.ts";
 import { unmatchedSchema } from "../review/unmatched.ts";
 import { hashOf } from "../support/hash.ts";
@@ -89,7 +91,13 @@ export const planSchema = z.object({
   expiresAt: z.number(),
   counts: countsSchema,
   totals: z.partialRecord(z.enum([...actionSchema.options, "output"]), z.number()),
+  /** The first destroys and replacements. A plan of version 0.1 has the first of every action, and no groups. */
   changes: z.array(changeSchema),
+  groups: z.array(changeGroupSchema).optional(),
+  /** Of all its groups and outputs, by which roots with the same changes are known. */
+  groupsDigest: z.string().optional(),
+  losses: z.array(lossSchema).optional(),
+  lossCount: z.number().optional(),
   outputs: z.array(outputChangeSchema),
   findings: z.array(findingSchema),
   findingCount: z.number(),

@@ -6,12 +6,14 @@ import type { Risk } from "../review/risks/risk.ts";
 import { hashOf } from "../support/hash.ts";
 import type { Redactor } from "../support/redact.ts";
 import type { Check, CheckBlocks, Plan, PlanDetail } from "./plan.ts";
+import { shortChanges } from "./shown-changes.ts";
 
 const PER_ACTION = 40;
 const FINDINGS = 10;
 const RISKS = 20;
 const PER_LIST = 10;
-const LONGEST_FIX = 1200;
+/** Two moved blocks. */
+const LONGEST_FIX = { lines: 9, characters: 600 };
 const CHECK_BLOCKS = 5;
 const LONGEST_CHECK_MESSAGE = 300;
 
@@ -56,12 +58,16 @@ export function shortChecks(checks: Check[]): Check[] {
   return checks.map((check) => ({ ...check, problems: check.problems.slice(0, PER_LIST) }));
 }
 
+export function isShortFix(fix: string): boolean {
+  return fix.length <= LONGEST_FIX.characters && fix.trimEnd().split("\n").length <= LONGEST_FIX.lines;
+}
+
 export function shortFinding({ addresses, fix, ...finding }: Finding): Finding {
   return {
     ...finding,
     addresses: addresses.slice(0, PER_LIST),
     // Empty: there is one, and only the thread has it.
-    ...(fix && { fix: fix.length <= LONGEST_FIX ? fix : "" }),
+    ...(fix && { fix: isShortFix(fix) ? fix : "" }),
   };
 }
 
@@ -70,6 +76,10 @@ type Summary = Pick<
   | "counts"
   | "totals"
   | "changes"
+  | "groups"
+  | "groupsDigest"
+  | "losses"
+  | "lossCount"
   | "outputs"
   | "findings"
   | "findingCount"
@@ -91,7 +101,8 @@ export function summarise(review: Review, detail: PlanDetail): Summary {
   for (const change of detail.changes) {
     const count = (totals[change.action] ?? 0) + 1;
     totals[change.action] = count;
-    if (count <= PER_ACTION) changes.push(change);
+    if (count <= PER_ACTION && (change.action === "destroy" || change.action === "replace"))
+      changes.push(change);
   }
   const findingKinds = [...new Set(review.findings.map(({ kind }) => kind))];
   // One of each kind first, so that a thousand renames do not hide a lost database.
@@ -104,7 +115,8 @@ export function summarise(review: Review, detail: PlanDetail): Summary {
     counts: review.counts,
     totals,
     changes,
-    outputs: detail.outputs.slice(0, PER_ACTION),
+    ...shortChanges(review),
+    outputs: detail.outputs.slice(0, PER_LIST),
     findings: findings.map(shortFinding),
     findingCount: detail.findings.length,
     findingKinds,

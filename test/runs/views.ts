@@ -21,7 +21,15 @@ export function planWith(changes: Change[], outputs: OutputChange[] = []): Plan 
     import: count("import"),
     forget: count("forget"),
   };
-  const review = { ...UNCHANGED, counts, changes, outputs };
+  const groups = changes.map(({ address, action }) => ({
+    action,
+    type: "a",
+    count: 1,
+    addresses: [address],
+    attributes: [],
+    attributeCount: 0,
+  }));
+  const review = { ...UNCHANGED, counts, changes, groups, outputs };
   const redactor = new Redactor();
   return {
     ...summarise(review, scrubDetail(review, "", [], redactor)),

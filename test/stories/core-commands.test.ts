@@ -171,7 +171,7 @@ test("a plan of only outputs is applied", async () => {
 
 test("a large diff is a file in the thread, and it is whole", async () => {
   const card = await planMain("large", 'resource "terraform_data" "many" {\n  count = 120\n}\n');
-  expect(textOf(card)).toContain("… and 80 more to create, listed in the thread");
+  expect(textOf(card)).toMatch(/create {2}120 × terraform_data: .* and 117 more\n/);
   const { file } = await team.said(card, "The diff for large");
   expect(file!.content.match(/will be created/g)).toHaveLength(120);
 });

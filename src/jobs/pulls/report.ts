@@ -12,7 +12,7 @@ import {
 import { code, say, type Phrase } from "../../runs/phrase.ts";
 import { withNote } from "../../runs/root.ts";
 import type { Source, StartedRun } from "../../runs/run.ts";
-import { isBusy } from "../../runs/transitions.ts";
+import { isBusy, isPlanning } from "../../runs/transitions.ts";
 import { describeUnclaimed, namingUnclaimed } from "../../runs/unclaimed.ts";
 import { describeVersions } from "../../runs/versions.ts";
 import { whyLines } from "../../runs/why.ts";
@@ -141,6 +141,9 @@ async function commentPart(store: Store, entry: BranchRoot) {
     label,
     status: describeStatus(entry),
     counts: root?.plan?.counts,
+    plan: root && !isPlanning(root) ? root.plan : undefined,
+    isApplied: root?.status === "applied",
+    risks: detail?.risks,
     emptyState: root?.apply ? undefined : root?.plan?.emptyState,
     findings: [
       ...(root?.plan ? await loadCrossRootFindings(store, root.plan) : []),

@@ -1,70 +1,14 @@
-import type { Action } from "../../review/changes.ts";
 import { describeCheckBlock } from "../../review/check-blocks.ts";
 import type { Finding } from "../../review/findings.ts";
 import { fixStatus, hasPatch } from "../../runs/fixes.ts";
 import { bold, code, counted, listOf, person, say, type Phrase } from "../../runs/phrase.ts";
-import { describeCounts, describeProblem, type Check, type CheckBlocks, type Plan } from "../../runs/plan.ts";
+import { describeProblem, type Check, type CheckBlocks, type Plan } from "../../runs/plan.ts";
 import type { RunRoot } from "../../runs/root.ts";
 import { isWaiting } from "../../runs/transitions.ts";
 import { clip, context, lines, preformatted, section, type Blocks } from "./blocks.ts";
 
-const SIGNS: Record<Action, string> = {
-  destroy: "-",
-  replace: "±",
-  create: "+",
-  update: "~",
-  move: ">",
-  import: "<",
-  forget: ".",
-  unknown: "?",
-};
-const DESTRUCTIVE: Action[] = ["destroy", "replace"];
-const OTHERS: Action[] = ["create", "update", "move", "import", "forget", "unknown"];
 const LONGEST_LINE = 180;
 const ROOM_FOR_FIXES = 5;
-
-function addressLines(plan: Plan, action: Action, room: number): string[] {
-  const shown = plan.changes.filter((change) => change.action === action).slice(0, room);
-  const left = (plan.totals[action] ?? 0) - shown.length;
-  return [
-    ...shown.map(({ address, from, note }) =>
-      clip(
-        `${SIGNS[action]} ${action.padEnd(7)} ${address}${from ? ` (moved from ${from})` : ""}${note ? ` (${note})` : ""}`,
-        LONGEST_LINE,
-      ),
-    ),
-    ...(left > 0 ? [`… and ${left} more to ${action}, listed in the thread`] : []),
-  ];
-}
-
-function outputLines({ outputs, totals }: Plan, room: number): string[] {
-  const shown = outputs
-    .slice(0, room)
-    .map(({ name, action }) => clip(`${SIGNS[action]} output  ${name}`, LONGEST_LINE));
-  const left = (totals.output ?? 0) - shown.length;
-  return left > 0 ? [...shown, `… and ${left} more outputs, listed in the thread`] : shown;
-}
-
-/** What a plan does, the most dangerous first. */
-export function changeBlocks(plan: Plan, room: number, tense: "future" | "past"): Blocks {
-  const { destroy = 0, replace = 0, output = 0 } = plan.totals;
-  const [destroys, replaces] = tense === "past" ? ["destroyed", "replaced"] : ["destroys", "replaces"];
-  const danger = [destroy > 0 && `${destroys} ${destroy}`, replace > 0 && `${replaces} ${replace}`]
-    .filter(Boolean)
-    .join(" and ");
-  return [
-    danger !== "" && section(say`⚠️ ${bold(`This plan ${danger}`)}`),
-    preformatted(DESTRUCTIVE.flatMap((action) => addressLines(plan, action, room)).join("\n")),
-    section(
-      say`${bold(describeCounts(plan.counts, tense))}${output > 0 ? `, ${counted(output, "output change")}` : ""}`,
-    ),
-    preformatted(
-      [...OTHERS.flatMap((action) => addressLines(plan, action, room)), ...outputLines(plan, room)].join(
-        "\n",
-      ),
-    ),
-  ];
-}
 
 export function findingBlocks(root: RunRoot, plan: Plan, room: number): Blocks {
   const shown = plan.findings.slice(0, Math.ceil(room / 2));
@@ -78,8 +22,11 @@ export function findingBlocks(root: RunRoot, plan: Plan, room: number): Blocks {
     shown.map((finding) => {
       const fix = finding.kind === "index-shift" && hasPatch(root) ? undefined : finding.fix;
       const inline = room >= ROOM_FOR_FIXES && fix !== "";
+      const words = say`💡 ${bold(finding.kind)}: ${findingWords(finding)}`;
+      // The loss itself is at the top of the card.
+      if (finding.kind === "data-loss" && plan.losses) return context(words);
       return [
-        section(say`💡 ${bold(finding.kind)}: ${findingWords(finding)}`, 1200),
+        section(words, 1200),
         inline && preformatted(fix),
         context(
           lines([

@@ -1,4 +1,5 @@
 import { findingsAsHcl } from "../../review/findings.ts";
+import { MOST_NAMED } from "../../review/wording.ts";
 import { whomToAsk } from "../../runs/approvals-needed.ts";
 import { rootLabel } from "../../runs/names.ts";
 import { code, counted, listOf, person, say, type Phrase } from "../../runs/phrase.ts";
@@ -31,6 +32,10 @@ function fileName(root: RunRoot, ending: string): string {
   return `${stem || "root"}${ending}`;
 }
 
+function riskList({ risks = [] }: PlanDetail): string {
+  return risks.map(({ kind, address, message }) => `${kind}: ${address}: ${message}`).join("\n");
+}
+
 export function noteContents(
   { run, root }: RootView,
   note: Note,
@@ -45,6 +50,12 @@ export function noteContents(
         comment: say`The diff for ${rootName(root)}. The card says what is next.`,
         name: fileName(root, ".diff"),
         body: detail.diff,
+      },
+      {
+        comment: say`Every risk in ${rootName(root)}.`,
+        name: fileName(root, "-risks.txt"),
+        // The card names as many as this.
+        body: (detail.risks?.length ?? 0) > MOST_NAMED ? riskList(detail) : "",
       },
       {
         comment: say`Findings for ${rootName(root)}. Paste any moved blocks into the root, after the edits named above them. Then push, and plan again.`,
@@ -92,7 +103,13 @@ export function noteText(
   { detail, text = textWithout(note) }: Enclosures,
 ): Phrase {
   const parts = detail
-    ? [findingsAsHcl(detail.findings), describeProblems(detail.checks), detail.stepOutput, detail.diff]
+    ? [
+        riskList(detail),
+        findingsAsHcl(detail.findings),
+        describeProblems(detail.checks),
+        detail.stepOutput,
+        detail.diff,
+      ]
     : [note.plan ? `The diff ${UNREADABLE}` : text];
   const heading = say`==== ${rootLabel(root)} (${root.reason}) ====`;
   return joined([heading, note.text, ...parts.map((part) => say`${part ?? ""}`)], "\n\n");

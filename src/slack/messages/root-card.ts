@@ -17,7 +17,8 @@ import {
   section,
   type Message,
 } from "./blocks.ts";
-import { changeBlocks, checkBlockLines, checkLines, findingBlocks, stateLines } from "./plan-blocks.ts";
+import { changeBlocks, lossBlocks, riskBlocks, riskNote } from "./change-blocks.ts";
+import { checkBlockLines, checkLines, findingBlocks, stateLines } from "./plan-blocks.ts";
 import { rootButtons } from "./root-buttons.ts";
 import { approvalLine, headline, statusLines } from "./root-status.ts";
 import { ruleBlocks } from "./rule-lines.ts";
@@ -41,7 +42,11 @@ export function rootCard(view: RootView, order: Order): Message {
   const blockers = isWaiting(root) ? blockersOf(view) : [];
   const tense = root.status === "applied" ? "past" : "future";
   const heading = joined([headline(view, order), say`${target(view)} ${rootName(root)}`]);
-  const notification = joined([heading, counts && [describeCounts(counts, tense)]]);
+  const notification = joined([
+    heading,
+    counts && [describeCounts(counts, tense)],
+    isWaiting(root) && riskNote(root.plan),
+  ]);
 
   return message(notification, (room) => [
     section(lines([heading, flagLines(run, room), run.rootCount === 1 && orphanedLines(run, room)])),
@@ -52,6 +57,8 @@ export function rootCard(view: RootView, order: Order): Message {
       ),
     plan?.changed
       ? [
+          lossBlocks(plan, room, tense),
+          riskBlocks(plan, room),
           changeBlocks({ ...plan, counts: countsOf(root) ?? plan.counts }, room, tense),
           findingBlocks(root, plan, room),
         ]

@@ -1,9 +1,10 @@
+import { groupBy } from "../../review/groups.ts";
 import { ownQuorum, standingOf } from "../../runs/approvals-needed.ts";
 import { blockersOf, describeBlocker, isApprovable } from "../../runs/blockers.ts";
 import { destroysAnothers } from "../../runs/cross-root.ts";
 import { rootLabel } from "../../runs/names.ts";
 import type { Order } from "../../runs/order.ts";
-import { bold, code, listOf, say, type Phrase } from "../../runs/phrase.ts";
+import { bold, code, listOf, plainText, say, type Phrase } from "../../runs/phrase.ts";
 import { describeCounts } from "../../runs/plan.ts";
 import type { RootView } from "../../runs/policy-context.ts";
 import { countsOf, removesAny, whyUnproven } from "../../runs/root.ts";
@@ -11,6 +12,7 @@ import { ruleReports } from "../../runs/rule-words.ts";
 import { isPickedByChange } from "../../runs/run.ts";
 import { isPlanning, isWaiting } from "../../runs/transitions.ts";
 import { clip, joined } from "./blocks.ts";
+import { riskNote } from "./change-blocks.ts";
 import { stateLines } from "./plan-blocks.ts";
 import { headline, queueLine } from "./root-status.ts";
 import { stepSummaries } from "./step-lines.ts";
@@ -32,7 +34,30 @@ export function tally(roots: RootView[], order: Order): string {
   return [...totals].map(([words, count]) => `${count} ${words}`).join(", ");
 }
 
-export function rootLine(view: RootView, order: Order): Phrase {
+/** Fewer roots than this are easier to find on lines of their own. */
+const FEWEST_ON_ONE_LINE = 6;
+const MOST_NAMED = 10;
+
+/** Roots that have the same changes, and of which all else is the same too, share a line. */
+export function sharedRootLines(views: RootView[], order: Order): { views: RootView[]; line: Phrase }[] {
+  const likes = groupBy(views, (view) => {
+    const { plan, index } = view.root;
+    return plan?.changed && plan.groupsDigest
+      ? plan.groupsDigest + plainText(rootLine(view, order, []))
+      : index;
+  });
+  return [...likes.values()].flatMap((like) => {
+    if (like.length < FEWEST_ON_ONE_LINE)
+      return like.map((view) => ({ views: [view], line: rootLine(view, order) }));
+    const names = listOf(
+      like.map(({ root }) => rootName(root)),
+      MOST_NAMED,
+    );
+    return { views: like, line: rootLine(like[0]!, order, say`${names}, each`) };
+  });
+}
+
+export function rootLine(view: RootView, order: Order, name = rootName(view.root)): Phrase {
   const { run, root } = view;
   const plan = isPlanning(root) ? undefined : root.plan;
   const changed = plan?.changed;
@@ -43,7 +68,8 @@ export function rootLine(view: RootView, order: Order): Phrase {
   const own = ownQuorum(view);
   const notes = joined([
     isPickedByChange(run) && [clip(root.reason, 120)],
-    changed && plan.totals.output !== undefined && plan.changes.length === 0 && ["only outputs change"],
+    changed && Object.keys(plan.totals).join() === "output" && ["only outputs change"],
+    changed && riskNote(plan),
     changed && plan.findingCount > 0 && [`💡 ${plan.findingKinds.join(", ")}`],
     ...unmatchedLines(root).slice(0, 2),
     isWaiting(root) && destroysAnothers(root) && ["left out of Approve all"],
@@ -76,7 +102,7 @@ export function rootLine(view: RootView, order: Order): Phrase {
     ? describeCounts(countsOf(root) ?? plan.counts, root.status === "applied" ? "past" : "future")
     : root.earlyCounts && describeCounts(root.earlyCounts);
   const line = joined([
-    say`${headline(view, order)} ${rootName(root)}`,
+    say`${headline(view, order)} ${name}`,
     counts ? (removesAny(root) ? say`⚠️ ${bold(counts)}` : [counts]) : undefined,
   ]);
   return notes.length > 0 ? say`${line}\n        ${notes}` : line;

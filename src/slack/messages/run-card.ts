@@ -28,8 +28,9 @@ import { actions, context, joined, lines, message, section, sections, type Messa
 import { control } from "./controls.ts";
 import { removalWarning } from "./root-buttons.ts";
 import { rootCard } from "./root-card.ts";
-import { rootLine, tally } from "./root-lines.ts";
+import { sharedRootLines, tally } from "./root-lines.ts";
 import { ruleBlocks } from "./rule-lines.ts";
+import { runChangeBlocks } from "./run-changes.ts";
 import { versionLines, whyBlock } from "./why.ts";
 import {
   BLOCKED,
@@ -95,7 +96,7 @@ function rootlessWords(run: Run): { title: Phrase; body: Phrase } {
 
 function urgency({ root }: RootView): number {
   if (isPlanning(root)) return 5;
-  if (removesAny(root) && !isFinal(root)) return 0;
+  if ((removesAny(root) || root.plan?.riskCount) && !isFinal(root)) return 0;
   if (hasFailed(root)) return 1;
   if (!isFinal(root)) return 2;
   return removesAny(root) ? 3 : 4;
@@ -206,6 +207,7 @@ function manyRootsCard(view: RunView): Message {
         !order.isSettled(root),
     )
     .toSorted((a, b) => urgency(a) - urgency(b));
+  const rootLines = sharedRootLines(listed, order);
   const approvers = [...new Set(roots.filter(isApprovable).flatMap(whomToAsk))];
   const held =
     !onDefaultBranch(run.source) &&
@@ -227,11 +229,16 @@ function manyRootsCard(view: RunView): Message {
       ]),
     ),
     whyBlock(run, bare),
-    sections(listed.slice(0, room).map((root) => rootLine(root, order))),
+    runChangeBlocks(bare, room),
+    sections(rootLines.slice(0, room).map(({ line }) => line)),
     section(versionLines(bare, room)),
     context(
       lines([
-        listed.length > room && unlisted(listed.slice(room), order),
+        rootLines.length > room &&
+          unlisted(
+            rootLines.slice(room).flatMap(({ views }) => views),
+            order,
+          ),
         listed.length < roots.length && [`${counted(roots.length - listed.length, "root")} unchanged.`],
         unclaimedLine(view, room),
         provenance(run, plansInQuestion(roots)),
@@ -260,7 +267,9 @@ function buttons({ run, roots }: RunView, order: Order): (Button | false)[] {
   const open = roots.filter(isApprovable).map(({ root }) => root);
   const approvable = open.filter((root) => !destroysAnothers(root));
   const empty = approvable.filter(({ plan }) => plan?.findingKinds.includes("empty-state")).length;
+  const risky = approvable.filter(({ plan }) => plan?.riskCount).length;
   const cautions = [
+    risky > 0 && `It includes ${counted(risky, "root")} with a risk. `,
     open.length > approvable.length &&
       `It leaves out ${counted(open.length - approvable.length, "root")} with a cross-root-destroy finding. `,
     empty > 0 && `It includes ${counted(empty, "root")} with an empty-state finding. `,
@@ -275,7 +284,7 @@ function buttons({ run, roots }: RunView, order: Order): (Button | false)[] {
       !planning &&
       control("Approve all", "approve", subject, {
         style: "primary",
-        confirm: { title: "Approve these plans?", text, danger: approvable.some(removesAny) },
+        confirm: { title: "Approve these plans?", text, danger: risky > 0 || approvable.some(removesAny) },
       }),
     roots.length > MOST_ROOT_CARDS && control("Open a root", "open-root", subject),
     roots.some(({ root }) => root.status === "awaiting approval") &&

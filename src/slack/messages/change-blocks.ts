@@ -1,0 +1,58 @@
+import { describeLoss, describeRisks, MOST_NAMED } from "../../review/wording.ts";
+import { bold, counted, say, type Phrase } from "../../runs/phrase.ts";
+import { describeCounts, type Plan } from "../../runs/plan.ts";
+import { changeLines } from "../../runs/shown-changes.ts";
+import { preformatted, section, sections, type Blocks } from "./blocks.ts";
+
+export type Tense = "future" | "past";
+
+export function lossPhrases({ losses = [] }: Plan, tense: Tense): Phrase[] {
+  return losses.map((loss) => describeLoss(loss, tense));
+}
+
+export function riskPhrases({ risks = [], riskCount }: Plan): Phrase[] {
+  return describeRisks(risks, risks.length === riskCount).map(
+    ({ kind, names, message }) => say`${bold(kind)} ${names}: ${message}`,
+  );
+}
+
+export function riskNote({ riskKinds = [] }: Plan): Phrase {
+  return riskKinds.length > 0 ? [`🚨 ${riskKinds.join(", ")}`] : [];
+}
+
+export function lossBlocks(plan: Plan, room: number, tense: Tense): Blocks {
+  const { destroy = 0, replace = 0, forget = 0 } = plan.totals;
+  const verbs = tense === "past" ? ["destroyed", "replaced", "forgot"] : ["destroys", "replaces", "forgets"];
+  const lost = [destroy, replace, forget].flatMap((count, index) =>
+    count > 0 ? `${verbs[index]} ${count}` : [],
+  );
+  if (lost.length === 0) return [];
+  const shown = lossPhrases(plan, tense).slice(0, Math.ceil(room / 2));
+  return sections([
+    say`⚠️ ${bold(`This plan ${new Intl.ListFormat("en-GB").format(lost)}`)}`,
+    ...shown,
+    ...(shown.length < (plan.lossCount ?? 0) ? [say`… and more, among the changes below.`] : []),
+  ]);
+}
+
+export function riskBlocks(plan: Plan, room: number): Blocks {
+  const { risks = [], riskCount = 0 } = plan;
+  if (riskCount === 0) return [];
+  const all = riskPhrases(plan);
+  const shown = all.slice(0, Math.max(room, MOST_NAMED));
+  const isCut = shown.length < all.length || risks.length < riskCount;
+  return sections([
+    say`🚨 ${bold(counted(riskCount, "risk"))}${isCut ? ", all listed in the thread" : ""}`,
+    ...shown,
+  ]);
+}
+
+export function changeBlocks(plan: Plan, room: number, tense: Tense): Blocks {
+  const { output = 0 } = plan.totals;
+  return [
+    section(
+      say`${bold(describeCounts(plan.counts, tense))}${output > 0 ? `, ${counted(output, "output change")}` : ""}`,
+    ),
+    preformatted(changeLines(plan, room).join("\n")),
+  ];
+}
