@@ -81,7 +81,7 @@ function describeTrial(verification: Verification): Phrase | false {
     return say`Not verified ${result}. ${doubt ?? "An object would still be replaced or created again."}`;
   const elsewhere =
     others > 0
-      ? ` It costs nothing more in the ${others === 1 ? "other root that uses" : `${others} other roots that use`} this code.`
+      ? ` ${others === 1 ? "The other root with this code loses" : `The ${others} other roots with this code lose`} nothing by it.`
       : "";
   const where = patch ? " The patch is in the thread." : " There is no patch, since it would show a secret.";
   return say`Verified ${result}${which}.${elsewhere}${edited.length > 0 ? where : ""}`;

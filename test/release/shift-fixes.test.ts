@@ -12,7 +12,7 @@ const over = (list, read = `${list}[count.index]`, name = "x") =>
 const locals = (list) => `locals {\n  l = ${typeof list === "string" ? list : json(list)}\n}\n`;
 const call = (name, source, ...lines) =>
   `module "${name}" {\n  source = "../modules/${source}"\n  ${lines.join("\n  ")}\n}\n`;
-const LIST_MODULE = `variable "l" {}\n${over("var.l")}`;
+const LIST_MODULE = `variable "l" { type = list(string) }\n${over("var.l")}`;
 const ABC = [
   ["a", "b", "c"],
   ["b", "c"],
@@ -22,6 +22,16 @@ const DONE = /Verified by|Not verified by|not verified,|cannot write/;
 
 /** By root: its code for a list, the list before and after, and the real plan once the patch is applied. */
 const FIXED = {
+  hidden: [
+    (l) =>
+      locals(
+        `[for name in ${json(l)} : { name = name, id = sensitive("hunter2-\${name}"), later = terraform_data.new_${l.length}.id }]`,
+      ) +
+      data(`new_${l.length}`, `input = ${l.length}`) +
+      over("local.l", "local.l[count.index].name"),
+    ABC,
+    "1 to add, 0 to change, 2 to destroy",
+  ],
   family: [
     (l) =>
       locals(l) +
@@ -122,10 +132,20 @@ const REFUSED = {
     ABC,
     "closed uses that code too, and the requester may not plan it",
   ],
-  lossy: [(l) => call("m", "lossy", `l = ${json(l)}`), ABC, "Edit this first"],
+  shared: [(l) => call("m", "shared", `l = ${json(l)}`), ABC, "in doubled has an item twice"],
 };
 const spaces = (other) => (l) =>
   locals(`terraform.workspace == "a" ? ${json(l)} : ${json(other)}`) + over("local.l");
+
+const pair = (l) => call("m", "pair", `l = ${json(l)}`).replace("../", "../../");
+const leaky = (l) =>
+  locals(l) +
+  data(
+    "x",
+    "count = length(local.l)",
+    'input = sensitive("hunter2-in-code")',
+    "triggers_replace = local.l[count.index]",
+  );
 
 let team;
 beforeAll(async () => {
@@ -138,7 +158,7 @@ beforeAll(async () => {
         ),
       ),
       ...Object.fromEntries(
-        ["many", "broken", "guarded", "lossy", "unit"].map((name) => [
+        ["many", "broken", "guarded", "shared", "unit", "pair"].map((name) => [
           `modules/${name}/main.tf`,
           LIST_MODULE,
         ]),
@@ -146,7 +166,17 @@ beforeAll(async () => {
       "modules/one/main.tf": `variable "name" {}\n${data("x", "triggers_replace = var.name")}output "id" { value = terraform_data.x.id }\n`,
       ...t.root("unplannable", call("m", "broken", 'l = [file("missing")]')),
       ...t.root("closed", call("m", "guarded", 'l = ["a"]')),
-      ...t.root("doubled", call("m", "lossy", 'l = ["a", "a"]')),
+      ...t.root("doubled", call("m", "shared", 'l = ["a", "a"]')),
+      ...t.root("leaky", leaky(ABC[0])),
+      ...t.root("pair/a", pair(ABC[0])),
+      ...t.root("pair/b", pair(ABC[0])),
+      "common/x.tf": over("local.l"),
+      ...t.root("linked/one"),
+      ...t.root("linked/two"),
+      "linked/one/x.tf": { symlink: "../../common/x.tf" },
+      "linked/two/x.tf": { symlink: "../../common/x.tf" },
+      "linked/one/list.tf": locals(ABC[0]),
+      "linked/two/list.tf": locals(["c", "x"]),
       "apart/main.tf": spaces(["c", "a"])(ABC[0]),
       "alike/main.tf": spaces(["a", "b"])(ABC[0]),
       "units/one/terragrunt.hcl": unit(t, "one", ABC[0]),
@@ -212,6 +242,30 @@ test.each(Object.entries<any>(REFUSED))(
     expect(team.slack.files(card).filter(({ name }) => name.endsWith(".patch"))).toEqual([]);
   },
 );
+
+test("a file that roots share through links is edited once", async () => {
+  const files = { "linked/one/list.tf": locals(ABC[1]) };
+  await applyPatch(await shifted("linked", "linked/one", files, ["linked/one", "linked/two"]), "linked");
+  expect(team.repository.read("linked", "common/x.tf")).toContain("each.value");
+  expect(textOf(await team.plan(DEV_A, "infra@linked linked/two"))).toContain("0 to destroy, 2 to move");
+});
+
+test("two roots of a run that shift in one module get one patch", async () => {
+  const files = { "pair/a/main.tf": pair(ABC[1]), "pair/b/main.tf": pair(ABC[1]) };
+  for (const dir of ["pair/a", "pair/b"]) await team.apply(await team.plan(DEV_A, `infra ${dir}`));
+  team.repository.commit("pair", files);
+  const card = await team.plan(DEV_A, "infra@pair");
+  const verified = () => team.slack.thread(card).filter((reply) => textOf(reply).includes("Verified by"));
+  await team.waitFor(() => verified().length === 2);
+  await team.said(card, "The whole fix");
+  expect(team.slack.files(card).filter(({ name }) => name.endsWith(".patch"))).toHaveLength(1);
+});
+
+test("a patch that would show a secret is withheld", async () => {
+  const card = await shifted("leaky", "leaky", { "leaky/main.tf": leaky(ABC[1]) });
+  expect(textOf(card)).toMatch(/Verified by.*There is no patch, since it would show a secret/);
+  expect(json([team.slack.files(card), team.slack.thread(card)])).not.toContain("hunter2");
+});
 
 test("workspaces share their moved blocks, which must then fit them all", async () => {
   const inBoth = (dir, other) =>

@@ -131,7 +131,7 @@ async function probe(trials: TrialPlans, candidates: Candidate[]): Promise<Reach
   const files: Record<string, string> = {};
   for (const { probe: name, family } of candidates) {
     const { path, text } = [...family.members.values()][0]!.block.file;
-    files[path] = (files[path] ?? text) + probeBlock(name, family.list);
+    files[path] = (files[path] ?? text) + probeBlock(name, family);
   }
   const others = await trials.otherUsersOf(candidates.flatMap(({ paths }) => paths));
   const head = await trialCommit(trials.mirror, { parent: trials.code.head, files });

@@ -5,6 +5,7 @@ import { append, groupBy } from "../groups.ts";
 import type { PlanJson, ResourceChange } from "../plan-json.ts";
 import { secretsOf } from "../secrets.ts";
 import { child, hasMark, isObject, keysOf, marksAt, textsIn } from "../values.ts";
+import type { Family } from "./counted-blocks.ts";
 import { type Items, positionOf, readingsOf, shiftedRepeats, type Slot } from "./items.ts";
 import { keyAttributes, unwrapper } from "./keys.ts";
 
@@ -44,8 +45,11 @@ export interface PlannedLists {
 }
 
 /** Plan JSON has no locals and no expressions. With this in a scratch copy, the engine itself says what a list holds. */
-export function probeBlock(name: string, list: string): string {
-  return `\nresource "terraform_data" "${name}" {\n  input = try([for item in ${list} : item], [])\n}\n`;
+export function probeBlock(name: string, { list, members }: Family): string {
+  const items = `[for item in ${list} : item]`;
+  // Under a condition the list may be null. But `try` hides every item as soon as one value in it is unknown.
+  const input = [...members.values()].every(({ condition }) => condition) ? `try(${items}, [])` : items;
+  return `\nresource "terraform_data" "${name}" {\n  input = ${input}\n}\n`;
 }
 
 /** Reads a plan of the unfixed code with the probes in it. */
