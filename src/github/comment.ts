@@ -14,6 +14,8 @@ export interface CommentRoot extends ChangingRoot {
   /** The address of its state, if that has no resources. */
   emptyState?: string;
   findings: Finding[];
+  /** How far the fix of its shifts and moves has come, and the whole change once that is verified. */
+  fix?: { status: Phrase; patch?: string };
   checkBlocks?: CheckBlock[];
   /** Its approval rules, and who is still needed for each. */
   rules?: Phrase[];
@@ -54,9 +56,10 @@ export function pullComment(o: {
 }): string {
   // What destroys or has a risk comes first, and so is the last to be left out.
   const roots = o.roots.toSorted((a, b) => Number(isDangerous(b)) - Number(isDangerous(a)));
-  const findings = roots.flatMap((root) =>
-    root.findings.map((finding) => findingText(root, withoutUser(finding))),
-  );
+  const findings = roots.flatMap((root) => [
+    ...root.findings.map((finding) => findingText(root, withoutUser(finding))),
+    ...fixTexts(root),
+  ]);
   const checks = roots.flatMap((root) => (root.checkBlocks ?? []).map((block) => checkText(root, block)));
   const rules = roots.flatMap((root) =>
     (root.rules ?? []).map((rule) => `- ${code(root.label)}: ${markdown(rule)}`),
@@ -114,10 +117,16 @@ function summaryLine({ label, status, counts, emptyState }: CommentRoot): string
   return `- ${code(label)}: ${prose(status)}${totals.length > 0 ? ` (${totals.join(", ")})` : ""}${empty}`;
 }
 
-function findingText({ label }: CommentRoot, { kind, message, fix }: Finding): string {
+function findingText({ label, fix: whole }: CommentRoot, { kind, message, fix }: Finding): string {
   const text = `**${kind}** in ${code(label)}: ${prose(message)}`;
-  if (!fix) return text;
+  if (!fix || (kind === "index-shift" && whole?.patch)) return text;
   return `${text}\n\n${isShortFix(fix) ? codeBlock(fix) : folded("The fix", codeBlock(fix))}`;
+}
+
+function fixTexts({ label, fix }: CommentRoot): string[] {
+  if (!fix) return [];
+  const status = `**Fix** for ${code(label)}: ${phrase(fix.status.map((part) => (typeof part === "string" ? part.replaceAll("\n", " ") : part)))}`;
+  return fix.patch ? [status, folded("The whole fix", codeBlock(fix.patch))] : [status];
 }
 
 function checkText({ label }: CommentRoot, block: CheckBlock): string {

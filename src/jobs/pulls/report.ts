@@ -9,6 +9,7 @@ import {
   type BranchRoot,
   type CommitStatus,
 } from "../../runs/commit-status.ts";
+import { fixStatus, verificationOf } from "../../runs/fixes.ts";
 import { code, say, type Phrase } from "../../runs/phrase.ts";
 import { withNote } from "../../runs/root.ts";
 import type { Source, StartedRun } from "../../runs/run.ts";
@@ -18,7 +19,7 @@ import { describeVersions } from "../../runs/versions.ts";
 import { whyLines } from "../../runs/why.ts";
 import { markReported } from "../../store/branches.ts";
 import { owe } from "../../store/owed-jobs.ts";
-import { loadCrossRootFindings, loadDetail } from "../../store/plans.ts";
+import { loadCrossRootFindings, loadDetail, loadText } from "../../store/plans.ts";
 import { saveGitHubName } from "../../store/repositories.ts";
 import { changeRoot } from "../../store/runs.ts";
 import type { Store } from "../../store/store.ts";
@@ -86,9 +87,10 @@ async function report(
     entry.root?.run,
   ]);
   const rules = await Promise.all(roots.map(({ root }) => rulesForComment({ store, config }, root)));
+  const fixes = roots.flatMap(({ root }) => (root && fixStatus(root)) || []);
   const comment = {
-    content: [pull.number, run.link, shown, rules, run.unclaimed],
-    outcome: [pull.number, run.id, statuses.map(outcomeOf)],
+    content: [pull.number, run.link, shown, rules, run.unclaimed, ...fixes],
+    outcome: [pull.number, run.id, statuses.map(outcomeOf), ...fixes],
   };
   await reporter.tell("comment", comment, async () => {
     const planned = roots.flatMap(({ root }) => root ?? []);
@@ -137,8 +139,11 @@ const NO_DETAIL = "The diff and the findings have expired, or were saved with an
 async function commentPart(store: Store, entry: BranchRoot) {
   const { label, root } = entry;
   const detail = root?.plan && (await loadDetail(store, root.plan.id));
+  const fix = root && fixStatus(root);
+  const patch = root && verificationOf(root)?.patch;
   return {
     label,
+    fix: fix ? { status: fix, patch: patch && (await loadText(store, patch)) } : undefined,
     status: describeStatus(entry),
     counts: root?.plan?.counts,
     plan: root && !isPlanning(root) ? root.plan : undefined,
