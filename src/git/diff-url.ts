@@ -1,5 +1,5 @@
 const REMOTE =
-  /^(?:(?<scheme>https?|ssh|git|git\+ssh):\/\/(?:[^/]*@)?(?<host>[\w.-]+)(?<port>:\d+)?\/|(?:[^/@:]+@)?(?<scpHost>[\w.-]+):\/?)(?<path>[\w.~%-]+(?:\/[\w.~%-]+)+?)(?:\.git)?\/*(?:[?#][^@]*)?$/i;
+  /^(?:(?<scheme>https?|ssh|git|git\+ssh):\/\/(?:[^/]*@)?(?<host>[\w.-]+)(?<port>:\d+)?\/|(?:[^/@:]+@)?(?<scpHost>[\w.-]+):\/?)(?<path>[\w.~%-]+(?:\/[\w.~%-]+?)+)(?:\.git)?\/*(?:[?#][^@]*)?$/i;
 
 /** Hosts for SSH alone, and the usual aliases of ~/.ssh/config, such as github.com-work. */
 const SPELLING =

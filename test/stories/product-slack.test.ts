@@ -87,8 +87,11 @@ test("/tf alone opens a form whose branches and roots can be searched, and which
   await choose({ Repository: "network" });
   await search("Roots", "form").toEqual(["form/a", "form/b", "form/new"]);
 
-  const chosen = () => inputsOf(form).map((input) => valueOf(form, input).map(({ value }) => value));
-  await slack.fill(DEV_A, { Roots: ["form/a", "form/new"] });
+  const chosen = () =>
+    inputsOf(form)
+      .slice(0, 3)
+      .map((input) => valueOf(form, input).map(({ value }) => value));
+  await slack.fill(DEV_A, { Roots: ["form/a", "form/new"], Reason: "typed early" });
   await choose({ Branch: "main" });
   await team.shows(form, "main has no root form/new, so that choice was dropped");
   expect(chosen()).toEqual([["network"], ["main"], ["form/a"]]);
@@ -113,7 +116,7 @@ test("/tf alone opens a form whose branches and roots can be searched, and which
   expect(chosen()).toEqual([["network"], ["feature/Form"], ["form/a"]]);
 
   const card = await team.cardAfter(() => slack.submit(DEV_A));
-  await team.shows(card, "Awaiting approval · network@feature/Form form/a");
+  await team.shows(card, "Awaiting approval · network@feature/Form form/a\nWhy: typed early");
 });
 
 test.each(["", '{"channel":"C0INFRA","repo":"infra"}'])(

@@ -317,17 +317,12 @@ export const PAGE_CSS = css`
     margin-left: 0 !important;
     word-break: normal !important;
   }
-  body #slack_blocks_to_jsx > div,
-  body #slack_blocks_to_jsx pre {
+  body #slack_blocks_to_jsx * {
     min-width: 0;
-    overflow-wrap: anywhere;
+    overflow-wrap: anywhere !important;
   }
   #slack_blocks_to_jsx .slack_blocks_to_jsx__rich_text_section_element {
     display: block;
-  }
-  body #slack_blocks_to_jsx code {
-    white-space: pre-wrap !important;
-    overflow-wrap: anywhere;
   }
   #slack_blocks_to_jsx .slack_link {
     color: var(--link);
