@@ -162,6 +162,8 @@ test.each([
     afterPlan({ env: { name: "OUT", command: "echo $PULL_NUM" } }, { run: "touch $OUT" }),
     "$OUT, which a step would lack",
   ],
+  [planning({ env: { name: "PATH", command: "tools" } }, "plan"), "the env step for PATH"],
+  [applying({ env: { name: "TF_LOG", command: "level" } }, "apply"), "the env step for TF_LOG"],
   [planning({ run: "ssh -f -N -L 1:db:1 bastion" }, "plan"), "ends with the step"],
   [planning({ env: { name: "TF_WORKSPACE", command: "pick" } }, { run: "terraform plan" }), "the workspace"],
 ])("%j is listed, and is no step", async (workflow, reason) => {
@@ -173,6 +175,7 @@ test.each([
 
 test.each([
   [planning({ multienv: "envs" }, { init: { extra_args: "-backend-config=key=$KEY" } }, "plan"), {}, "key=…"],
+  [planning({ run: "cp backend-$WORKSPACE.tf.in backend.tf" }, "plan"), {}, "a change of the backend"],
   [{ policy_check: { steps: [{ run: "opa eval" }] } }, { custom_policy_check: true }, "exit status"],
 ])("%j gets its step, and still lets nothing be applied", async (workflow, project, reason) => {
   const { steps, root, report } = await translated(workflow, project);

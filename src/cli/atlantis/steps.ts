@@ -27,6 +27,9 @@ const LONGEST_NAME = 50;
 /** On a worker these are tfchat's own credentials, or the settings of a server that is gone. */
 const NOT_THE_SERVERS = /^(GITHUB_|SLACK_(BOT|APP|SIGNING)_|REDIS_|ATLANTIS_)/;
 
+const TOUCHES_BACKEND = /backend[\w.${}-]*\.(tf|tofu)\b|\bbackend +\\?"|\bsed +-i.*\.tf\b/;
+const WRITES_FILE = /(?<![-=])>\s*(?!\/dev\/)["\w$./~]/;
+
 const INSTEAD_OF: Record<string, string> = {
   PLANFILE: "A step is not given the saved plan. Read $TFCHAT_PLAN_JSON, and add the step under steps.",
   SHOWFILE: "There is no plan yet. Add it under steps.after_plan, with $TFCHAT_PLAN_JSON.",
@@ -145,9 +148,11 @@ function variablesFor(script: Script, project: Project, { text, hasOthers }: Rea
   }
   if (callsEngine(text)) given.set("PATH", '"${TFCHAT_ENGINE%/*}:$PATH"');
   // A value that is set after the engine's call is in no `env` key.
-  for (const [name, value] of Object.entries(script.env))
-    if (isKnown(value) && /^[A-Za-z_]\w*$/.test(name) && !variableProblem(name, value))
-      given.set(name, quoted(value));
+  for (const [name, value] of Object.entries(script.env)) {
+    if (!/^[A-Za-z_]\w*$/.test(name) || variableProblem(name, value)) continue;
+    if (isKnown(value)) given.set(name, quoted(value));
+    else if (usesVariable(text, name)) lacking.push(name);
+  }
   return { given, lacking };
 }
 
@@ -173,9 +178,28 @@ function passServerVariables(
 }
 
 /** What to look at in a script that did become a step. */
-function remarksOn(script: Script, { paths, hasOthers }: Reading, unpassed: string[]): Gap[] {
+function remarksOn(script: Script, { text, paths, hasOthers }: Reading, unpassed: string[]): Gap[] {
   const isGate = script.kind === "run" && (script.phase === "after_plan" || script.phase === "before_apply");
   const remarks = [
+    (script.phase === "before_init" || script.phase === "before_plan") &&
+      TOUCHES_BACKEND.test(text) && {
+        what: "a change of the backend by",
+        instead:
+          "It is a step, but tfchat finds a root's backend in the commit. Commit the backend block, and put what varies in backend_config.",
+        blocks: true,
+      },
+    script.phase === "before_apply" &&
+      WRITES_FILE.test(text) && {
+        what: "the files that are written by",
+        instead:
+          "It is a step, but its files do not reach the apply. Write them before the plan, or pass variables in $TFCHAT_ENV.",
+      },
+    script.phase === "before_apply" &&
+      script.kind === "multienv" && {
+        what: "the engine's own variables from",
+        instead:
+          "It is a step, which fails if it sets TF_VAR_* or the like. The saved plan holds the variables, so leave those out.",
+      },
     unpassed.length > 0 && {
       what: `${unpassed.map((name) => `$${name}`).join(", ")} for`,
       instead: "It is a step. Name under env those that came from the server's environment.",

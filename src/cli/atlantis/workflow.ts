@@ -1,6 +1,7 @@
 // Follows a workflow's steps, to learn how Atlantis called the engine for one project.
 import { posix } from "node:path";
-import { valuesOf, variableProblem } from "../../config/engine-arguments.ts";
+import { readVariables } from "../../checks/steps/variables.ts";
+import { valuesOf } from "../../config/engine-arguments.ts";
 import { DEFAULT_WORKSPACE } from "../../runs/names.ts";
 import type { StepPhase } from "../../runs/steps.ts";
 import type { ScriptStep, Step, Workflow } from "./files.ts";
@@ -216,17 +217,18 @@ export function follow(workflow: Workflow, name: keyof typeof DEFAULT_STEPS, aro
     const [[program, ...printed] = [], ...others] = commandsIn(step.script, inScript) ?? [[""]];
     const echoed = program === "echo" && others.length === 0 && !printed[0]?.startsWith("-");
     const value = step.value || !step.script ? (step.value ?? "") : echoed ? printed.join(" ") : UNKNOWN;
+    const isHeldByPlan = phase() === "before_apply" && step.name.startsWith("TF_VAR_");
     const maySet =
       /^[A-Za-z_]\w*$/.test(step.name) &&
       !NEEDLESS_VARIABLE.test(step.name) &&
-      !variableProblem(step.name, "");
+      (isHeldByPlan || !readVariables(`${step.name}=`, phase()).problem);
     if (isKnown(value) && computed.has(step.name))
       unread(
         `a fixed ${step.name} after one from a command`,
         "The command's value would win. Keep one of them.",
       );
     else if (!isKnown(value) && maySet) {
-      if (name === "apply" && !stage.calls.apply && step.name.startsWith("TF_VAR_")) {
+      if (isHeldByPlan) {
         const instead = "The saved plan holds the variables. Set an ephemeral one under apply_env.";
         stage.gaps.push({ what: `${describeScript(step)} before the apply`, instead });
       } else addScript(step);
