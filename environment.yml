@@ -23,3 +23,6 @@ dependencies:
   - moto=5.1
   - flask
   - flask-cors
+  # npm run test:release
+  - terraform-provider-azurerm=4.74
+  - terraform-provider-google=7.33

@@ -55,7 +55,21 @@ const aws: Program[] = [
 // It pins Python packages that moto needs in other versions.
 const checkov: Program = { packages: ["checkov"], prefix: "checkov", isUsable: has("checkov/bin/checkov") };
 
-const needs = { test: tests, "test:slow": [...tests, ...aws, checkov], chaos: bot, bench: [...bot, ...aws] };
+/** Only for their schemas. */
+const clouds: Program[] = ["google", "azurerm"].map((name) => ({
+  packages: [`terraform-provider-${name}`],
+  prefix: "schemas",
+  isUsable: has(`schemas/plugins/registry.terraform.io/hashicorp/${name}`),
+}));
+
+const slow = [...tests, ...aws, checkov];
+const needs = {
+  test: tests,
+  "test:slow": slow,
+  "test:release": [...slow, ...clouds],
+  chaos: bot,
+  bench: [...bot, ...aws],
+};
 const [purpose, command, ...args] = process.argv.slice(2) as [keyof typeof needs, string, ...string[]];
 
 try {

@@ -101,7 +101,8 @@ program
   .description("explain a plan: what it destroys, why, and the moved blocks that avoid it")
   .argument("<plan.json>", "the output of terraform show -json PLAN")
   .option("--json", "print JSON")
-  .action(async (file: string, options: { json?: boolean }) =>
+  .option("--code <dir>", "the folder that the plan was made in, to judge policies that it does not show")
+  .action(async (file: string, options: { json?: boolean; code?: string }) =>
     (await import("./review.ts")).reviewCommand(file, options),
   );
 

@@ -7,6 +7,8 @@ import { isKnown, textOf, UNKNOWN } from "./values.ts";
 export interface Scope {
   names: Body;
   functions: Functions;
+  /** Evaluates some forms in its own way, and gives undefined for the others. */
+  forms?: (node: Syntax, scope: Scope) => Promise<unknown> | undefined;
 }
 
 /** Longer than any path or generated file; locals that double each other would otherwise fill the memory. */
@@ -79,6 +81,8 @@ async function traverse(start: unknown, keys: string[]): Promise<unknown> {
 
 export async function evaluateSyntax(node: Syntax | undefined, scope: Scope): Promise<unknown> {
   if (!node) return UNKNOWN;
+  const own = scope.forms?.(node, scope);
+  if (own) return own;
   const child = (index: number) => evaluateSyntax(node.children[index], scope);
   const children = () => inTurn(node.children, (part) => evaluateSyntax(part, scope));
   switch (node.type) {

@@ -37,7 +37,7 @@ export interface Module {
 const OVERRIDE = /(^|[/_])override\.(tf|tofu)(\.json)?$/;
 
 /** OpenTofu reads x.tofu in place of x.tf; Terraform does not read it at all. */
-export function moduleFilesIn(reader: Reader, dir: string, engine: string): string[] {
+export function moduleFilesIn(reader: Pick<Reader, "list">, dir: string, engine: string): string[] {
   const paths = reader.list(dir).filter(isModuleFile);
   if (engine !== "opentofu") return paths.filter((path) => /\.tf(\.json)?$/.test(path));
   const tofuFiles = new Set(paths.filter((path) => /\.tofu(\.json)?$/.test(path)));
@@ -102,8 +102,13 @@ function overlay(blocks: [string, Body][]): Map<string, Body> {
   return merged;
 }
 
+/** Override files come last. */
+export function inMergeOrder<File extends { path: string }>(files: File[]): File[] {
+  return files.toSorted((a, b) => Number(OVERRIDE.test(a.path)) - Number(OVERRIDE.test(b.path)));
+}
+
 export function mergeFiles(loaded: LoadedFile[]): Module {
-  const files = loaded.toSorted((a, b) => Number(OVERRIDE.test(a.path)) - Number(OVERRIDE.test(b.path)));
+  const files = inMergeOrder(loaded);
   const contents = files.map(({ content }) => content);
   const resources = new Map<string, Resource & { file: string }>();
   const calls: Module["calls"] = new Map();

@@ -26,6 +26,7 @@ import { findMoves } from "./moves/find-moves.ts";
 import { type ObjectChanges, objectChanges } from "./objects.ts";
 import type { PlanJson } from "./plan-json.ts";
 import { findRisks } from "./risks/find-risks.ts";
+import type { CodeValues } from "./risks/policies/unknown-policies.ts";
 import type { Risk } from "./risks/risk.ts";
 import { secretsOf, secretTest } from "./secrets.ts";
 import { indexShifts } from "./shifts/index-shifts.ts";
@@ -61,7 +62,7 @@ export interface Review {
   secrets: string[];
 }
 
-export function reviewPlan(plan: PlanJson, facts: ReviewFacts = {}): Review {
+export function reviewPlan(plan: PlanJson, facts: ReviewFacts = {}, code?: CodeValues): Review {
   const resources = managedResources(plan);
   const configuration = new Configuration(plan);
   const secrets = secretsOf(plan);
@@ -80,7 +81,7 @@ export function reviewPlan(plan: PlanJson, facts: ReviewFacts = {}): Review {
     ...moved.findings,
     ...dataLoss(resources, facts),
   ];
-  const risks = findRisks(plan);
+  const risks = findRisks(plan, configuration, isSecret, code);
   return {
     counts: countChanges(resources),
     changes: listChanges(resources),

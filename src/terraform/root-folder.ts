@@ -16,6 +16,7 @@ import { Initialiser } from "./init/initialise.ts";
 import { makeClone } from "./files/clone.ts";
 import { leavesBase, openFileAt, removeAt } from "./files/job-files.ts";
 import { streamHolds, unpackFiles } from "./files/packed-files.ts";
+import type { CodePlace } from "./files/root-files.ts";
 import type { LockFileStatus } from "./providers/lock-file.ts";
 import { usedMocks } from "./terragrunt/mock-outputs.ts";
 import { refuseExcluded } from "./terragrunt/exclusion.ts";
@@ -163,6 +164,11 @@ export class RootFolder {
   /** The path is valid until release. */
   async showJson(): Promise<string> {
     return (await this.#shownPlan()).path;
+  }
+
+  /** Valid from init until release. */
+  get codePlace(): CodePlace {
+    return { tree: this.treeDir, workingDir: this.#unit.workingDir, engine: this.engine.name };
   }
 
   /** Where the last plan is saved. The path is valid until release. */

@@ -9,7 +9,7 @@ import { GO_TUNING } from "../support/go-tuning.ts";
 import { installedProviders, quickAwsMirror } from "../support/providers.ts";
 
 /** A root in a temporary folder, driven by a real engine. Providers come only from the local mirror. */
-export async function workspace(engine, files, env = {}) {
+export async function workspace(engine, files, env = {}, moreMirrors: string[] = []) {
   const dir = await mkdtemp(join(tmpdir(), "tfchat-review-"));
   onTestFinished(() => rm(dir, { recursive: true, force: true }));
   const run = (args, options = {}) =>
@@ -42,7 +42,7 @@ export async function workspace(engine, files, env = {}) {
   }
 
   await write(files);
-  const mirrors = [...quickAwsMirror(dir), installedProviders()];
+  const mirrors = [...quickAwsMirror(dir), installedProviders(), ...moreMirrors];
   await run(["init", "-input=false", ...mirrors.map((mirror) => `-plugin-dir=${mirror}`)]);
   return {
     dir,

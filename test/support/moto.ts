@@ -4,9 +4,9 @@ import { execa } from "execa";
 const REGION = "us-east-1";
 
 /** Starts moto, the AWS stand-in, on a free loopback port. Its settings send every AWS call there. */
-export async function startMoto() {
+export async function startMoto(settings: Record<string, string> = {}) {
   const server = execa("moto_server", ["--host", "127.0.0.1", "--port", "0"], {
-    env: { PYTHONUNBUFFERED: "1" },
+    env: { PYTHONUNBUFFERED: "1", ...settings },
     stdin: "ignore",
     stdout: "ignore",
     buffer: false,

@@ -189,7 +189,7 @@ async function planIn(
       result.changed ? onCounts?.(result.counts) : undefined,
     ]);
     const facts = { ...found?.facts, secrets: redactor.secrets, targets, replace };
-    const unmasked = await reviewOffThread(jsonPath, facts);
+    const unmasked = await reviewOffThread(jsonPath, facts, folder.codePlace);
     const whole = maskReview(unmasked, redactor);
     unmatched = whole.unmatched?.length ? whole.unmatched : undefined;
     if (unmatched && run.rootCount === 1) throw new Refusal(unmatched.map(describeUnmatched).join(" "));

@@ -1,37 +1,41 @@
 import { readFile, stat } from "node:fs/promises";
 import { once } from "node:events";
 import { isMainThread, parentPort, Worker, workerData } from "node:worker_threads";
+import { unknownPoliciesIn } from "../../discovery/planned-code.ts";
 import type { ReviewFacts } from "../../review/findings.ts";
 import { parsePlan } from "../../review/plan-json.ts";
 import { reviewPlan, type Review } from "../../review/review.ts";
 import { plannedLists, type PlannedLists, type Probe } from "../../review/shifts/lists.ts";
 import { Refusal } from "../../support/errors.ts";
+import { filesAt, type CodePlace } from "../../terraform/files/root-files.ts";
 import { priorStateIn, type PriorState } from "../../terraform/state/prior-state.ts";
 
 /** Below this, starting a thread costs more than it saves. A saved plan is compressed. */
 const INLINE_BYTES = { review: 500_000, lists: 500_000, priorState: 200_000 };
 
 const READERS = {
-  review: async (path: string, facts: ReviewFacts) =>
-    reviewPlan(parsePlan(await readFile(path, "utf8")), facts),
+  review: async (path: string, facts: ReviewFacts, code?: CodePlace) => {
+    const plan = parsePlan(await readFile(path, "utf8"));
+    return reviewPlan(plan, facts, code && (await unknownPoliciesIn(plan, filesAt(code))));
+  },
   lists: async (path: string, probes: Probe[]) =>
     plannedLists(parsePlan(await readFile(path, "utf8")), probes),
   priorState: async (path: string) => priorStateIn(await readFile(path)),
 };
 
 type Task = { path: string } & (
-  | { reader: "review"; facts: ReviewFacts }
+  | { reader: "review"; facts: ReviewFacts; code?: CodePlace }
   | { reader: "lists"; probes: Probe[] }
   | { reader: "priorState" }
 );
 
 function perform(task: Task): Promise<unknown> {
-  if (task.reader === "review") return READERS.review(task.path, task.facts);
+  if (task.reader === "review") return READERS.review(task.path, task.facts, task.code);
   return task.reader === "lists" ? READERS.lists(task.path, task.probes) : READERS.priorState(task.path);
 }
 
-export function reviewOffThread(path: string, facts: ReviewFacts = {}): Promise<Review> {
-  return read({ reader: "review", path, facts }) as Promise<Review>;
+export function reviewOffThread(path: string, facts: ReviewFacts = {}, code?: CodePlace): Promise<Review> {
+  return read({ reader: "review", path, facts, code }) as Promise<Review>;
 }
 
 export function listsOffThread(path: string, probes: Probe[]): Promise<PlannedLists> {
