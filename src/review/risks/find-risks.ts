@@ -5,13 +5,14 @@ import type { SecretTest } from "../secrets.ts";
 import { isSensitive, type Side, valuesOf } from "./attributes.ts";
 import { AWS_RULES, attachmentsOf } from "./aws.ts";
 import { AZURE_RULES } from "./azure.ts";
+import { BUILT_IN_RULES } from "./built-in.ts";
 import { Estate } from "./estate.ts";
 import { GOOGLE_RULES } from "./google.ts";
 import type { CodeValues } from "./policies/unknown-policies.ts";
 import { type Risk, riskKindSchema } from "./risk.ts";
 import type { Check, Target, Worsening } from "./rule.ts";
 
-export const RULES = [...AWS_RULES, ...GOOGLE_RULES, ...AZURE_RULES];
+export const RULES = [...AWS_RULES, ...GOOGLE_RULES, ...AZURE_RULES, ...BUILT_IN_RULES];
 
 const CHECKS = groupBy(
   RULES.flatMap(({ types, on, checks }) =>
