@@ -62,7 +62,7 @@ export function groupChanges(resources: ResourceChange[], context: Context): Cha
   const reader = new AttributeReader(context.isSecret);
   const showable = ({ change }: ResourceChange, attribute: AttributeChange): AttributeChange =>
     context.mayLackMarks && change.after_sensitive === undefined
-      ? { path: attribute.path.replace(/[.[].*/s, ""), forcesReplacement: attribute.forcesReplacement }
+      ? { path: topName(attribute.path), forcesReplacement: attribute.forcesReplacement }
       : attribute;
   const members = resources.flatMap((resource) =>
     listChanges([resource]).map((change): Member => {
@@ -144,17 +144,24 @@ function groupsOfType(type: string, members: Member[]): ChangeGroup[] {
     return [...groupBy(shape, ({ attributes }) => JSON.stringify(attributes)).values()];
   });
   const largest = likes.reduce((most, { length }) => Math.max(most, length), 0);
+  // Where each changes a tag of its own, there are no like changes, and yet one may change more than its tags.
+  const kins = [...groupBy(members, kinOf).values()];
+  const largestKin = kins.reduce((most, { length }) => Math.max(most, length), 0);
+  const strangers = new Set(kins.filter(({ length }) => length * ODDS <= largestKin).flat());
   const having = new Map<string, number>();
   for (const like of likes)
-    for (const key of like[0]!.attributes.map(keyOf)) having.set(key, (having.get(key) ?? 0) + like.length);
+    for (const key of new Set(like[0]!.attributes.flatMap((it) => [keyOf(it), topName(it.path)])))
+      having.set(key, (having.get(key) ?? 0) + like.length);
 
   return likes.map((like) => {
     const { action, note, from, isRisky, attributes } = like[0]!;
     const ranked = attributes.map((attribute) => ({
       attribute,
       rank: attribute.forcesReplacement ? 0 : (having.get(keyOf(attribute)) ?? 0),
+      spread: having.get(topName(attribute.path)) ?? 0,
     }));
-    const standsOut = isRisky ? "risk" : like.length * ODDS <= largest ? "odd" : undefined;
+    const isOdd = like.length * ODDS <= largest || strangers.has(like[0]!);
+    const standsOut = isRisky ? "risk" : isOdd ? "odd" : undefined;
     return {
       action,
       type,
@@ -163,13 +170,24 @@ function groupsOfType(type: string, members: Member[]): ChangeGroup[] {
       ...(from && { from: like.map((member) => member.from ?? "") }),
       ...(note && { note }),
       attributes: ranked
-        .toSorted((a, b) => a.rank - b.rank || Number(!a.attribute.after) - Number(!b.attribute.after))
+        .toSorted(
+          (a, b) =>
+            a.rank - b.rank || a.spread - b.spread || Number(!a.attribute.after) - Number(!b.attribute.after),
+        )
         .slice(0, MOST_ATTRIBUTES)
         .map(({ attribute }) => attribute),
       attributeCount: attributes.length,
       ...(standsOut && { standsOut }),
     };
   });
+}
+
+function kinOf({ action, attributes }: Member): string {
+  return [action, ...new Set(attributes.map(({ path }) => topName(path)))].join();
+}
+
+function topName(path: string): string {
+  return path.replace(/[.[].*/s, "");
 }
 
 function keyOf({ path, before, after }: AttributeChange): string {

@@ -113,7 +113,9 @@ export function approvalsAtApply(view: RootView): Approval[] {
 
 /** Binds a button to what its card showed: the change, and the findings beside it. */
 export function shownToken(roots: RunRoot[]): string {
-  const shown = roots.map(({ plan }) => plan && [changeToken(plan), plan.findings, plan.findingCount]);
+  const shown = roots.map(
+    ({ plan }) => plan && [changeToken(plan), plan.findings, plan.findingCount, ...(plan.risks ?? [])],
+  );
   return hashOf(shown).slice(0, 20);
 }
 

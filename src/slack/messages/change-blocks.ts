@@ -2,7 +2,7 @@ import { describeLoss, describeRisks, MOST_NAMED } from "../../review/wording.ts
 import { bold, counted, say, type Phrase } from "../../runs/phrase.ts";
 import { describeCounts, type Plan } from "../../runs/plan.ts";
 import { changeLines } from "../../runs/shown-changes.ts";
-import { preformatted, section, sections, type Blocks } from "./blocks.ts";
+import { context, preformatted, section, sections, type Blocks } from "./blocks.ts";
 
 export type Tense = "future" | "past";
 
@@ -36,7 +36,9 @@ export function lossBlocks(plan: Plan, room: number, tense: Tense): Blocks {
 }
 
 export function riskBlocks(plan: Plan, room: number): Blocks {
-  const { risks = [], riskCount = 0 } = plan;
+  const { risks = [], riskCount } = plan;
+  if (riskCount === undefined)
+    return [context(say`An earlier version of tfchat made this plan, and looked for no risks.`)];
   if (riskCount === 0) return [];
   const all = riskPhrases(plan);
   const shown = all.slice(0, Math.max(room, MOST_NAMED));

@@ -21,6 +21,7 @@ export function rootButtons(view: RootView, blockers: Blocker[]): (Button | fals
   const { run, root, policy } = view;
   const subject = { run: run.id, index: root.index, shown: shownToken([root]) };
   const name = clip(`${view.repoName} ${rootLabel(root)}`, 150);
+  const risks = root.plan?.riskCount ?? 0;
   const open = root.status === "awaiting approval";
   const clear = open && blockers.length === 0;
   const offers = (button: Blocker["button"]) => open && blockers.some((blocker) => blocker.button === button);
@@ -33,8 +34,8 @@ export function rootButtons(view: RootView, blockers: Blocker[]): (Button | fals
         style: "primary",
         confirm: {
           title: "Approve this plan?",
-          text: `Apply ${name}. ${removalWarning([root])}`,
-          danger: removesAny(root),
+          text: `Apply ${name}. ${removalWarning([root])}${risks > 0 ? ` It has ${counted(risks, "risk")}.` : ""}`,
+          danger: risks > 0 || removesAny(root),
         },
       }),
     offers("take-over") &&

@@ -23,6 +23,7 @@ export function runChangeBlocks(roots: RunRoot[], room: number): Blocks {
   const ahead = planned.filter(({ root }) => !isFinal(root));
   const isOver = roots.every(isFinal);
   const changing = isOver ? planned.filter(({ root }) => root.status === "applied") : ahead;
+  const unjudged = changing.filter(({ plan }) => plan.riskCount === undefined);
   const tense = isOver ? "past" : "future";
   return [
     saidOnce(say`⚠️ ${bold(isOver ? "What was lost" : "What is lost")}`, changing, room, (plan) => ({
@@ -33,6 +34,8 @@ export function runChangeBlocks(roots: RunRoot[], room: number): Blocks {
       phrases: riskPhrases(plan),
       isCut: (plan.risks?.length ?? 0) < (plan.riskCount ?? 0),
     })),
+    unjudged.length > 0 &&
+      context(say`An earlier version of tfchat planned ${namesOf(unjudged)}, and looked for no risks.`),
     changesByRoots(changing, room),
   ];
 }
