@@ -12,7 +12,7 @@ const MAIN = "main";
 const GIT_ENV = {
   GIT_CONFIG_GLOBAL: devNull,
   GIT_CONFIG_NOSYSTEM: "1",
-  GIT_AUTHOR_NAME: "tfchat demo",
+  GIT_AUTHOR_NAME: "Alice",
   GIT_AUTHOR_EMAIL: "demo@example.com",
   GIT_COMMITTER_NAME: "tfchat demo",
   GIT_COMMITTER_EMAIL: "demo@example.com",

@@ -53,6 +53,23 @@ resource "terraform_data" "database" {
 `;
 }
 
+/** The policy is a real IAM document, and is judged as one wherever `terraform_data` holds it. */
+function jobs(team: string, actions: string, resources: string): string {
+  return `resource "terraform_data" "log_group" {
+  for_each = toset([for number in range(1, 41) : "worker-\${number}"])
+
+  input = { name = "/jobs/\${each.key}", tags = { team = "${team}" } }
+}
+
+resource "terraform_data" "deploy_policy" {
+  input = jsonencode({
+    Version   = "2012-10-17"
+    Statement = [{ Effect = "Allow", Action = "${actions}", Resource = "${resources}" }]
+  })
+}
+`;
+}
+
 const dnsRecord = (ttl: number) => resource("www", `{ name = "www.example.com", ttl = ${ttl} }`);
 
 export const FIRST_FILES = {
@@ -60,6 +77,7 @@ export const FIRST_FILES = {
   "aws/prod/main.tf": environment("prod"),
   "aws/prod/databases.tf": databases(["billing", "legacy", "orders", "users"]),
   "aws/dns/main.tf": dnsRecord(60),
+  "aws/jobs/main.tf": jobs("core", "s3:PutObject", "arn:aws:s3:::releases/*"),
   "modules/service/main.tf": service(7),
 };
 
@@ -94,6 +112,14 @@ output "assets_bucket" {
     branch: "drop-legacy-db",
     commit: "Drop the legacy database",
     files: { "aws/prod/databases.tf": databases(["billing", "orders", "users"]) },
+  },
+  risk: {
+    title: "One risk among many changes",
+    about: "Forty log groups get a new tag. The same commit lets one policy do anything.",
+    command: 'plan infra@retag-logs --reason "The platform team takes over the jobs"',
+    branch: "retag-logs",
+    commit: "Retag the log groups",
+    files: { "aws/jobs/main.tf": jobs("platform", "*", "*") },
   },
   module: {
     title: "A module change",

@@ -21,7 +21,7 @@ test("each story's branch, once merged, makes the change that the story tells", 
     const planned = stdout.split("\n").flatMap((line) => JSON.parse(line).change ?? []);
     return planned.map(({ action, resource }) => `${action} ${resource.addr}`).toSorted();
   };
-  for (const dir of ["aws/dev", "aws/prod", "aws/dns"]) {
+  for (const dir of ["aws/dev", "aws/prod", "aws/dns", "aws/jobs"]) {
     await terraform(dir, "init");
     await apply(dir);
   }
@@ -35,6 +35,12 @@ test("each story's branch, once merged, makes the change that the story tells", 
         "replace terraform_data.database[1]",
         "replace terraform_data.database[2]",
       ],
+    },
+    risk: {
+      "aws/jobs": [
+        "update terraform_data.deploy_policy",
+        ...Array.from({ length: 40 }, (_, at) => `update terraform_data.log_group["worker-${at + 1}"]`),
+      ].toSorted(),
     },
     module: { "aws/dev": logs, "aws/prod": logs },
     drift: { "aws/dns": ["update terraform_data.www"] },

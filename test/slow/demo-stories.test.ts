@@ -1,4 +1,4 @@
-// Set SCREENSHOTS to a folder to get a picture of each story. docs/demo.png is its count-shift.png.
+// Set SCREENSHOTS to a folder to get a picture of each story. docs/demo.png is its risk.png, and needs an emoji font.
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test, vi } from "vitest";
@@ -7,6 +7,7 @@ import { Bot } from "../support/bot.ts";
 import { launchBrowser } from "../support/browser.ts";
 
 const ON_A_TERMINAL = "--import=data:text/javascript,process.stdout.isTTY=true";
+const DESKTOP = { width: 1200, height: 1080 };
 const problems = [];
 let demo: Bot, browser, page;
 
@@ -15,7 +16,7 @@ beforeAll(async () => {
   vi.stubEnv("TFCHAT_BIN", join(process.env.TFCHAT_DIST, "cli/main.js"));
   demo = new Bot(["demo"], { PATH: process.env.PATH!, NODE_OPTIONS: ON_A_TERMINAL }, ".");
   browser = await launchBrowser();
-  page = await browser.newPage({ viewport: { width: 1200, height: 1080 } });
+  page = await browser.newPage({ viewport: DESKTOP });
   page.setDefaultTimeout(45_000);
   page.on("pageerror", (error) => problems.push(error.message));
   const ready = () => /open (http[\w:/.]+)/.exec(demo.output)?.[1] ?? (!demo.isRunning && demo.output);
@@ -74,6 +75,29 @@ test("a count shift is explained before it replaces databases", async () => {
   expect(problems).toEqual([]);
   await openThread();
   await sees("Paste any moved blocks", thread());
+  await follow("Alice");
+});
+
+test("the one risky change among forty is named, on a phone's first screen too", async () => {
+  await tell(STORIES.risk);
+  await sees("41 to change");
+  await follow("Bob");
+  await sees(/\d repl/);
+  const card = await lastCard().innerText();
+  expect(card).toMatch(
+    /Why: The platform team takes over the jobs[^]*deploy_policy.*Allows every action[^]*40 × /,
+  );
+  await page.setViewportSize({ width: 1100, height: 652 });
+  await picture("risk");
+  await page.setViewportSize({ width: 390, height: 844 });
+  await picture("risk-phone");
+  const [pane, risk] = await Promise.all(
+    [page.locator("main .scroll"), lastCard().getByText("Allows every action")].map((part) =>
+      part.boundingBox(),
+    ),
+  );
+  expect(risk.y).toBeGreaterThan(pane.y);
+  await page.setViewportSize(DESKTOP);
   await follow("Alice");
 });
 
