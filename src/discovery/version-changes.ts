@@ -14,14 +14,14 @@ const UNIT_SOURCE = "terraform.source";
 const ANY = "any version";
 const LOCAL = "a local folder";
 
-/** Undefined if there is nothing to compare with: the root is new, or its code could not be read. */
+/** Undefined for a new root, which has nothing to compare with. */
 export async function versionChanges(
   before: Layout,
   after: Layout,
   root: RootName,
 ): Promise<VersionChange[] | undefined> {
   const [was, is] = [variantIn(before, root), variantIn(after, root)];
-  if (!was || !is || was.definition.error) return undefined;
+  if (!was || !is) return undefined;
   if (was.definition.initKey === is.definition.initKey) return [];
   const [old, now] = await Promise.all([providersOf(before, was), providersOf(after, is)]);
   const providers = [...now.versions].flatMap(([name, to]): VersionChange[] => {
@@ -29,7 +29,9 @@ export async function versionChanges(
     const from = old.versions.get(name) ?? (old.isLocked || !now.isLocked ? undefined : ANY);
     return from === to ? [] : [{ kind: "provider", name, from, to }];
   });
-  return [...providers, ...moduleChanges(was.definition, is.definition)];
+  const changes = [...providers, ...moduleChanges(was.definition, is.definition)];
+  // What seems new may have been in a file that did not parse.
+  return was.definition.error ? changes.filter(({ from }) => from !== undefined) : changes;
 }
 
 /** Each provider's locked version, or else its constraint. */

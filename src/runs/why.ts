@@ -40,18 +40,25 @@ export function whyLines({ request }: { request: { reason?: string } }, roots: E
   const known = roots.flatMap((root) => (root.plan?.why ? [{ ...root.plan.why, root }] : []));
   const given = request.reason && (known.find((why) => why.reason)?.reason ?? request.reason);
   const reason = given ? typed(given).flatMap(inert) : [];
-  const [first, ...others] = [reason, whatChanged(known), credits(known)].filter(({ length }) => length > 0);
+  const [first, ...others] = [reason, whatChanged(known, roots.length > 1), credits(known)].filter(
+    ({ length }) => length > 0,
+  );
   return first ? [say`${bold("Why:")} ${first}`, ...others] : [];
 }
 
-function whatChanged(known: Why[]): Phrase {
+function whatChanged(known: (Why & { root: RootName })[], isOfSeveral: boolean): Phrase {
   const [one] = known;
   if (!one) return [];
   if (one.title) return quoted(one.title);
   const commits = [...new Map(known.flatMap((why) => why.commits).map((c) => [c.id, c.subject])).values()];
   if (commits.length === 0) {
-    const whose = known.length > 1 ? "these roots' files since they were" : "this root's files since it was";
-    return one.sinceApply ? say`No commit has changed ${whose} last applied.` : [];
+    // Of the run's other roots, it may not be known.
+    const names = listOf(
+      known.map(({ root }) => code(rootLabel(root))),
+      3,
+    );
+    const files = isOfSeveral ? say`the files of ${names}` : "this root's files";
+    return one.sinceApply ? say`No commit has changed ${files} since the last apply.` : [];
   }
   const subjects = listOf([...new Set(commits.slice(0, COMMITS_SHOWN))].map(quoted));
   return say`${subjects}${andMore(known, commits.length)}${one.sinceApply ? ", since the last apply" : ""}`;

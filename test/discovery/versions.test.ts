@@ -100,3 +100,12 @@ test("a new root has nothing to compare with", async () => {
     await changes({ "other/main.tf": RESOURCE }, { "app/main.tf": needs("5.0.0") + RESOURCE }),
   ).toBeUndefined();
 });
+
+test("a change that also mends the root still has its steps named", async () => {
+  const vpc = (version) => call("vpc", "acme/vpc/aws", `version = "${version}"`);
+  const dns = call("dns", "acme/dns/aws");
+  const broken = { "app/main.tf": vpc("1.0.0") + RESOURCE, "app/dns.tf": `${dns}{` };
+  expect(await changes(broken, { "app/main.tf": vpc("2.0.0") + RESOURCE, "app/dns.tf": dns })).toEqual([
+    "module module.vpc: 1.0.0 → 2.0.0",
+  ]);
+});

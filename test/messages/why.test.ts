@@ -40,7 +40,10 @@ test("roots that were applied at different times get a diff each, and no count t
     "by Ann · code diff for dev, code diff for prod",
   ]);
   expect(shown([since("dns", [])])).toEqual([
-    "Why: No commit has changed this root's files since it was last applied.",
+    "Why: No commit has changed this root's files since the last apply.",
+  ]);
+  expect(shown([since("dns", []), { dir: "new", workspace: "default" }])).toEqual([
+    "Why: No commit has changed the files of dns since the last apply.",
   ]);
 });
 
