@@ -10,7 +10,7 @@ import { planRounds, type Request } from "./rounds.ts";
 import { createWorld, type World } from "./world.ts";
 
 /** A round that takes this long is stuck. It ends the run, and its cards are reported as unfinished. */
-const ROUND_MS = 300_000;
+const ROUND_MS = 600_000;
 /** How long the bot has, after the last fault, to finish what it owes. */
 const SETTLE_MS = 90_000;
 

@@ -48,7 +48,8 @@ export class Remote {
   codeOf(root: string, head: string, base: string): Code {
     const upTo = (commit: string) =>
       this.pushes.slice(0, this.pushes.findLastIndex((push) => push.commit.startsWith(commit)) + 1);
-    return merged(this.#latest(root, DEFAULT_BRANCH, upTo(base)), upTo(head).at(-1)?.code ?? []);
+    const pushed = this.pushes.find((push) => push.root === root && push.commit.startsWith(head));
+    return merged(this.#latest(root, DEFAULT_BRANCH, upTo(base)), pushed?.code ?? []);
   }
 
   get pullRequests(): PullRequest[] {

@@ -7,7 +7,7 @@ import { Dice } from "./dice.ts";
 import { FINAL, showApplied, STARTED, type FailedCheck } from "./records.ts";
 import type { Remote } from "./remote.ts";
 import type { Request } from "./rounds.ts";
-import { AUTOPLANNED, type World } from "./world.ts";
+import { AUTOPLANNED, ORDERED, type World } from "./world.ts";
 
 const LOOK_MS = 200;
 /** A press or a command may be refused while Redis is away, so people try again. */
@@ -161,7 +161,9 @@ class Requester {
   async #approve(user: string, card: ShownCard) {
     const { roots, branch, user: requester } = this.#request;
     const { approvals, team } = this.#world;
-    for (const root of card.root ? [card.root] : roots) {
+    // An automatic plan also takes in the root downstream of the changed one.
+    const shown = new Set([...roots, ORDERED.downstream].filter((root) => card.text.includes(root)));
+    for (const root of card.root ? [card.root] : shown) {
       for (const code of card.bases.map((base) => this.#remote.codeOf(root, card.head, base)))
         approvals.push({ at: Date.now(), run: card.run, root, branch, code, user, requester });
     }
