@@ -117,9 +117,9 @@ function summaryLine({ label, status, counts, emptyState }: CommentRoot): string
   return `- ${code(label)}: ${prose(status)}${totals.length > 0 ? ` (${totals.join(", ")})` : ""}${empty}`;
 }
 
-function findingText({ label, fix: whole }: CommentRoot, { kind, message, fix }: Finding): string {
+function findingText({ label }: CommentRoot, { kind, message, fix }: Finding): string {
   const text = `**${kind}** in ${code(label)}: ${prose(message)}`;
-  if (!fix || (kind === "index-shift" && whole?.patch)) return text;
+  if (!fix) return text;
   return `${text}\n\n${isShortFix(fix) ? codeBlock(fix) : folded("The fix", codeBlock(fix))}`;
 }
 

@@ -1,4 +1,6 @@
+import type { Finding } from "../review/findings.ts";
 import type { Review } from "../review/review.ts";
+import { withoutRemedy } from "../review/shifts/index-shifts.ts";
 import { code, counted, listOf, say, type Phrase } from "./phrase.ts";
 import type { PlanDetail } from "./plan.ts";
 import type { Note, RunRoot, Verification } from "./root.ts";
@@ -42,9 +44,10 @@ export function canCommitFix({ run, root, policy }: RootView): boolean {
   return pushable && hasVerifiedMoves(root);
 }
 
-/** Whether the thread has the whole change, which then stands in for the blocks of the `index-shift` findings. */
-export function hasPatch(root: RunRoot): boolean {
-  return verificationOf(root)?.patch !== undefined;
+/** Once the thread has the change for every shift, it stands in for what those findings advise. */
+export function besideFix(root: RunRoot, finding: Finding): Finding {
+  const { patch, obstacles = [] } = verificationOf(root) ?? {};
+  return patch && obstacles.length === 0 ? withoutRemedy(finding) : finding;
 }
 
 /** How far the fix of a root's shifts and missing moves has come. */
@@ -87,7 +90,11 @@ function describeTrial(verification: Verification): Phrase | false {
   return say`Verified ${result}${which}.${elsewhere}${edited.length > 0 ? where : ""}`;
 }
 
-export function patchNote({ patch }: Verification, branch: string): Note | undefined {
-  const text = say`The whole fix: ${code("for_each")}, ${code("each.value")} and the moved blocks. Run ${code("git apply")} on this patch at the top of a checkout of ${code(branch)}, then commit, push and plan again.`;
-  return patch ? { text, attachment: patch, file: "-fix.patch" } : undefined;
+export function patchNote(
+  attachment: string,
+  how: { command: string; branch: string; needsFmt: boolean },
+): Note {
+  const format = how.needsFmt ? say`run ${code("fmt")}, ` : [];
+  const text = say`The whole fix: ${code("for_each")}, ${code("each.value")} and the moved blocks. Run ${code(how.command)} on this patch at the top of a checkout of ${code(how.branch)}. Then ${format}commit, push and plan again.`;
+  return { text, attachment, file: "-fix.patch" };
 }

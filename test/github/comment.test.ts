@@ -100,3 +100,9 @@ test("a finding does not name its creator by a Slack ID", () => {
   const findings = [{ ...finding("Created from branch a by U0ANN. Ask first."), user: "U0ANN" }];
   expect(pullComment({ head, roots: [root("app", { findings })] })).toContain("from branch a. Ask first.");
 });
+
+test("a fix's status is text, and its patch follows", () => {
+  const fix = { status: ["Verified; ask @ops."], patch: "+  for_each = toset(var.l)\n" };
+  const comment = pullComment({ head, roots: [root("db", { fix })] });
+  expect(comment).toMatch(/\*\*Fix\*\* for `db`: Verified; ask `@ops`[^]*\+ {2}for_each/);
+});

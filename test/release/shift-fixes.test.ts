@@ -142,8 +142,8 @@ const leaky = (l) =>
   locals(l) +
   data(
     "x",
-    "count = length(local.l)",
-    'input = sensitive("hunter2-in-code")',
+    "count            = length(local.l)",
+    'input            = sensitive("hunter2-in-code")',
     "triggers_replace = local.l[count.index]",
   );
 
@@ -207,7 +207,7 @@ async function shifted(branch, dir, files, applies = [dir]) {
 }
 
 /** As a person does it, in a clone. */
-async function applyPatch(card, branch) {
+async function applyPatch(card, branch, flags: string[] = []) {
   expect(textOf(card)).toContain("Verified by a second plan");
   await team.said(card, "The whole fix");
   const patches = team.slack.files(card).filter(({ name }) => name.endsWith(".patch"));
@@ -220,7 +220,7 @@ async function applyPatch(card, branch) {
       stdio: "pipe",
     });
   git(["clone", "--branch", branch, team.repository.url, "."]);
-  git(["apply", "--index"], patches[0].content);
+  git(["apply", "--index", ...flags], patches[0].content);
   git(["commit", "-m", "Fix"]);
   git(["push"]);
 }
@@ -261,10 +261,12 @@ test("two roots of a run that shift in one module get one patch", async () => {
   expect(team.slack.files(card).filter(({ name }) => name.endsWith(".patch"))).toHaveLength(1);
 });
 
-test("a patch that would show a secret is withheld", async () => {
+test("a patch leaves out a secret next to a changed line, and still applies", async () => {
   const card = await shifted("leaky", "leaky", { "leaky/main.tf": leaky(ABC[1]) });
-  expect(textOf(card)).toMatch(/Verified by.*There is no patch, since it would show a secret/);
+  await team.said(card, /git apply --unidiff-zero.*run fmt/);
+  await applyPatch(card, "leaky", ["--unidiff-zero"]);
   expect(json([team.slack.files(card), team.slack.thread(card)])).not.toContain("hunter2");
+  expect(textOf(await team.plan(DEV_A, "infra@leaky leaky"))).toContain("0 to change, 1 to destroy");
 });
 
 test("workspaces share their moved blocks, which must then fit them all", async () => {

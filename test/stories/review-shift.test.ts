@@ -33,6 +33,7 @@ test("a shift in a shared module is fixed for every caller, and then only the re
   expect(textOf(card)).toContain("A second plan is checking the change to for_each.");
   await team.shows(card, "Verified by a second plan, with for_each in modules/db/main.tf and 5 moved blocks");
   expect(textOf(card)).toContain('1 to destroy (module.db.terraform_data.table["legacy"])');
+  expect(textOf(card)).not.toContain("First change its count");
   await team.said(card, "The whole fix");
   const [patch] = team.slack.files(card).filter(({ name }) => name === "shop-fix.patch");
 

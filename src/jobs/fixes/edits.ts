@@ -15,13 +15,29 @@ export function trialCommit(mirror: Mirror, edits: Edits): Promise<string> {
   return commitFiles(mirror, { ...edits, message: "Try a fix" });
 }
 
-/** Undefined if it would show a secret: with that masked, it would no longer apply. */
-export async function patchOf(mirror: Mirror, edits: Edits, redactor: Redactor): Promise<string | undefined> {
-  const commit = await trialCommit(mirror, edits);
-  // `git apply` wants at least one line of context.
-  for (const context of [3, 1]) {
-    const patch = await patchBetween(mirror, edits.parent, commit, context);
-    if (redactor.scrub(patch) === patch) return patch;
+export interface Patch {
+  text: string;
+  /** The command that takes it. */
+  command: string;
+  /** Which of the choices it makes. */
+  edits: Edits;
+}
+
+/**
+ * The first of these equivalent edits that shows no secret, with as much context as that allows: masked, a patch would
+ * not apply. Providers mark even a placeholder in the code as sensitive, so this is no rare case.
+ */
+export async function patchOf(
+  mirror: Mirror,
+  choices: Edits[],
+  redactor: Redactor,
+): Promise<Patch | undefined> {
+  for (const context of [3, 1, 0]) {
+    for (const edits of choices) {
+      const text = await patchBetween(mirror, edits.parent, await trialCommit(mirror, edits), context);
+      const command = context > 0 ? "git apply" : "git apply --unidiff-zero";
+      if (redactor.scrub(text) === text) return { text, command, edits };
+    }
   }
   return undefined;
 }

@@ -11,7 +11,7 @@ import { rootLabel, type RootId } from "../../runs/names.ts";
 import { operationOf } from "../../runs/operations.ts";
 import { code, person, say, sha, type Phrase } from "../../runs/phrase.ts";
 import type { PlanDetail } from "../../runs/plan.ts";
-import { withNote, type PlannedRoot, type RunRoot, type Verification } from "../../runs/root.ts";
+import { withNote, type Note, type PlannedRoot, type RunRoot, type Verification } from "../../runs/root.ts";
 import type { StartedRun } from "../../runs/run.ts";
 import { isWaiting } from "../../runs/transitions.ts";
 import { loadDetail, loadFiles, loadSecrets, saveFiles, saveText } from "../../store/plans.ts";
@@ -28,6 +28,8 @@ import { TrialPlans, WHOLE_PLAN, type TrialNeeds } from "./trial-plans.ts";
 
 type Needs = TrialNeeds & Pick<WorkerServices, "log" | "redactor">;
 
+type Outcome = Verification & { note?: Note };
+
 const LONGEST_REASON = 300;
 const MOST_OBSTACLES = 5;
 
@@ -39,14 +41,14 @@ export async function verifyMoves(worker: Needs, id: RootId): Promise<void> {
 
   const redactor = worker.redactor.child().add((await loadSecrets(worker.store, plan.id)) ?? []);
   const trials = new TrialPlans(worker, run, root, redactor);
-  let verification: Verification;
+  let outcome: Outcome;
   try {
-    verification = await verify(worker, trials, run, root);
+    outcome = await verify(worker, trials, run, root);
   } catch (error) {
     if (worker.stopping.aborted) return;
-    verification = { plan: plan.id, blocks: plan.moveCount, error: shown(trials, messageOf(error)) };
+    outcome = { plan: plan.id, blocks: plan.moveCount, error: shown(trials, messageOf(error)) };
   }
-  const note = patchNote(verification, run.source.branch);
+  const { note, ...verification } = outcome;
   await changeRoot(worker.store, id, (current) => {
     if (!isWaiting(current) || current.plan.id !== plan.id) return current;
     const isNews = note && !current.notes.some(({ attachment }) => attachment === note.attachment);
@@ -63,7 +65,7 @@ async function verify(
   trials: TrialPlans,
   run: StartedRun,
   root: PlannedRoot,
-): Promise<Verification> {
+): Promise<Outcome> {
   const { redactor, mirror } = trials;
   const detail = await detailOf(worker, root);
   redactor.spare(detail.changes.map(({ address }) => address));
@@ -89,14 +91,14 @@ async function verify(
     others: Math.max(lists.reached.length - 1, 0),
   };
   if (doubt) return { ...tried, verified: false, doubt: shown(trials, doubt) };
+  const verified = { ...tried, verified: true, files: await saveFiles(worker.store, edits.files) };
   // Blocks alone are pasted from their finding.
-  const patch = tried.edited.length > 0 ? await patchOf(mirror, edits, redactor) : undefined;
-  return {
-    ...tried,
-    verified: true,
-    files: await saveFiles(worker.store, edits.files),
-    patch: patch && (await saveText(worker.store, patch, hashOf([run.id, patch]))),
-  };
+  if (tried.edited.length === 0) return verified;
+  const patch = await patchOf(mirror, [edits, await editsOf(trials, moves, lists.unaligned)], redactor);
+  if (!patch) return verified;
+  const attachment = await saveText(worker.store, patch.text, hashOf([run.id, patch.text]));
+  const how = { command: patch.command, branch: run.source.branch, needsFmt: patch.edits !== edits };
+  return { ...verified, patch: attachment, note: patchNote(attachment, how) };
 }
 
 async function editsOf(

@@ -25,6 +25,7 @@ export interface Reached {
 export interface ListFix {
   /** The edited source, without the moved blocks. */
   files: Record<string, string>;
+  unaligned: Record<string, string>;
   /** By the folder of the root that needs them. */
   moves: Map<string, Move[]>;
   reached: Reached[];
@@ -47,7 +48,7 @@ interface Candidate {
 
 /** The change from `count` to `for_each` for these shifted blocks, for every root that has their code. */
 export async function fixLists(trials: TrialPlans, branch: Tree, blocks: string[]): Promise<ListFix> {
-  const fix: ListFix = { files: {}, moves: new Map(), reached: [], obstacles: [], left: [] };
+  const fix: ListFix = { files: {}, unaligned: {}, moves: new Map(), reached: [], obstacles: [], left: [] };
   const leave = (some: string[], ...reasons: string[]) => {
     fix.left.push(...some);
     fix.obstacles = [...new Set([...fix.obstacles, ...reasons])];
@@ -63,8 +64,11 @@ export async function fixLists(trials: TrialPlans, branch: Tree, blocks: string[
     leave(candidate.blocks, made);
     return [];
   });
-  for (const [module, ofModule] of groupBy(ready, (candidate) => candidate.module))
-    Object.assign(fix.files, withForEach(module.files, ofModule).files);
+  for (const [module, ofModule] of groupBy(ready, (candidate) => candidate.module)) {
+    const { files, unaligned } = withForEach(module.files, ofModule);
+    Object.assign(fix.files, files);
+    Object.assign(fix.unaligned, unaligned);
+  }
   for (const [dir, moves] of ready.flatMap((candidate) => [...candidate.moves]))
     fix.moves.set(dir, [...(fix.moves.get(dir) ?? []), ...moves]);
   const probes = new Set(ready.map((candidate) => candidate.probe));

@@ -9,7 +9,7 @@ import {
   type BranchRoot,
   type CommitStatus,
 } from "../../runs/commit-status.ts";
-import { fixStatus, verificationOf } from "../../runs/fixes.ts";
+import { besideFix, fixStatus, verificationOf } from "../../runs/fixes.ts";
 import { code, say, type Phrase } from "../../runs/phrase.ts";
 import { withNote } from "../../runs/root.ts";
 import type { Source, StartedRun } from "../../runs/run.ts";
@@ -152,7 +152,7 @@ async function commentPart(store: Store, entry: BranchRoot) {
     emptyState: root?.apply ? undefined : root?.plan?.emptyState,
     findings: [
       ...(root?.plan ? await loadCrossRootFindings(store, root.plan) : []),
-      ...(detail?.findings ?? []),
+      ...(root && detail ? detail.findings.map((finding) => besideFix(root, finding)) : []),
     ],
     // The apply has settled what the plan did not know.
     checkBlocks: detail?.checkBlocks?.filter(

@@ -13,6 +13,8 @@ export interface Conversion {
 export interface Rewritten {
   /** New contents by path. */
   files: Record<string, string>;
+  /** The same without lining up the neighbours of the changed lines. */
+  unaligned: Record<string, string>;
   /** What stands in the way, each with the member or the reader that has it. */
   obstacles: { family: Family; block: Block; text: string }[];
   /** References such as `x[0]`. They are certain only if that position keeps its item. */
@@ -28,7 +30,7 @@ const ITEM_NAMES = ["item", "entry", "list_item"];
 
 /** Changes a module's blocks from `count` to `for_each`, so that every expression keeps its value, order included. */
 export function withForEach(files: SourceFile[], conversions: Conversion[]): Rewritten {
-  const result: Rewritten = { files: {}, obstacles: [], positions: [], bound: new Set() };
+  const result: Rewritten = { files: {}, unaligned: {}, obstacles: [], positions: [], bound: new Set() };
   for (const file of files) {
     let [text, at] = ["", 0];
     for (const block of file.blocks) {
@@ -39,7 +41,9 @@ export function withForEach(files: SourceFile[], conversions: Conversion[]): Rew
       at = file.tokens[to - 1]?.end ?? at;
     }
     text += file.text.slice(at);
-    if (text !== file.text) result.files[file.path] = realigned(file.text, text);
+    if (text === file.text) continue;
+    result.unaligned[file.path] = text;
+    result.files[file.path] = realigned(file.text, text);
   }
   return result;
 }

@@ -9,6 +9,8 @@ import type { SecretTest } from "../secrets.ts";
 import { type Items, shiftedItems, shiftedRepeats, type Slot } from "./items.ts";
 import { type Keying, keyingOf } from "./keys.ts";
 
+const REMEDY = "First change its count to for_each";
+
 /** One finding for each `count` resource or module whose items changed places. */
 export function indexShifts(
   resources: ResourceChange[],
@@ -47,6 +49,12 @@ export function indexShifts(
   });
 }
 
+/** For beside the whole fix, whose keys may be other than those that the plan alone suggests. */
+export function withoutRemedy(finding: Finding): Finding {
+  if (finding.kind !== "index-shift" || finding.fix === undefined) return finding;
+  return { ...finding, message: finding.message.split(` ${REMEDY}`)[0] ?? "", fix: undefined };
+}
+
 /** The instances under each block that is indexed by position. */
 function listsIn(resources: ResourceChange[]): Map<string, Slot[]> {
   const lists = new Map<string, Slot[]>();
@@ -73,7 +81,7 @@ function withFix(steps: Step[], items: Items, configuration: Configuration) {
     to: block + instanceKey(keyOf(item)),
   }));
   return {
-    message: `${cause(block, shifted)} First change its count to for_each, keyed by ${shortened(description)}, and then add a moved block from each index to its key; moved between indexes does not work.`,
+    message: `${cause(block, shifted)} ${REMEDY}, keyed by ${shortened(description)}, and then add a moved block from each index to its key; moved between indexes does not work.`,
     fix: editsFirst(steps, keying) + movedBlocks(moves),
   };
 }

@@ -1,6 +1,6 @@
 import { describeCheckBlock } from "../../review/check-blocks.ts";
 import type { Finding } from "../../review/findings.ts";
-import { fixStatus, hasPatch } from "../../runs/fixes.ts";
+import { besideFix, fixStatus } from "../../runs/fixes.ts";
 import { bold, code, counted, listOf, person, say, type Phrase } from "../../runs/phrase.ts";
 import { describeProblem, type Check, type CheckBlocks, type Plan } from "../../runs/plan.ts";
 import type { RunRoot } from "../../runs/root.ts";
@@ -20,9 +20,10 @@ export function findingBlocks(root: RunRoot, plan: Plan, room: number): Blocks {
   const moreDrift = plan.drift.total - drifted.length;
   return [
     shown.map((finding) => {
-      const fix = finding.kind === "index-shift" && hasPatch(root) ? undefined : finding.fix;
+      const told = besideFix(root, finding);
+      const { fix } = told;
       const inline = room >= ROOM_FOR_FIXES && fix !== "";
-      const words = say`💡 ${bold(finding.kind)}: ${findingWords(finding)}`;
+      const words = say`💡 ${bold(finding.kind)}: ${findingWords(told)}`;
       // The loss itself is at the top of the card.
       if (finding.kind === "data-loss" && plan.losses) return context(words);
       return [
