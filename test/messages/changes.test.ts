@@ -105,7 +105,7 @@ test("roots with the same changes are said once, and the one that differs is not
   expect(text).toContain(
     "The same changes in 60 roots: r0, r1, r2 and 57 more\n~ update  5 × aws_cloudwatch_log_group: tags.team a → b\nChanges in r60\n~ update  5 × aws_cloudwatch_log_group: tags.team a → c\n",
   );
-  expect(text).toMatch(/r0, r1, .* and 50 more, each · 0 to add, 5 to change/);
+  expect(text).toMatch(/r0, r1, .* r59, each · 0 to add, 5 to change/);
   expect(text.split("\n").length).toBeLessThan(25);
 });
 

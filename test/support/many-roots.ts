@@ -4,10 +4,13 @@ import { labelsOf, SRE_A, textOf, type Team } from "./team.ts";
 
 /** By root, its line on a run's card with the notes below it, in the card's order. */
 export function linesOf(card: Message): Record<string, string> {
-  const lines = textOf(card).matchAll(
-    /^\S+ [A-Z][a-z, ]+ ([a-z]+\/\S+(?: -w \w+)?|[a-z]+ -w \w+)(?: · .*)?$(?:\n {8}.*)?/gmu,
+  const name = String.raw`(?:[a-z]+/[^\s,]+(?: -w \w+)?|[a-z]+ -w \w+)`;
+  const line = String.raw`^\S+ [A-Z][a-z, ]+ (${name}(?:, ${name})*)(?:(?: and \d+ more)?, each)?(?: · .*)?$(?:\n {8}.*)?`;
+  return Object.fromEntries(
+    [...textOf(card).matchAll(new RegExp(line, "gmu"))].flatMap(([text, roots]) =>
+      roots!.split(", ").map((root) => [root, text.replace(/\n +/, " · ")]),
+    ),
   );
-  return Object.fromEntries([...lines].map(([line, root]) => [root, line.replace(/\n +/, " · ")]));
 }
 
 /** A root's own card, in its run's thread. */

@@ -36,7 +36,7 @@ export function tally(roots: RootView[], order: Order): string {
 
 /** Fewer roots than this are easier to find on lines of their own. */
 const FEWEST_ON_ONE_LINE = 6;
-const MOST_NAMED = 10;
+const CHARACTERS_FOR_NAMES = 300;
 
 /** Roots that have the same changes, and of which all else is the same too, share a line. */
 export function sharedRootLines(views: RootView[], order: Order): { views: RootView[]; line: Phrase }[] {
@@ -49,9 +49,11 @@ export function sharedRootLines(views: RootView[], order: Order): { views: RootV
   return [...likes.values()].flatMap((like) => {
     if (like.length < FEWEST_ON_ONE_LINE)
       return like.map((view) => ({ views: [view], line: rootLine(view, order) }));
+    let used = 0;
+    const named = like.filter(({ root }) => (used += rootLabel(root).length + 2) <= CHARACTERS_FOR_NAMES);
     const names = listOf(
       like.map(({ root }) => rootName(root)),
-      MOST_NAMED,
+      Math.max(1, named.length),
     );
     return { views: like, line: rootLine(like[0]!, order, say`${names}, each`) };
   });
