@@ -5,6 +5,7 @@ import {
   isIn,
   rootSchema,
   withNote,
+  type Note,
   type RootIn,
   type RunRoot,
   type Status,
@@ -98,9 +99,14 @@ export function exclude(root: RunRoot, why: Phrase): RunRoot {
 const CONVERGE_RETRY_MS = 60_000;
 
 /** Gives up the lock without applying. The approvals stay, so that one press of Approve tries again. */
-export function sendBack(root: WaitingRoot, why: Phrase, now: number, detail?: string): RunRoot {
+export function sendBack(
+  root: WaitingRoot,
+  why: Phrase,
+  now: number,
+  below: Pick<Note, "detail" | "attachment"> = {},
+): RunRoot {
   const back = { ...moveTo(root, "awaiting approval", why), retryAt: now + CONVERGE_RETRY_MS };
-  return withNote(back, { text: why, detail });
+  return withNote(back, { text: why, ...below });
 }
 
 /** The card names a blocker for as long as it stands, so only the thread keeps its words. */

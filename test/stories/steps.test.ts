@@ -7,6 +7,8 @@ const APP = `variable "token" {}
 resource "terraform_data" "a" {
   input = "\${trimspace(file("made.txt"))} \${length(var.token)}"
 
+  triggers_replace = sensitive(upper("computed-secret"))
+
   provisioner "local-exec" {
     command = "cat made.txt >seen.txt; echo $PASS >>seen.txt"
   }
@@ -22,6 +24,7 @@ test("steps run in their five phases, and only those before the plan shape what 
     before_plan: [step("make", 'echo "$TFCHAT_REPO $TFCHAT_BRANCH $TFCHAT_WORKSPACE $ROLE" >made.txt')],
     after_plan: [
       step("cost", `echo late >made.txt; echo '${COST}'`, { report: "infracost" }),
+      step("peek", 'grep -o -m1 COMPUTED-SECRET "$TFCHAT_PLAN_JSON" || true'),
       step("gate", 'if grep -f "$TFCHAT_BASE_DIR/forbidden" -o "$TFCHAT_PLAN_JSON"; then exit 1; fi'),
     ],
     before_apply: [
@@ -48,6 +51,7 @@ test("steps run in their five phases, and only those before the plan shape what 
   team.repository.commit("work", { "app/main.tf": APP });
   const card = await team.plan(DEV_A, "infra@work app");
   expect(textOf(card)).toContain("cost passed: +$12.50 a month");
+  expect(textOf(card)).toMatch(/peek passed\s+\(sensitive\)/);
   await team.said(card, "TF_VAR_token=(sensitive)");
   await team.press(SRE_A, card, "Approve");
   await team.shows(card, /Nothing was applied\. The step window refused it/);
@@ -64,5 +68,7 @@ test("steps run in their five phases, and only those before the plan shape what 
   );
   await team.said(card, /The apply succeeded, but smoke/);
   expect(JSON.stringify(team.backend.state("app"))).toContain("infra work default reader 14");
-  expect(threadOf(team, card) + textOf(card) + team.bot.output).not.toMatch(/plan-token-app|writer-password/);
+  expect(threadOf(team, card) + textOf(card) + team.bot.output).not.toMatch(
+    /plan-token-app|writer-password|COMPUTED-SECRET/,
+  );
 });

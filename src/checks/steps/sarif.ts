@@ -140,7 +140,8 @@ function describe(result: Result, run: Run) {
 function placeOf({ locations: [first] }: Result): string | undefined {
   const [logical] = first?.logicalLocations ?? [];
   const { artifactLocation, region } = first?.physicalLocation ?? {};
-  const file =
-    artifactLocation?.uri && `${artifactLocation.uri}${region?.startLine ? `:${region.startLine}` : ""}`;
+  // A line of the plan's JSON, in a folder that is gone, tells nobody anything.
+  const uri = /(^|\/)plan\.json$/.test(artifactLocation?.uri ?? "") ? undefined : artifactLocation?.uri;
+  const file = uri && `${uri}${region?.startLine ? `:${region.startLine}` : ""}`;
   return logical?.fullyQualifiedName || logical?.name || file || undefined;
 }

@@ -13,11 +13,14 @@ import { CommitGone } from "../repositories.ts";
 export class NotApplied extends Error {
   readonly why: Phrase;
   readonly kind: "refused" | "blocked" | "stale";
+  /** A stored text for the thread. */
+  readonly attachment: string | undefined;
 
-  constructor(why: Phrase, kind: NotApplied["kind"] = "refused") {
+  constructor(why: Phrase, kind: NotApplied["kind"] = "refused", attachment?: string) {
     super("Not applied");
     this.why = why;
     this.kind = kind;
+    this.attachment = attachment;
   }
 }
 
@@ -33,7 +36,8 @@ export function afterRefusal(root: WaitingRoot, error: unknown, redactor: Redact
     return withNote(stop(root, "stale", why), { text: why });
   }
   if (error instanceof NotApplied && error.kind === "blocked") return sendBackBlocked(root, error.why, now);
-  if (error instanceof NotApplied) return sendBack(root, say`Nothing was applied. ${error.why}`, now);
+  if (error instanceof NotApplied)
+    return sendBack(root, say`Nothing was applied. ${error.why}`, now, { attachment: error.attachment });
   if (!(error instanceof Refusal)) throw error;
   const explained = explain(error, redactor);
   const unready =
@@ -41,5 +45,7 @@ export function afterRefusal(root: WaitingRoot, error: unknown, redactor: Redact
       ? say`The git remote could not be reached.`
       : say`The folder could not be made ready.`;
   const cause = explained.error === undefined ? explained.why : unready;
-  return sendBack(root, say`Nothing was applied. ${cause} Press Approve to try again.`, now, explained.error);
+  return sendBack(root, say`Nothing was applied. ${cause} Press Approve to try again.`, now, {
+    detail: explained.error,
+  });
 }

@@ -44,14 +44,15 @@ export async function beforeApply(
     },
   );
   const note = await noteOf(worker.store, say`Before the apply:`, shown);
-  if (note) await whileLeased(worker.store, lease, "waiting for lock", (root) => withNote(root, note));
   const [refusal] = blockingSteps(shown.results);
-  if (!refusal) return { results: shown.results, variables };
-  const verb = refusal.status === "error" ? "could not run" : "refused it";
-  const said = [refusal.summary, refusal.lines.at(refusal.status === "error" ? -1 : 0)]
-    .filter(Boolean)
-    .join(": ");
-  throw new NotApplied(say`The step ${code(refusal.name)} ${verb} (${said}). Press Approve to try again.`);
+  if (refusal) {
+    const verb = refusal.status === "error" ? "could not run" : "refused it";
+    const said = [refusal.summary, refusal.lines.join(" · ")].filter(Boolean).join(": ");
+    const why = say`The step ${code(refusal.name)} ${verb} (${said}). Press Approve to try again.`;
+    throw new NotApplied(why, "refused", note?.attachment);
+  }
+  if (note) await whileLeased(worker.store, lease, "waiting for lock", (root) => withNote(root, note));
+  return { results: shown.results, variables };
 }
 
 interface Applied {
@@ -75,7 +76,7 @@ export async function afterApply(
     const { steps, site } = running.afterwards(worker.graceOver);
     const outcomes = await runSteps(steps, "after_apply", site, stepSubject(worker, rootCode, redactor));
     const withheld = {
-      summary: "its output is withheld, since the plan's secrets are lost",
+      summary: "its output is withheld, since tfchat could not learn which values are secret",
       findings: [],
       output: "",
     };
@@ -131,11 +132,11 @@ function recordAfterApply(
   });
 }
 
-/** Steps that pass without a word get no reply. */
+/** Steps that pass without a word get no reply. Converge tries again and again, so equal output is one note. */
 async function noteOf(store: Store, lead: Phrase, { results, text }: Shown): Promise<Note | undefined> {
   if (text === "" && !results.some(hasFailed)) return undefined;
   return {
     text: say`${lead}${results.flatMap((step) => say`\n${stepHeadline(step)}`)}`,
-    attachment: text === "" ? undefined : await saveText(store, text),
+    attachment: text === "" ? undefined : await saveText(store, text, store.vault.blind(text)),
   };
 }

@@ -95,7 +95,14 @@ export async function superviseApply(worker: Needs, lease: Lease, supervision: S
   });
   lease.reclaims = false;
   if (recorded?.status === "applied")
-    await persistently(worker, run.id, await afterApply(worker, recorded, supervision));
+    await persistently(
+      worker,
+      run.id,
+      await afterApply(worker, recorded, {
+        ...supervision,
+        secretsAreLost: secretsAreLost || outcome.withheld,
+      }),
+    );
   await running.dismiss();
 }
 

@@ -3,11 +3,12 @@ import { afterPlan, asNewChange, asSameChange, asUnchanged, isSameChange } from 
 import { isApproved } from "../../runs/approvals.ts";
 import { needsComparison, withEarlierComparison } from "../../runs/cross-root.ts";
 import { operationOf } from "../../runs/operations.ts";
-import { say } from "../../runs/phrase.ts";
+import { listOf, say } from "../../runs/phrase.ts";
 import { differenceBetween } from "../../runs/plan.ts";
 import { isIn, withNote, type Note } from "../../runs/root.ts";
 import { onDefaultBranch, type Run } from "../../runs/run.ts";
 import { afterSighting, stateKeysOf } from "../../runs/state-identity.ts";
+import { hasFailed, stepHeadline } from "../../runs/steps.ts";
 import { moveTo } from "../../runs/transitions.ts";
 import { audit } from "../../store/audit.ts";
 import { Abandoned, type Lease } from "../../store/leases.ts";
@@ -16,6 +17,7 @@ import { wakeRepo } from "../../store/run-lists.ts";
 import { readRoot, saveRoot } from "../../store/runs.ts";
 import { readRecord, readState, saveChanged } from "../../store/states.ts";
 import { repoOf, viewOf } from "../../store/views.ts";
+import { hashOf } from "../../support/hash.ts";
 import { heldCommitsIn, settleHold } from "../holds/settle-holds.ts";
 import { pullRequirements } from "../pulls/requirements.ts";
 import type { WorkerServices } from "../services.ts";
@@ -47,7 +49,11 @@ export async function recordPlan(
   const isFirst = planning.status === "planning";
   const unmet = plan.changed && followsBranch && isFirst ? await pullRequirements(worker, run, planning) : [];
   const note = isFirst && applies ? await checkBlocksNote(worker, run, { plan, detail }) : undefined;
-  const notes = [note, isFirst && applies ? await stepsNote(worker, { plan, detail }) : undefined];
+  const postsDiff =
+    plan.changed &&
+    !(isIn(planning, "planning", "waiting for lock") && isSameChange(planning, plan, difference));
+  const isNews = hashOf(plan.steps) !== hashOf(planning.plan?.steps);
+  const notes = [note, isNews && !postsDiff ? await stepsNote(worker, run, { plan, detail }) : undefined];
   const result = { state, plan, contains, unmet };
 
   const mattersToOthers = await store.transact(async (tx) => {
@@ -99,13 +105,20 @@ export async function recordPlan(
   if (mattersToOthers) await wakeRepo(store, run.repo);
 }
 
-/** A plan without changes posts no diff, and so nothing of what its steps printed. */
+/** What the steps printed goes with a plan's diff. This is for a plan that posts none. */
 async function stepsNote(
   { store }: Needs,
+  run: Run,
   { plan, detail }: Pick<MadePlan, "plan" | "detail">,
 ): Promise<Note | undefined> {
-  if (plan.changed || !detail.stepOutput || !plan.steps?.some(({ cut }) => cut)) return undefined;
-  return { text: say`What the steps printed:`, attachment: await saveText(store, detail.stepOutput) };
+  const { applies, isUnattended } = operationOf(run);
+  const hasCard = plan.changed || (run.rootCount === 1 && !isUnattended);
+  const told = (plan.steps ?? []).filter((step) => (hasCard ? step.cut : hasFailed(step)));
+  if (!applies || told.length === 0) return undefined;
+  return {
+    text: listOf(told.map(stepHeadline)),
+    attachment: detail.stepOutput && (await saveText(store, detail.stepOutput)),
+  };
 }
 
 /** For what no card shows: a list that is too long, or an unchanged root among several, which has no card. */
