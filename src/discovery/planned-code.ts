@@ -45,6 +45,8 @@ interface Code {
 interface Instance extends Code {
   dir: string;
   scope: Scope;
+  /** `each.value` by block and instance key, once it is asked for. */
+  repeats: Map<string, Map<string, unknown>>;
 }
 
 /** What the code shows of each policy that the plan does not know. It reads no file if there is none. */
@@ -102,11 +104,14 @@ class PlannedCode {
     const module = await this.#instance(steps.slice(0, -1));
     const block = module?.blocks.get(name);
     if (!module || !block) return undefined;
-    const value = lazy(
-      async () =>
-        (await this.#repeats(block, module.scope))?.find(([text]) => instanceKey(text) === key)?.[1] ??
-        UNKNOWN,
-    );
+    const value = async () => {
+      let all = module.repeats.get(name);
+      if (!all) {
+        const entries = await this.#repeats(block, module.scope);
+        module.repeats.set(name, (all = new Map(entries?.map(([text, item]) => [instanceKey(text), item]))));
+      }
+      return all.has(key) ? all.get(key) : UNKNOWN;
+    };
     const own = key.startsWith('["')
       ? { each: { key: keyText(key), value } }
       : { count: { index: keyText(key) } };
@@ -208,7 +213,7 @@ class PlannedCode {
         return withOptionalAttributes(await this.#variable(name, block, given, scope), block.type, scope);
       });
     }
-    return { ...code, dir, scope };
+    return { ...code, dir, scope, repeats: new Map() };
   }
 
   /** `given` are the arguments of the module's call. The root has none. */

@@ -4,7 +4,7 @@ import { textsAt } from "./attributes.ts";
 import type { Estate } from "./estate.ts";
 import { ingress } from "./ingress.ts";
 import { attachedPolicies, denials, identityPolicy, resourcePolicy, trustPolicy } from "./policies/checks.ts";
-import { on, ON_ACCOUNT, rule, type Rule } from "./rule.ts";
+import { on, ON_ACCOUNT, orOn, rule, type Rule } from "./rule.ts";
 import {
   accessLogs,
   allOf,
@@ -77,8 +77,8 @@ const NETWORK: Rule[] = [
     keptPrivate(is("internal")),
   ),
   rule("aws_cloudfront_distribution", accessLogs(isSet("logging_config"))),
-  rule("aws_flow_log", on("aws_vpc", "vpc_id"), protects(EXISTS, "Removes flow logs.")),
-  rule("aws_flow_log", on("aws_subnet", "subnet_id"), protects(EXISTS, "Removes flow logs.")),
+  rule("aws_flow_log", orOn("aws_vpc", "vpc_id"), protects(EXISTS, "Removes flow logs.")),
+  rule("aws_flow_log", orOn("aws_subnet", "subnet_id"), protects(EXISTS, "Removes flow logs.")),
 ];
 
 const COMPUTE: Rule[] = [
@@ -219,7 +219,7 @@ const DATABASES: Rule[] = [
       "aws_dms_replication_instance",
       "aws_mq_broker",
     ],
-    opens(is("publicly_accessible"), "Gives it a public address."),
+    opens(is("publicly_accessible"), "Makes it publicly accessible."),
   ),
   rule(
     ["aws_db_instance", "aws_rds_cluster", "aws_docdb_cluster", "aws_neptune_cluster"],
@@ -322,7 +322,7 @@ const PERMISSIONS: Rule[] = [
     ),
     rule(
       "aws_iam_policy_attachment",
-      on(`aws_iam_${identity}`, `${identity}s`),
+      orOn(`aws_iam_${identity}`, `${identity}s`),
       attachedPolicies("policy_arn"),
     ),
   ]),

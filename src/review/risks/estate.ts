@@ -18,6 +18,11 @@ function only({ change }: ResourceChange, action: string): boolean {
   return change.actions.join() === action;
 }
 
+/** Google's provider stores "b/logs" or a network's URL where the code has only the name. */
+function shortName(type: string, handle: string): string {
+  return type.startsWith("google_") ? handle.slice(handle.lastIndexOf("/") + 1) : handle;
+}
+
 export function stateResources(
   module: StateModule | null | undefined,
 ): NonNullable<StateModule["resources"]> {
@@ -67,10 +72,12 @@ export class Estate {
   targetsOf(resource: ResourceChange, side: Side, target: Target | undefined): string[] {
     if (!target) return [this.#keyOf(resource)];
     if (!target.attribute) return [target.type];
-    return textsAt(valuesOf(resource, side), target.attribute).flatMap((handle) => {
+    const handles = textsAt(valuesOf(resource, side), target.attribute);
+    if (handles.length === 0 && !target.isAlternative) return [resource.address];
+    return handles.flatMap((handle) => {
       const named = this.#named(resource, target, handle);
       if (named.length > 0) return named.map((owner) => this.#keyOf(owner));
-      if (!isUnknown(handle)) return `${target.type} ${handle}`;
+      if (!isUnknown(handle)) return `${target.type} ${shortName(target.type, handle)}`;
       return resource.change.before ? this.targetsOf(resource, "before", target) : resource.address;
     });
   }
@@ -108,7 +115,10 @@ export class Estate {
 
   #named(resource: ResourceChange, { type, attribute = "" }: Target, handle: string): ResourceChange[] {
     if (!isUnknown(handle)) {
-      const named = this.#withHandle(type, handle);
+      const named =
+        [handle, shortName(type, handle)]
+          .map((text) => this.#withHandle(type, text))
+          .find(({ length }) => length > 0) ?? [];
       return named.length > 1 ? named.filter((owner) => !this.areApart(owner, resource)) : named;
     }
     const steps = stepsOf(resource.address);

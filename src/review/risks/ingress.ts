@@ -12,6 +12,8 @@ interface Opening {
   source: string;
   protocol: string;
   ports: Range;
+  /** Its ports are unknown until the apply, and are taken to be all. */
+  uncertain?: boolean;
 }
 
 const EVERY_PORT: Range = [0, 65_535];
@@ -19,6 +21,12 @@ const ANY_SOURCE = /^(\*|any|internet)$/i;
 const PROTOCOLS = new Map(
   Object.entries({ "-1": "all", "*": "all", 6: "tcp", 17: "udp", 1: "icmp", 58: "icmp", icmpv6: "icmp" }),
 );
+
+const UNKNOWN_PORT: Worsening = {
+  kind: "public-access",
+  message: "Opens a port that is not known until the apply to the internet.",
+  uncertain: true,
+};
 
 /** UDP 443 is HTTP/3. */
 const WEB: Opening[] = [
@@ -89,7 +97,11 @@ export function ingress(shape: Shape): Check<Opening & { destinations: string[] 
           return !isCovered(opening, [...WEB, ...earlier]);
         });
       });
-      return opened.length > 0 ? [describe(opened)] : [];
+      const known = opened.filter(({ uncertain }) => !uncertain);
+      return [
+        ...(known.length > 0 ? [describe(known)] : []),
+        ...(known.length < opened.length ? [UNKNOWN_PORT] : []),
+      ];
     },
   };
 }
@@ -108,7 +120,7 @@ function servicesIn(service: unknown, shape: Shape): Omit<Opening, "source">[] {
       : [];
   return (texts.length > 0 ? texts : ["*"]).map((text) => {
     const [, from, to = from] = /^(\d+)(?:-(\d+))?$/.exec(text.trim()) ?? [];
-    return { protocol, ports: from ? [Number(from), Number(to)] : EVERY_PORT };
+    return { protocol, ports: from ? [Number(from), Number(to)] : EVERY_PORT, uncertain: isUnknown(text) };
   });
 }
 

@@ -45,6 +45,8 @@ export interface Target {
   type: string;
   /** Names it. Without one, the target is the account, which outlives every resource. */
   attribute?: string;
+  /** The type has other attributes that name a target, each with its own rule. */
+  isAlternative?: boolean;
 }
 
 export interface Rule {
@@ -63,6 +65,10 @@ export function rule(types: string | string[], ...rest: [Target | Check, ...Chec
 
 export function on(type: string, attribute: string): Target {
   return { type, attribute };
+}
+
+export function orOn(type: string, attribute: string): Target {
+  return { type, attribute, isAlternative: true };
 }
 
 export const ON_ACCOUNT: Target = { type: "account" };

@@ -378,7 +378,10 @@ export const CASES: Record<
     after: cluster("deletion_protection = true; backup_retention_period = 14"),
   },
   // Moto cannot finish making an instance or a trail, so no case starts with one.
-  "public-database": { after: database("publicly_accessible = true"), risks: ["Gives it a public address."] },
+  "public-database": {
+    after: database("publicly_accessible = true"),
+    risks: ["Makes it publicly accessible."],
+  },
   "new-database": { after: database("skip_final_snapshot = true") },
   "table-unguarded": {
     before: table(true),

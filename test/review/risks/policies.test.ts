@@ -36,6 +36,11 @@ test.each([
   [null, [anyone(), { ...anyone({ Bool: { "aws:SecureTransport": false } }), Effect: "Deny" }], OPEN],
   [null, { NotPrincipal: { AWS: `${OWN}:root` }, Action: "sqs:SendMessage" }, OPEN],
   [null, { Effect: "Deny", NotPrincipal: { AWS: `${OWN}:root` }, Action: "sqs:*" }, ""],
+  [
+    [anyone(), { ...anyone({ NotIpAddress: { "aws:SourceIp": "192.0.2.0/24" } }), Effect: "Deny" }],
+    anyone(),
+    OPEN,
+  ],
   [anyone(topic("a")), anyone(), OPEN],
   [anyone(), anyone(topic("a")), ""],
   [fromSns(topic("a")), fromSns(), "Drops the condition that limited who may use sqs:SendMessage."],
@@ -144,6 +149,7 @@ const SSH = ["Opens port 22 to the internet."];
 test("an opening is old only for the same target", () => {
   const replaced = (before, after) => entry(`${RULE}.a`, ["delete", "create"], { before, after });
   expect(messages(replaced(ssh("sg-1"), ssh("sg-2")))).toEqual(SSH);
+  expect(messages(created(`${RULE}.a`, ssh(null)))).toEqual(SSH);
   expect(messages(destroyed(`${RULE}.a`, ssh("sg-1")), created(`${RULE}.b`, ssh("sg-2")))).toEqual(SSH);
   expect(
     messages(
@@ -158,6 +164,32 @@ test("an opening is old only for the same target", () => {
     ),
   ).toEqual([]);
   expect(messages(created(`${RULE}.a`, { ...ssh("sg-1"), cidr_ipv4: "128.0.0.0/1" }))).toEqual(SSH);
+});
+
+test("a port that is unknown is not called every port", () => {
+  const { risks } = reviewOf([created(`${RULE}.a`, ssh("sg-1"), { from_port: true, to_port: true })]);
+  expect(risks).toMatchObject([
+    { message: expect.stringContaining("not known until the apply"), uncertain: true },
+  ]);
+});
+
+test("Google's stored names are those that the code has", () => {
+  const open = (bucket) => ({ bucket, role: "roles/storage.objectViewer", member: "allUsers" });
+  const renamed = (to) =>
+    messages(
+      destroyed("google_storage_bucket_iam_member.a", open("b/site")),
+      created("google_storage_bucket_iam_member.b", open(to)),
+    );
+  expect([renamed("site"), renamed("logs")]).toEqual([[], ["Grants roles/storage.objectViewer to anyone."]]);
+});
+
+test("destroying a policy that only denies is a risk, unless its role goes too", () => {
+  const guard = destroyed("aws_iam_role_policy.a", {
+    role: "app",
+    policy: policy({ Effect: "Deny", Action: "iam:*" }),
+  });
+  expect(messages(guard)).toEqual(["No longer denies iam:*."]);
+  expect(messages(guard, destroyed("aws_iam_role.a", { name: "app" }))).toEqual([]);
 });
 
 test("a protection is lost neither by forgetting it, nor with its resource, nor where it is unknown", () => {

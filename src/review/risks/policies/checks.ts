@@ -57,16 +57,20 @@ function limits({ operator, values }: Condition): boolean {
   return !/not|null|ifexists|forallvalues/.test(operator) && values.length > 0 && !values.some(isWild);
 }
 
-/** Whether a condition, or a Deny for everyone else, keeps strangers out. */
-function isNarrowed(grant: Statement, { after, coverage }: Context): boolean {
+/** Whether one of the statements denies it to all but known accounts, resources or networks. */
+function isDeniedToStrangers(grant: Statement, statements: Statement[], coverage: Coverage): boolean {
   const excludes = ({ key, operator, values }: Condition) =>
     NARROWING_KEY.test(key) && /not/.test(operator) && !values.some(isWild);
+  return statements.some(
+    (deny) =>
+      deny.denies && deny.conditions.every(excludes) && coverage.all({ ...deny, conditions: [] }, grant),
+  );
+}
+
+function isNarrowed(grant: Statement, { after, coverage }: Context): boolean {
   return (
     grant.conditions.some((condition) => NARROWING_KEY.test(condition.key) && limits(condition)) ||
-    after.some(
-      (deny) =>
-        deny.denies && deny.conditions.every(excludes) && coverage.all({ ...deny, conditions: [] }, grant),
-    )
+    isDeniedToStrangers(grant, after, coverage)
   );
 }
 
@@ -132,7 +136,7 @@ const droppedCondition: Judge = (grant, context) => {
   );
   const isLifted =
     earlier.length > 0 && earlier.every((was) => isNarrowed(was, context)) && !isNarrowed(grant, context);
-  return isLifted
+  return isLifted && !isUnknown(actionOf(grant))
     ? { sentence: "Drops the condition that limited who may use NAMES.", name: actionOf(grant) }
     : undefined;
 };
@@ -197,7 +201,9 @@ function judged(
         const next = found && found !== UNCERTAIN ? found : judge(grant, context);
         return next ?? found;
       }, undefined);
-      const isOld = () => before.some((was) => !was.denies && coverage.all(was, grant));
+      const isOld = () =>
+        before.some((was) => !was.denies && coverage.all(was, grant)) &&
+        (!isDeniedToStrangers(grant, own, coverage) || isDeniedToStrangers(grant, after, coverage));
       return !reason || isExempt?.(grant, context) || isOld() ? [] : reason;
     });
   return Array.from(
@@ -304,8 +310,8 @@ export function denials(attribute: string): Check<Statement> {
     isProtection: true,
     ...reading(attribute),
     worse({ before, after }) {
-      // Without any statement that allows, nothing is gained. An unreadable policy has its own risk.
-      if (after.length === 0 || after.some(({ actions }) => actions.names.some(isUnknown))) return [];
+      // An unreadable policy has its own risk.
+      if (after.some(({ actions }) => actions.names.some(isUnknown))) return [];
       const lifted = before
         .filter(({ denies }) => denies)
         .flatMap(grantsOf)

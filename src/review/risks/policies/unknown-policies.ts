@@ -62,16 +62,19 @@ export class UnknownPolicies {
     const texts = textsAt(values, path);
     if (!texts.some(isUnknown)) return texts;
     const known = texts.filter((text) => !isUnknown(text));
-    const written = child(child(this.#code, resource.address), path);
-    if (Array.isArray(written) && !written.includes(UNKNOWN)) return [...known, ...written];
+    // A provider also leaves unknown an optional policy that the code does not set.
+    const isSurelySet = path.includes(".")
+      ? !allAt(values, path.split(".")[0]).includes(UNKNOWN)
+      : resource.type.endsWith("policy");
+    const written = this.#code?.[resource.address]?.[path];
+    if (written && !written.includes(UNKNOWN) && (written.length > 0 || !isSurelySet))
+      return [...known, ...written];
     const steps = stepsOf(resource.address);
-    const block = this.#configuration.resource(steps);
-    const expressions = allAt(block?.expressions, path);
-    if (expressions.length > 0) return [...known, ...this.#referredTo(steps, expressions, [])];
-    // A provider leaves unknown an optional policy that the code does not set. Dynamic blocks are not in the plan.
-    const isInBlock = path.includes(".") && !allAt(values, path.split(".")[0]).includes(UNKNOWN);
-    const isRequired = !block && resource.type.endsWith("policy");
-    return isInBlock || isRequired || written ? texts : known;
+    const expressions = allAt(this.#configuration.resource(steps)?.expressions, path);
+    const referred = this.#referredTo(steps, expressions, []);
+    // Code that could not be worked out may do more to a document than pass it on.
+    if (referred.length > 0) return [...known, ...referred, ...(written ? [UNKNOWN] : [])];
+    return isSurelySet || (written && expressions.length === 0) ? texts : known;
   }
 
   /** The documents that expressions read, and UNKNOWN if they read anything else that may be unknown. */
