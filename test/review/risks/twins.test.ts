@@ -120,6 +120,12 @@ const TWINS: any[][] = [
   ...flags(OFF, "aws_config_configuration_recorder_status", "is_enabled"),
   ...flags(OFF, "aws_kms_key", "enable_key_rotation"),
   [BROAD, "aws_iam_role", "managed_policy_arns", [], [ADMIN]],
+  [
+    BROAD,
+    "terraform_data",
+    "input",
+    ...[READ, ALL].map((text) => text.replace("{", '{"Version":"2012-10-17",')),
+  ],
   [BROAD, "aws_iam_user", "permissions_boundary", "arn", null],
   ...["role", "user", "group"].flatMap((who) => [
     [BROAD, `aws_iam_${who}_policy`, "policy", READ, ALL],
