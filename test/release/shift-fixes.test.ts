@@ -142,8 +142,9 @@ const leaky = (l) =>
   locals(l) +
   data(
     "x",
-    "count            = length(local.l)",
-    'input            = sensitive("hunter2-in-code")',
+    "count = length(local.l)",
+    'input = sensitive("hunter2-in-code")',
+    "# So that the lines above are aligned by themselves",
     "triggers_replace = local.l[count.index]",
   );
 
