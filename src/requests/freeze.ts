@@ -30,15 +30,17 @@ interface Asked extends FreezeScope {
 /** Every view of a waiting root reads them all. */
 const MOST_FREEZES = 50;
 const MOST_LISTED = 5;
+const DAY_START = say`It ends as that day begins, so the day itself is not frozen. To include it, freeze again with a time, such as 23:59.`;
 
 /** Freezes add up: a new one never shortens or replaces another. `caution` goes into the announcement. */
 export function freeze(
   services: Acting,
   repo: RepoConfig,
-  asked: Asked & Pick<Freeze, "until" | "reason"> & { caution?: Phrase },
+  asked: Asked & Pick<Freeze, "until" | "reason"> & { caution?: Phrase; endsAtDayStart?: boolean },
 ): Promise<Answer> {
   const { config } = services;
-  const { dir, workspace, user, reason, until, caution } = asked;
+  const { dir, workspace, user, reason, until, caution, endsAtDayStart } = asked;
+  const cautions = [endsAtDayStart && DAY_START, caution].flatMap((one) => (one ? say`\n⚠️ ${one}` : []));
   return change(services, repo, asked, async (tx) => {
     const others = await freezesOn(tx, config, repo.id);
     if (until <= tx.now) return { refused: say`Nothing was frozen: ${moment(until)} has passed.` };
@@ -51,7 +53,7 @@ export function freeze(
     auditFreeze(tx, "frozen", added, user);
     const named = { ...added, repoName: repo.name };
     return {
-      done: say`❄️ ${person(user)} froze ${code(freezeLabel(named))} until ${moment(until)}: ${typed(reason)}\nPlans go on and running applies finish. No other apply starts, except by Break glass. An admin can lift it with ${unfreezeCommand(named)}.${caution ? say`\n⚠️ ${caution}` : []}${listed("Also in force:", others)}`,
+      done: say`❄️ ${person(user)} froze ${code(freezeLabel(named))} until ${moment(until)}: ${typed(reason)}\nPlans go on and running applies finish. No other apply starts, except by Break glass. An admin can lift it with ${unfreezeCommand(named)}.${cautions}${listed("Also in force:", others)}`,
     };
   });
 }

@@ -47,7 +47,11 @@ export function asSameChange(
   mustCompare = false,
 ): RunRoot {
   const keepsLock = before.status === "waiting for lock" && !mustCompare;
-  const status = keepsLock ? "waiting for lock" : approved ? "approved" : "awaiting approval";
+  const status = keepsLock
+    ? "waiting for lock"
+    : approved && !before.awaitsApproval
+      ? "approved"
+      : "awaiting approval";
   const next = moveTo({ ...before, ...result }, status);
   if (currentApprovals(next).length === 0) return next;
   return withNote(next, {

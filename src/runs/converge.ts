@@ -6,7 +6,7 @@ import { rootLabel, type RootName } from "./names.ts";
 import { operationOf } from "./operations.ts";
 import type { RootView } from "./policy-context.ts";
 import type { RunRoot } from "./root.ts";
-import { mayBecome } from "./transitions.ts";
+import { mayBecome, replan } from "./transitions.ts";
 
 /** Roots that share a state take the strictest of their modes. */
 function modeOf({ run, policy }: RootView): "ask" | "safe" | "always" {
@@ -71,4 +71,10 @@ export function placesAtNewHead(roots: RunRoot[], wanted: RootName[]): Map<strin
   const known = new Map(reusable.map((root) => [rootLabel(root), root.index]));
   let next = roots.length;
   return new Map(wanted.map(rootLabel).map((label) => [label, known.get(label) ?? next++]));
+}
+
+/** What a waiting root takes along to a new head. */
+export function keptAtNewHead(view: RootView) {
+  const { plan, approvals, awaitsApproval } = replan(view.root);
+  return { plan, approvals, awaitsApproval, frozenInputs: waitedForFreeze(view) ? plan?.inputs : undefined };
 }

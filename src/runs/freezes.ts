@@ -103,10 +103,11 @@ export function wasApprovedBeforeFreeze({ root, policy }: RootView): boolean {
   );
 }
 
-/** Whether converge would be applying this only because a freeze has ended. */
-export function waitedForFreeze({ run, policy }: RootView): boolean {
-  const endedSince = ({ ended, until }: Freeze) => ended && until > run.source.fetchedAt;
-  return run.afterFreeze === true || (policy.freezes ?? []).some(endedSince);
+/** Whether converge would be applying a change that waited, or may have, for a freeze to end. */
+export function waitedForFreeze({ run, root, policy }: RootView): boolean {
+  const endedSince = ({ ended, until }: Freeze) => ended && until > (run.mergedAfter ?? run.source.fetchedAt);
+  const isUntouched = root.plan !== undefined && root.plan.inputs === root.frozenInputs;
+  return run.afterFreeze === true || isUntouched || (policy.freezes ?? []).some(endedSince);
 }
 
 /** Converge skipped it, and each freeze for which it did so has ended. */

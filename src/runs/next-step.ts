@@ -9,15 +9,14 @@ import type { Order } from "./order.ts";
 import { say } from "./phrase.ts";
 import { hasOtherRules, type RootView } from "./policy-context.ts";
 import type { RunRoot } from "./root.ts";
-import { isWaiting, moveTo, sendBack, sendBackBlocked, stop } from "./transitions.ts";
+import { isWaiting, moveTo, replan, sendBack, sendBackBlocked, stop } from "./transitions.ts";
 
 /** The transition, if any, that a root is due and that needs no worker. `slots` is how many more may apply. */
 export function stepFor(view: RootView, order: Order, slots: number, now: number): RunRoot | undefined {
   const { run, root, policy } = view;
   const skipped = order.whySkipped(root);
   if (skipped) return stop(root, "skipped", skipped);
-  if (order.needsReplan(root))
-    return moveTo(root, "queued", say`Its upstream was applied, so it is planned again.`);
+  if (order.needsReplan(root)) return replan(root, say`Its upstream was applied, so it is planned again.`);
   if (!isWaiting(root)) return undefined;
   if (root.plan.expiresAt <= now) return stop(root, "expired", say`The plan expired before it was applied.`);
 
@@ -27,9 +26,8 @@ export function stepFor(view: RootView, order: Order, slots: number, now: number
     hasOtherRules(view) &&
     root.replannedFor !== policy.rulesDigest;
   if (isOutdated && root.status !== "waiting for lock")
-    return moveTo(
+    return replan(
       { ...root, replannedFor: policy.rulesDigest },
-      "queued",
       say`Its rules changed, so it is planned again.`,
     );
 

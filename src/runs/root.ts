@@ -136,6 +136,8 @@ const common = z.object({
   plannedAfter: z.array(z.string()),
   /** The rules for which it was last planned again. A worker with other rules must not make that repeat. */
   replannedFor: z.string().optional(),
+  /** The inputs that a freeze kept converge from applying. It asks for them at later heads too. */
+  frozenInputs: z.string().optional(),
   since: z.number(),
   /** Why the root is in this status, where the status does not say it. */
   why: phraseSchema.optional(),
@@ -170,6 +172,8 @@ const planning = common.extend({
   ...decided.shape,
   /** Starts of the current plan, to bound retries after a crash. */
   attempts: z.number().default(0),
+  /** It was not approved when this began, so only a press of Approve can make it so. */
+  awaitsApproval: z.boolean().optional(),
   /** The superseded plan of the same branch and root. */
   previousPlan: z.object({ id: z.string(), inputs: z.string() }).optional(),
 });

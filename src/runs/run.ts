@@ -68,6 +68,8 @@ export const runSchema = z.object({
   replaces: z.array(z.string()).optional(),
   /** Converge made its present plans because a freeze had ended, so it asks before it applies any. */
   afterFreeze: z.boolean().optional(),
+  /** When converge last saw the earlier head. The merge may be from any time since, and so from a freeze. */
+  mergedAfter: z.number().optional(),
   startAttempts: z.number(),
   source: sourceSchema.optional(),
   rootCount: z.number(),

@@ -96,6 +96,11 @@ export function exclude(root: RunRoot, why: Phrase): RunRoot {
   return isStoppable(root) ? moveTo({ ...root, excluded: true }, "skipped", why) : root;
 }
 
+/** A root keeps its approvals in case the new plan is the same, but the new plan alone must not start an apply. */
+export function replan(root: RunRoot, why?: Phrase): RootIn<"queued"> {
+  return moveTo({ ...root, awaitsApproval: root.status === "awaiting approval" || undefined }, "queued", why);
+}
+
 const CONVERGE_RETRY_MS = 60_000;
 
 /** Gives up the lock without applying. The approvals stay, so that one press of Approve tries again. */

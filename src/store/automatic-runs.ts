@@ -10,12 +10,16 @@ import type { Transaction } from "./transaction.ts";
 
 const TICK_LIFE_MS = 24 * HOUR_MS;
 
-/** The head that converge last planned, and its run. */
+/** The head that converge last planned, its run, and a time at which the default branch was at that head. */
 export function findLastConverge(reader: Reader, repo: string) {
   return reader.read(keys.converge(repo));
 }
 
-export function saveLastConverge(tx: Transaction, repo: string, last: { head: string; run: string }): void {
+export function saveLastConverge(
+  tx: Transaction,
+  repo: string,
+  last: { head: string; run: string; seenAt: number },
+): void {
   tx.write(keys.converge(repo), last);
 }
 

@@ -43,7 +43,7 @@ export const workerSchema = z.object({ name: text, configDigest: text });
 /** `at` is when it was found, by the server's clock. */
 const lossSchema = z.object({ at: number, why: text, accepted: z.boolean().optional() });
 export type Loss = z.output<typeof lossSchema>;
-const converged = z.object({ head: text, run: text });
+const converged = z.object({ head: text, run: text, seenAt: number.optional() });
 
 export const keys = {
   format: key(number, "format"),

@@ -64,6 +64,18 @@ test.each([
   ["infra --until 2026-12-15 release", "has passed"],
 ])("freeze %s is refused", (text, why) => expect(() => parse(`freeze ${text}`)).toThrow(why));
 
+test.each([
+  ["--until friday", true],
+  ["--until 2027-01-04", true],
+  ["--until tomorrow CET", true],
+  ["--until 2027-01-04 00:00", false],
+  ["--until friday noon", false],
+  ["--until in 2 days", false],
+  ["--for 14h", false],
+])("whether freeze %s named a day alone is %s", (end, endsAtDayStart) => {
+  expect(parse(`freeze infra ${end} sale`)).toMatchObject({ endsAtDayStart });
+});
+
 test("unfreeze names a scope as freeze does", () => {
   expect(parse("unfreeze infra **")).toEqual({ verb: "unfreeze", repo: "infra" });
   expect(parse("unfreeze infra ./aws/ -w eu")).toMatchObject({ dir: "aws", workspace: "eu" });

@@ -1,6 +1,7 @@
 import { describe, expect, test, vi } from "vitest";
 import { checkApprovals } from "../../src/cli/doctor/approvals.ts";
 import { effectiveRules } from "../../src/config/effective-rules.ts";
+import { asSameChange } from "../../src/runs/after-plan.ts";
 import { conditionKey, matchRules } from "../../src/runs/approval-rules.ts";
 import { approvalsAtApply, isApproved, whyNotSecondRequester } from "../../src/runs/approvals.ts";
 import { convergeRule } from "../../src/runs/converge.ts";
@@ -209,6 +210,18 @@ describe("who must approve", () => {
     const view = gated({ judgedBy: [] });
     view.root.plan.rules = undefined;
     expect(stepFor(view, orderOf({ roots: [view] }), 1, 0)?.status).toBe("queued");
+  });
+
+  test.each([
+    ["UANN", "awaiting approval"],
+    ["UBOB", "approved"],
+  ])("a plan that %s approved is still %s once its rule is dropped", (user, status) => {
+    const view = after(gated(), user);
+    Object.assign(view.policy, { approvalRules: [], rulesDigest: "other" });
+    const queued = stepFor(view, orderOf({ roots: [view] }), 1, 0);
+    const root = asSameChange({ ...queued, status: "planning" }, { plan: queued.plan }, true);
+    expect(root.status).toBe(status);
+    expect(cardOf({ ...view, root }).includes("one more press of Approve")).toBe(user === "UANN");
   });
 
   test("a rule's approver may reject only a plan that triggers it", () => {

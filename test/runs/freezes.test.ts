@@ -121,6 +121,8 @@ test("converge asks for what it fetched before a freeze ended, and for what it p
     "approved",
   ]);
 
+  expect([8, 9].map((mergedAfter) => statusIn({ ...later, mergedAfter }))).toEqual([undefined, "approved"]);
+
   const byRule = approve(converging(), { by: "converge: always", how: "converge" }, {});
   expect(step(under([ENDED], byRule, converging())).status).toBe("awaiting approval");
 });

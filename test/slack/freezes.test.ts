@@ -37,8 +37,11 @@ test("admins set and lift overlapping freezes, and each answer says what is stil
       /until <!date\^\d+\^\{date_short_pretty\} at \{time\}\|.* UTC>: Sale &lt;!channel&gt;/,
     );
   }
-  await type("freeze infra aws/prod --for 1h Audit");
-  await posted(world, /froze infra aws\/prod.*Also in force:\n• infra aws is frozen/s);
+  await type(`freeze infra aws/prod --until ${new Date(Date.now() + 2e8).toISOString().slice(0, 10)} Audit`);
+  await posted(
+    world,
+    /froze infra aws\/prod.*the day itself is not frozen.*Also in force:\n• infra aws is frozen/s,
+  );
   expect(await ask("locks")).toMatch(/infra aws is frozen.*infra aws\/prod is frozen/s);
   await world.slack.openHome("UBOB");
   expect(textOf(await world.waitFor(() => world.slack.home("UBOB")))).toContain("infra aws is frozen");

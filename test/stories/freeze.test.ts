@@ -54,7 +54,7 @@ test("a freeze lets a running apply finish, stops what waited, outlasts a restar
   ]);
 });
 
-test("converge skips a frozen root, asks for it once the freeze has ended, and applies the next merge as ever", async () => {
+test("converge skips a frozen root, asks for it once the freeze has ended, and applies only a merge that changes it", async () => {
   await using team = await Team.start({
     repo: { converge: { channel: CHANNEL, poll_seconds: 1, apply: "always" } },
   });
@@ -68,6 +68,13 @@ test("converge skips a frozen root, asks for it once the freeze has ended, and a
   await announced(team, /lifted the freeze of infra.*Converge plans again/);
   await team.shows(card, "Converge asks because a freeze held this run back");
   expect(labelsOf(card)).toContain("Approve");
+  expect(team.inState("aws/dev")).toEqual([]);
+
+  const unrelated = team.repository.commit("main", { "README.md": "Typo" });
+  await team.shows(
+    card,
+    new RegExp(`^✅ Applied|${unrelated.slice(0, 7)}.*Converge asks because a freeze`, "s"),
+  );
   expect(team.inState("aws/dev")).toEqual([]);
 
   team.repository.commit("main", { "aws/dev/more.tf": resource("second") });

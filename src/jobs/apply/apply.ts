@@ -4,6 +4,7 @@ import type { Steps } from "../../config/steps.ts";
 import { RemoteUnreachable } from "../../git/mirror.ts";
 import type { StateRecord } from "../../runs/state.ts";
 import { moveTo } from "../../runs/transitions.ts";
+import { triggeredRules } from "../../runs/approvals-needed.ts";
 import { approvalsAtApply, isApproved } from "../../runs/approvals.ts";
 import { blockersAtApply, blockersOf, blockerText, type Blocker } from "../../runs/blockers.ts";
 import { actorOf, hasLock, withSharer } from "../../runs/holds.ts";
@@ -81,6 +82,9 @@ async function makeAttempt(attempt: ApplyAttempt): Promise<void> {
   await refreshHold(attempt, base);
   const view = await readWaiting(attempt, worker.store.reader());
 
+  // A rule that is newer than the plan may well not be about it, and only a new plan can tell.
+  if (blockersOf(view).length === 0 && triggeredRules(view).some(({ match }) => !match))
+    return planAgain(attempt, base);
   checkPolicy(view, blockersOf);
   const rules =
     base === root.plan.base && !isOutdated(view) && (await rulesIfSameSharers(attempt, view.state));

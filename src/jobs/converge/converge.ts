@@ -1,10 +1,10 @@
 import { RemoteUnreachable } from "../../git/mirror.ts";
 import { newRun } from "../../requests/start.ts";
-import { placesAtNewHead } from "../../runs/converge.ts";
+import { keptAtNewHead, placesAtNewHead } from "../../runs/converge.ts";
 import { isInForce, isThawed } from "../../runs/freezes.ts";
 import { say } from "../../runs/phrase.ts";
 import type { RunRoot } from "../../runs/root.ts";
-import type { Run, Source } from "../../runs/run.ts";
+import { isStarted, type Run, type Source } from "../../runs/run.ts";
 import { isBusy, isWaiting, stop } from "../../runs/transitions.ts";
 import { findLastConverge, saveLastConverge } from "../../store/automatic-runs.ts";
 import { readStoredFreezes } from "../../store/freezes.ts";
@@ -20,6 +20,7 @@ import {
   saveRun,
 } from "../../store/runs.ts";
 import type { Transaction } from "../../store/transaction.ts";
+import { viewOf } from "../../store/views.ts";
 import { Refusal } from "../../support/errors.ts";
 import type { WorkerServices } from "../services.ts";
 import { beginRun, rootsFor } from "../start/begin-run.ts";
@@ -47,10 +48,21 @@ export async function convergeRepo(worker: Needs, { repo: repoId }: { repo: stri
   const lastRoots = lastRun ? await readRoots(store, lastRun) : [];
   if (lastRoots.some(isBusy)) return later();
   const source = await resolveSource(worker, repo, {});
-  const inForce = (await readStoredFreezes(store)).filter((freeze) => isInForce(freeze, store.now));
+  const freezes = await readStoredFreezes(store);
+  const inForce = freezes.filter((freeze) => isInForce(freeze, store.now));
   const afterFreeze = lastRoots.some((root) => isThawed(root, inForce)) || undefined;
   const hasMoved = last?.head !== source.head;
-  if (!hasMoved && !afterFreeze) return;
+  const seenAt = source.fetchedAt;
+  const mergedAfter = last && (last.seenAt ?? 0);
+  if (last && !hasMoved && !afterFreeze) {
+    // So that the next merge is known to be from after the freeze.
+    if (freezes.some(({ until }) => until > (last.seenAt ?? 0) && until <= seenAt))
+      await store.transact(async (tx) => {
+        const stored = await findLastConverge(tx, repoId);
+        if (stored?.head === source.head) saveLastConverge(tx, repoId, { ...stored, seenAt });
+      });
+    return;
+  }
 
   const fresh = newRun({
     kind: "converge",
@@ -59,7 +71,7 @@ export async function convergeRepo(worker: Needs, { repo: repoId }: { repo: stri
     channel: repo.converge.channel,
     request: { all: true },
   });
-  const run = { ...fresh, afterFreeze };
+  const run = { ...fresh, afterFreeze, mergedAfter };
   const selection = await selectRoots(worker, repo, run, source).catch((error: unknown) => {
     if (error instanceof Refusal && !(error instanceof RemoteUnreachable)) return error;
     throw error;
@@ -85,12 +97,16 @@ export async function convergeRepo(worker: Needs, { repo: repoId }: { repo: stri
         await saveRoot(tx, stop(root, "stale", say`The default branch has moved.`));
     } else if (lastRun && (roots.some(isWaiting) || !hasMoved)) {
       id = lastRun.id;
-      await moveToHead(tx, { ...(await readRun(tx, id)), afterFreeze }, roots, { source, selection });
+      await moveToHead(tx, worker.config, await readRun(tx, id), roots, selection, {
+        source,
+        afterFreeze,
+        mergedAfter,
+      });
     } else {
       addRun(tx, run);
       await beginRun(tx, run, { config: worker.config, repo, source, selection, groups: {} });
     }
-    saveLastConverge(tx, repoId, { head: source.head, run: id });
+    saveLastConverge(tx, repoId, { head: source.head, run: id, seenAt });
     return true;
   });
   if (!begun) await later();
@@ -99,18 +115,20 @@ export async function convergeRepo(worker: Needs, { repo: repoId }: { repo: stri
 /** Plans a waiting card's roots again in place. A root whose change comes out the same keeps its approvals. */
 async function moveToHead(
   tx: Transaction,
+  config: Needs["config"],
   run: Run,
   roots: RunRoot[],
-  { source, selection }: { source: Source; selection: Selection },
+  selection: Selection,
+  head: { source: Source } & Pick<Run, "afterFreeze" | "mergedAfter">,
 ): Promise<void> {
   const places = placesAtNewHead(roots, selection.roots);
   const rootCount = Math.max(roots.length - 1, ...places.values()) + 1;
-  const next = { ...run, source, rootCount, replacedBy: undefined };
+  const next = { ...run, ...head, rootCount, replacedBy: undefined };
   saveRun(tx, next);
   const fresh = rootsFor(next, selection, places);
   for (const root of fresh) {
     const old = roots[root.index];
-    const kept = old && isWaiting(old) && { plan: old.plan, approvals: old.approvals };
+    const kept = old && isWaiting(old) && isStarted(run) && keptAtNewHead(await viewOf(tx, config, run, old));
     if (old) await saveRoot(tx, { ...root, ...kept, notes: old.notes, opened: old.opened });
     else addRoot(tx, root);
   }

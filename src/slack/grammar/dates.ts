@@ -90,6 +90,12 @@ export function readDate(typed: string, tense: Tense, now: number): number {
   );
 }
 
+/** Whether a date that `readDate` has taken names no time of day. */
+export function isDayAlone(typed: string, now: number): boolean {
+  const found = parseWhole(splitZone(tidy(typed)).text, now, "future");
+  return found !== undefined && !hasClock(found) && !found.tags().has("result/relativeDate");
+}
+
 /** How many of these words spell the date that they begin with. It refuses where the next word may belong to it. */
 export function wordsOfDate(words: Word[], now: number): number {
   let [count, found]: [number, ParsedResult | undefined] = [1, undefined];

@@ -1,6 +1,6 @@
 import { Refusal } from "../../support/errors.ts";
 import { HOUR_MS } from "../../support/time.ts";
-import { readDate, readDuration, wordsOfDate, wordsOfDuration } from "./dates.ts";
+import { isDayAlone, readDate, readDuration, wordsOfDate, wordsOfDuration } from "./dates.ts";
 import { flagIn, type Arguments } from "./flags.ts";
 import { DASHES } from "./typography.ts";
 import { textOf, type Word } from "./words.ts";
@@ -36,8 +36,8 @@ export function splitFreeze(words: Word[]): { words: Word[]; text: Word[] } {
   return { words: taken, text: SEPARATOR.test(rest[0]?.raw ?? "") ? rest.slice(1) : rest };
 }
 
-/** When the freeze ends. */
-export function readEnd({ flags }: Arguments<"for" | "until">): number {
+/** When the freeze ends. "Until Friday" may be meant to include Friday, so `endsAtDayStart` has the answer say that it does not. */
+export function readEnd({ flags }: Arguments<"for" | "until">): { until: number; endsAtDayStart: boolean } {
   const now = Date.now();
   const [end, another] = [...(flags.for ?? []), ...(flags.until ?? [])];
   if (!end) throw new Refusal("Say when the freeze ends, as in --for 90m or --until 2027-01-04 09:00.");
@@ -49,5 +49,5 @@ export function readEnd({ flags }: Arguments<"for" | "until">): number {
     throw new Refusal(
       `A freeze lasts at most ${LONGEST_DAYS} days. To stop applies for good, set apply_from: none in tfchat.yml.`,
     );
-  return until;
+  return { until, endsAtDayStart: !flags.for && isDayAlone(textOf(end), now) };
 }

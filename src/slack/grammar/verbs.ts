@@ -132,7 +132,7 @@ export const VERBS = {
     split: splitFreeze,
     read(args, text) {
       const scope = takeScope(args);
-      const until = readEnd(args);
+      const end = readEnd(args);
       // A second directory must not pass for the reason.
       const quoted = args.positional.filter(({ quoting }) => quoting === "closed");
       if (args.positional.splice(0).length > (text.length > 0 ? 0 : Math.min(1, quoted.length)))
@@ -144,7 +144,7 @@ export const VERBS = {
       const workspace = plainName(trailing?.name.text ?? "");
       // As for a lock, only the roots' workspaces can tell which reading is meant.
       const shorter = WORKSPACE_NAME.test(workspace) ? reasonIn(trailing?.before) : undefined;
-      return { ...scope, until, reason, otherReading: shorter ? { workspace, reason: shorter } : undefined };
+      return { ...scope, ...end, reason, otherReading: shorter ? { workspace, reason: shorter } : undefined };
     },
   }),
   unfreeze: verb({

@@ -5,9 +5,7 @@ import { quorumsAwaiting } from "../../runs/approvals-needed.ts";
 import { isApproved, whyNotApprover } from "../../runs/approvals.ts";
 import { isApprovable } from "../../runs/blockers.ts";
 import { acknowledgementOf } from "../../runs/drift-record.ts";
-import { wasApprovedBeforeFreeze } from "../../runs/freezes.ts";
 import type { RootView } from "../../runs/policy-context.ts";
-import { currentApprovals } from "../../runs/root.ts";
 import type { Run } from "../../runs/run.ts";
 import { GIT_WAIT_MS } from "../../store/questions.ts";
 import { latestRunsOf, unfinishedRuns } from "../../store/run-lists.ts";
@@ -62,10 +60,8 @@ async function homeOf(
   const needsViewer = (view: RootView) =>
     isApprovable(view) &&
     (quorumsAwaiting(view, user, groups).length > 0 ||
-      // It was sent back with all its approvals, and any approver can start it again.
-      (isApproved(view, groups) &&
-        !whyNotApprover(view, user, groups) &&
-        (wasApprovedBeforeFreeze(view) || !currentApprovals(view.root).some(({ by }) => by === user))));
+      // It has all its approvals, and any approver can start it.
+      (isApproved(view, groups) && !whyNotApprover(view, user, groups)));
   const records = (await Promise.all(repos.map((repo) => recordsOf(store, repo.id)))).flatMap((ofRepo) =>
     ofRepo.toSorted((a, b) => a.dir.localeCompare(b.dir)),
   );

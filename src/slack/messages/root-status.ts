@@ -115,8 +115,10 @@ function nextStep(view: RootView, blockers: Blocker[]): Phrase | undefined {
         ? say`Reviewing the plan. This card will update.`
         : say`This card will update when the plan is ready.`;
     case "awaiting approval":
-      if (blockers.length === 0) return say`Read the diff in the thread, then approve or reject.`;
-      return joined(blockers.map(wayPast), " ");
+      if (blockers.length > 0) return joined(blockers.map(wayPast), " ");
+      return isApproved(view, policy.groups) && blockersAtApply(view).length === 0
+        ? say`It has the approvals that it needs, so one more press of Approve applies it.`
+        : say`Read the diff in the thread, then approve or reject.`;
     case "waiting for lock":
       return queueLine(view);
     case "applying":
