@@ -144,16 +144,29 @@ function spellingsOf(secret: string): string[] {
   if (secret.length < SHORTEST_SECRET) return [];
   const bytes = Buffer.from(secret);
   const quoted = JSON.stringify(secret).slice(1, -1);
+  const inJson = quoted.replaceAll(/[<>&]/g, (character) => `\\u00${character.charCodeAt(0).toString(16)}`);
   return [
     onOneLine(secret).trim(),
     quoted,
     quoted.replaceAll(/[$%]\{/g, (opening) => opening.charAt(0) + opening),
-    quoted.replaceAll(/[<>&]/g, (character) => `\\u00${character.charCodeAt(0).toString(16)}`),
+    inJson,
+    // A string of JSON that is itself shown in quotes.
+    ...[quoted, inJson].map((spelling) => JSON.stringify(spelling).slice(1, -1)),
     goQuoted(secret),
     encodeURIComponent(bytes.toString()),
     bytes.toString("base64"),
+    ...withinBase64(bytes),
     ...secret.split("\n").map((line) => line.trim()),
   ].filter((spelling) => spelling.length >= SHORTEST_SECRET);
+}
+
+/** Inside a longer text, such as user data, the spelling depends on where in a group of three bytes it starts. */
+function withinBase64(bytes: Buffer): string[] {
+  return [0, 1, 2].map((offset) =>
+    Buffer.concat([Buffer.alloc(offset), bytes])
+      .toString("base64")
+      .slice(Math.ceil((offset * 4) / 3), Math.floor(((offset + bytes.length) * 4) / 3)),
+  );
 }
 
 /** A diff quotes strings with Go's `%q`, which escapes more than JSON does. */
