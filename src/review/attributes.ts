@@ -24,6 +24,8 @@ const LONGEST_SHOWN = { text: 40, structure: 110, path: 70 };
 /** Shorter texts, such as 1 and on, equal a secret by chance. */
 const SHORTEST_COPY = 4;
 const DEEPEST = 20;
+/** A text with more changed lines than this is one change. */
+const MOST_LINES = 40;
 
 /** Attributes that only repeat another. */
 const MIRRORS = new Map([
@@ -103,26 +105,38 @@ export class AttributeReader {
         ...((!isAbsent(is) || hasMark(after.unknown)) && { after: shown(after) }),
       },
     ];
+    const hidden = () => whole(({ unknown }) => (unknown === true ? UNKNOWN : MASK));
     // What is secret on one side says much about the other.
-    if (this.#hides(before) || this.#hides(after))
-      return whole(({ unknown }) => (unknown === true ? UNKNOWN : MASK));
+    if (this.#hides(before) || this.#hides(after)) return hidden();
     if (after.unknown === true) return [{ ...at, after: UNKNOWN }];
     const both = (test: (value: unknown) => boolean) =>
       at.steps.length < DEEPEST && [was, is].every((value) => isAbsent(value) || test(value));
 
     if (both(Array.isArray) && !isObject(after.unknown)) return this.#items(before, after, at);
     if (both(isObject)) return this.#within(before, after, at);
+    if (hasMark(before.sensitive) || hasMark(after.sensitive)) return hidden();
     if (typeof was === "string" && typeof is === "string") {
       const [from, to] = [documentIn(was), documentIn(is)];
-      const [fromLines, toLines] = [was.split("\n"), is.split("\n")];
-      const inner =
-        from && to
-          ? this.#compare({ value: from }, { value: to }, at)
-          : fromLines.length + toLines.length > 2 &&
-            this.#items({ value: fromLines }, { value: toLines }, at);
-      if (inner) return inner.length > 0 ? inner : [{ ...at, after: REFORMATTED }];
+      if (from && to) {
+        const inner = this.#compare({ value: from }, { value: to }, at);
+        return inner.length > 0 ? inner : [{ ...at, after: REFORMATTED }];
+      }
+      if (was.includes("\n") || is.includes("\n")) return this.#lines(was, is, at);
     }
     return whole((side) => this.#shown(side));
+  }
+
+  /** Lines that change places are no mere reordering: in YAML, they may be two settings that swap values. */
+  #lines(was: string, is: string, at: Found): Difference[] {
+    const linesOf = (whole: string) => whole.split("\n").map((text) => ({ text }));
+    const { olds, news, removed, added, isReordered } = matched(linesOf(was), linesOf(is));
+    const texts = (lines: Item[]) => lines.map(({ text }) => text);
+    if (!isReordered && removed.length + added.length <= MOST_LINES)
+      return this.#items({ value: texts(removed) }, { value: texts(added) }, at);
+    const [before, after] = [olds, news].map((lines) =>
+      lines.length > 0 ? this.#shown({ value: texts(lines).join("\n") }) : undefined,
+    );
+    return [{ ...at, before, after }];
   }
 
   /** The plan does not tell a list from a set, so items are matched by their values. */
@@ -133,26 +147,29 @@ export class AttributeReader {
         const text = stringifyJson(withoutAbsent(item.value));
         return { ...item, index: Number(key), text: hasMark(item.unknown) ? `?${text}` : text };
       });
-    const [olds, news] = [itemsOf(before), itemsOf(after)];
-    const [removed, added] = [lacking(olds, news), lacking(news, olds)];
-    if (removed.length + added.length === 0)
-      return olds.some(({ text }, index) => text !== news[index]?.text) ? [{ ...at, after: REORDERED }] : [];
-    const isEdit = removed.length === added.length;
+    const { removed, added, isReordered } = matched(itemsOf(before), itemsOf(after));
+    const changed = [...removed, ...added];
     // In a set, an item's mark may be at another place on the other side.
-    const hidesAll = [...removed, ...added].some((item) => this.#hides(item));
-    if (isEdit && !hidesAll)
-      return added.flatMap((item, place) => {
-        const isIndexed = news.length > 1 && isObject(item.value);
-        const named = isIndexed ? [...at.named, item.index] : at.named;
-        return this.#compare(removed[place]!, item, { steps: [...at.steps, item.index], named });
-      });
-    const marked = [...removed, ...added].map(({ sensitive }) => sensitive).filter(hasMark);
-    const sensitive = hidesAll || union(marked);
-    const shown = (item: Marked) => this.#shown({ ...item, sensitive });
-    return [
-      ...added.map((item) => ({ ...at, after: shown(item) })),
-      ...removed.map((item) => ({ ...at, before: shown(item) })),
-    ];
+    const hidesAll = changed.some((item) => this.#hides(item));
+    const sensitive = hidesAll || union(changed.map((item) => item.sensitive).filter(hasMark));
+    const isIndexed = keysOf(after.value).length > 1;
+    const differences =
+      removed.length === added.length && !hidesAll
+        ? added.flatMap((item, place) =>
+            this.#compare(
+              { ...removed[place]!, sensitive },
+              { ...item, sensitive },
+              {
+                steps: [...at.steps, item.index],
+                named: isIndexed && isObject(item.value) ? [...at.named, item.index] : at.named,
+              },
+            ),
+          )
+        : [
+            ...added.map((item) => ({ ...at, after: this.#shown({ ...item, sensitive }) })),
+            ...removed.map((item) => ({ ...at, before: this.#shown({ ...item, sensitive }) })),
+          ];
+    return isReordered ? [...differences, { ...at, after: REORDERED }] : differences;
   }
 
   /** A copy of a sensitive value can lose its mark. */
@@ -180,7 +197,10 @@ export class AttributeReader {
     const inner = (key: string) => this.#literal(part(marked, key), depth + 1);
     if (Array.isArray(value)) return `[${keysOf(value).map(inner).join(", ")}]`;
     const set = Object.keys(value).filter((key) => !isAbsent(value[key]));
-    return `{${set.map((key) => `${pathText([key])} = ${inner(key)}`).join(", ")}}`;
+    const fields = set.map((key) => `${pathText([key])} = ${inner(key)}`);
+    // The end is cut off, and a description should not take the place of a port.
+    const isLong = (field: string) => Number(field.length > LONGEST_SHOWN.text);
+    return `{${fields.toSorted((a, b) => isLong(a) - isLong(b)).join(", ")}}`;
   }
 }
 
@@ -217,8 +237,27 @@ function withoutAbsent(value: unknown): unknown {
   return Object.fromEntries(keys.toSorted().map((key) => [key, withoutAbsent(value[key])]));
 }
 
+interface Item {
+  text: string;
+}
+
+/** `olds` and `news` are the two lists without what both start and end with. */
+function matched<T extends Item>(before: T[], after: T[]) {
+  const shorter = Math.min(before.length, after.length);
+  let [start, end] = [0, 0];
+  while (start < shorter && before[start]!.text === after[start]!.text) start++;
+  while (start + end < shorter && before.at(-1 - end)!.text === after.at(-1 - end)!.text) end++;
+  const [olds, news] = [before.slice(start, before.length - end), after.slice(start, after.length - end)];
+  const [removed, added] = [lacking(olds, news), lacking(news, olds)];
+  const changed = new Set([...removed, ...added]);
+  const kept = (items: T[]) => items.filter((item) => !changed.has(item));
+  const order = kept(news);
+  const isReordered = kept(olds).some(({ text }, place) => text !== order[place]?.text);
+  return { olds, news, removed, added, isReordered };
+}
+
 /** The items that `others` has no equal for, counting each once. */
-function lacking<T extends { text: string }>(items: T[], others: T[]): T[] {
+function lacking<T extends Item>(items: T[], others: T[]): T[] {
   const left = new Map<string, number>();
   for (const { text } of others) left.set(text, (left.get(text) ?? 0) + 1);
   return items.filter(({ text }) => {
@@ -254,11 +293,13 @@ export function maskAttribute(attribute: AttributeChange, redactor: Redactor): A
   };
   const [before, after] = [attribute.before, attribute.after].map((value) => value && masked(value));
   const shared = before && after ? sharedStart(before, after) : 0;
+  const onlyQuotesDiffer = before === `"${after}"` || after === `"${before}"`;
+  const shown = (value: string) => (onlyQuotesDiffer ? cut(value, LONGEST_SHOWN.text) : short(value, shared));
   return {
     ...attribute,
     path: maskPath(attribute.path, redactor),
-    ...(before && { before: short(before, shared) }),
-    ...(after && { after: short(after, shared) }),
+    ...(before && { before: shown(before) }),
+    ...(after && { after: shown(after) }),
   };
 }
 

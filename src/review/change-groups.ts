@@ -1,10 +1,9 @@
 import { z } from "zod";
-import { stringifyJson } from "../support/json.ts";
 import { blockAddress, stepsOf } from "./address.ts";
 import { type AttributeChange, attributeChangeSchema, AttributeReader, UNKNOWN } from "./attributes.ts";
 import { type Action, actionSchema, type Change, listChanges } from "./changes.ts";
 import type { Configuration } from "./configuration.ts";
-import { groupBy } from "./groups.ts";
+import { append, groupBy } from "./groups.ts";
 import type { ResourceChange } from "./plan-json.ts";
 import { child, hasMark, keysOf, marksAt } from "./values.ts";
 
@@ -36,7 +35,7 @@ export const MOST_DANGEROUS_FIRST: Action[] = [
   "move",
 ];
 
-const VARIOUS = "(various)";
+export const VARIOUS = "(various)";
 const MOST_ATTRIBUTES = 12;
 /** More values than this for one attribute are each resource's own, such as its name. */
 const MOST_VARIANTS = 5;
@@ -115,9 +114,13 @@ function telling(
 function noteOddSettings(siblings: Member[], reader: AttributeReader): void {
   if (siblings.length <= ODDS) return;
   for (const name of new Set(siblings.flatMap(({ resource }) => keysOf(resource.change.after)))) {
-    const byValue = groupBy(siblings, ({ resource: { change } }) =>
-      hasMark(marksAt(change.after_sensitive, [name])) ? "" : stringifyJson(child(change.after, name)),
-    );
+    const byValue = new Map<string, Member[]>();
+    for (const member of siblings) {
+      const { after, after_sensitive } = member.resource.change;
+      const isHidden = hasMark(marksAt(after_sensitive, [name]));
+      append(byValue, isHidden ? "" : JSON.stringify(child(after, name) ?? null), member);
+      if (byValue.size > MOST_VARIANTS + 1) break;
+    }
     const [usual = [], ...others] = [...byValue.values()].toSorted((a, b) => b.length - a.length);
     if (others.length > MOST_VARIANTS || (siblings.length - usual.length) * ODDS > usual.length) continue;
     for (const odd of others.flat()) odd.attributes.push(reader.settingOf(odd.resource.change, name));

@@ -6,10 +6,11 @@ import type { Finding } from "./findings.ts";
 import { append, groupBy } from "./groups.ts";
 import type { ResourceChange } from "./plan-json.ts";
 import { shiftedItems, type Slot } from "./shifts/items.ts";
+import { child, textsIn } from "./values.ts";
 
 /** Objects that a plan destroys, replaces or forgets for one reason. */
 export const lossSchema = z.object({
-  fate: z.enum(["destroyed", "replaced", "overwritten", "forgotten", "left behind"]),
+  fate: z.enum(["destroyed", "replaced", "restored", "overwritten", "forgotten", "left behind"]),
   count: z.number(),
   addresses: z.array(z.string()),
   holdsData: z.boolean(),
@@ -40,6 +41,25 @@ const DESTROY_REASONS = new Map([
 
 /** They come back empty too, though that is seldom worth a `data-loss` finding. */
 const HAS_CONTENTS = /_(?:queue|log_group|stream|repository|subscription)$/;
+/** With one of these, the new object does not start empty. */
+const SOURCES = [
+  "snapshot_id",
+  "snapshot_identifier",
+  "snapshot_name",
+  "snapshot_arns",
+  "snapshot",
+  "replicate_source_db",
+  "restore_to_point_in_time",
+  "restore_source_name",
+  "restore_backup_context",
+  "s3_import",
+  "clone",
+  "master_instance_name",
+  "source_disk",
+  "source_resource_id",
+  "source_server_id",
+  "creation_source_database_id",
+];
 const LONGEST_NAME = 200;
 
 /** What holds data comes first, and then the smaller losses, which the larger would hide. */
@@ -91,7 +111,7 @@ export function listLosses(
 
   const described = Array.from(lost, (resource) => ({
     address: resource.address,
-    loss: { ...fateOf(resource), holdsData: holdsData(resource) && destroys(resource) },
+    loss: { ...fateOf(resource, holdsData(resource)), holdsData: holdsData(resource) && destroys(resource) },
   }));
   for (const like of groupBy(described, ({ loss }) => JSON.stringify(loss)).values())
     losses.push({ ...like[0]!.loss, count: like.length, addresses: like.map(({ address }) => address) });
@@ -101,12 +121,14 @@ export function listLosses(
   );
 }
 
-function fateOf(resource: ResourceChange): Pick<Loss, "fate" | "forcedBy" | "because"> {
+function fateOf(resource: ResourceChange, holdsData: boolean): Pick<Loss, "fate" | "forcedBy" | "because"> {
   const reason = resource.action_reason ?? "";
   if (actionOf(resource) === "replace") {
     const forcedBy = forcingPaths(resource);
     const because = forcedBy.length > 0 ? undefined : REPLACE_REASONS.get(reason);
-    return { fate: destroys(resource) ? "replaced" : "left behind", forcedBy, because };
+    if (!destroys(resource)) return { fate: "left behind", forcedBy, because };
+    const hasSource = SOURCES.some((name) => textsIn(child(resource.change.after, name)).length > 0);
+    return { fate: holdsData && hasSource ? "restored" : "replaced", forcedBy, because };
   }
   if (!destroys(resource)) return { fate: "forgotten", forcedBy: [] };
   const because = resource.deposed

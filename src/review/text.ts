@@ -8,7 +8,7 @@ import { describeGroup, describeLoss, describeRisks, wordsAsText } from "./wordi
 
 const MOST_PER_ACTION = 50;
 
-/** A review for the terminal: the counts, what is lost and why, the risks, then what changes. */
+/** A review for the terminal: the counts, what is lost and why, the risks, the findings, then what changes. */
 export function reviewText({
   counts,
   changes,
@@ -32,13 +32,13 @@ export function reviewText({
     unchanged ? "No changes." : summary(counts),
     ...warnings.map((warning) => `Warning: ${warning}`),
     section("Lost", capped(losses.map((loss) => wordsAsText(describeLoss(loss))))),
-    ...findings.map(findingText),
     section(
       "Risks",
       capped(
         describeRisks(risks).map(({ kind, names, message }) => `[${kind}] ${wordsAsText(names)}: ${message}`),
       ),
     ),
+    ...findings.map(findingText),
     section("Resources", resources),
     section("Outputs", capped(outputs.map(({ name, action }) => `${action.padEnd(8)}${name}`))),
     section(

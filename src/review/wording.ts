@@ -47,6 +47,7 @@ export function describeLoss(loss: Loss, tense: "future" | "past" = "future"): W
   const happens = {
     destroyed: `destroyed${holdsData ? `, with ${its} contents` : ""}`,
     replaced: `destroyed and made again${holdsData ? ", empty" : ""}`,
+    restored: `destroyed, with ${its} contents, and made again from a snapshot or another source`,
     overwritten: `destroyed, and ${its} settings ${past ? "went" : "go"} to ${one ? "a neighbour" : "neighbours"}`,
     forgotten: "no longer managed, but not destroyed",
     "left behind": `made again, with the old ${one ? "object" : "objects"} left unmanaged`,

@@ -50,6 +50,15 @@ export function typed(text: string): Phrase {
     .flatMap((piece, index) => (index % 2 === 1 ? person(piece) : piece || []));
 }
 
+/** What is in backticks, or else a word that could begin or end bold, italic or struck text. */
+const MARKED = /`([^`]+)`|((?<!\S)(?:[^\s`]*?(?:[*~]|(?<![\p{L}\p{N}])_|_(?![\p{L}\p{N}]))|`)\S*)/gu;
+
+/** Slack has no escape for its marks of style, but reads none inside code. */
+export function inert(part: PhrasePart): Phrase {
+  if (typeof part !== "string") return [part];
+  return part.split(MARKED).flatMap((piece, at) => (!piece ? [] : at % 3 === 0 ? piece : code(piece)));
+}
+
 /** Names the first few, and counts the rest. */
 export function listOf(parts: (PhrasePart | Phrase)[], most = 10): Phrase {
   const named = parts.slice(0, most).flatMap((part, index) => (index === 0 ? [part] : [", ", part]).flat());

@@ -1,10 +1,11 @@
 import { cut } from "../review/attributes.ts";
-import { type ChangeGroup, MOST_DANGEROUS_FIRST } from "../review/change-groups.ts";
+import { type ChangeGroup, MOST_DANGEROUS_FIRST, VARIOUS } from "../review/change-groups.ts";
 import type { Action } from "../review/changes.ts";
 import type { Loss } from "../review/losses.ts";
 import type { Review } from "../review/review.ts";
 import { describeGroup, isLosing, LONGEST_ADDRESS, MOST_NAMED } from "../review/wording.ts";
 import { hashOf } from "../support/hash.ts";
+import { MASK } from "../support/redact.ts";
 import { counted } from "./phrase.ts";
 import type { Plan } from "./plan.ts";
 
@@ -63,8 +64,19 @@ function chooseGroups(groups: ChangeGroup[], room: number): ChangeGroup[] {
   const place = (list: string) => taken.set(list, (taken.get(list) ?? 0) + 1).get(list) ?? 0;
   return groups.filter((group) => {
     const own = place(`${group.action} ${group.standsOut}`);
-    return isPinned(group) ? own <= room : place("others") <= Math.ceil(room / 4) || own === 1;
+    if (isPinned(group)) return own <= room;
+    if (group.action === "update") return own <= Math.ceil(room / 2);
+    return place("others") <= Math.ceil(room / 4) || own === 1;
   });
+}
+
+/** Whether two plans with these groups could still set different values. */
+export function hidesValues({ groups = [] }: Plan): boolean {
+  return groups.some(
+    ({ action, attributes }) =>
+      action === "create" ||
+      attributes.some(({ after = "" }) => [MASK, VARIOUS].some((sign) => after.includes(sign))),
+  );
 }
 
 /** A plan of version 0.1 has only its first addresses. */

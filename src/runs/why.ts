@@ -2,7 +2,7 @@
 import { z } from "zod";
 import { groupBy } from "../review/groups.ts";
 import { rootLabel, type RootName } from "./names.ts";
-import { bold, code, counted, listOf, say, typed, type Phrase } from "./phrase.ts";
+import { bold, code, counted, inert, listOf, say, typed, type Phrase } from "./phrase.ts";
 
 export const LONGEST_REASON = 500;
 export const COMMITS_SHOWN = 3;
@@ -88,13 +88,4 @@ function credits(known: (Why & { root: RootName })[]): Phrase {
 
 function quoted(text: string): Phrase {
   return say`“${inert(text)}”`;
-}
-
-/** What is in backticks, or else a word that could begin or end bold, italic or struck text. */
-const MARKED = /`([^`]+)`|((?<!\S)(?:[^\s`]*?(?:[*~]|(?<![\p{L}\p{N}])_|_(?![\p{L}\p{N}]))|`)\S*)/gu;
-
-/** Slack has no escape for its marks of style, but reads none inside code. */
-function inert(part: Phrase[number]): Phrase {
-  if (typeof part !== "string") return [part];
-  return part.split(MARKED).flatMap((piece, at) => (!piece ? [] : at % 3 === 0 ? piece : code(piece)));
 }

@@ -24,7 +24,8 @@ const dropped = destroyed("aws_s3_bucket.old", {}, { action_reason: "delete_beca
 function planOf(entries) {
   const redactor = new Redactor();
   const review = maskReview(reviewOf(entries), redactor);
-  return planSchema.parse({ ...planWith([]), ...summarise(review, scrubDetail(review, "", [], redactor)) });
+  const summary = summarise(review, scrubDetail(review, "", [], redactor));
+  return planSchema.parse({ ...planWith([]), ...summary, fingerprint: review.fingerprint });
 }
 
 /** Throws where Slack would refuse the card. */
@@ -52,6 +53,7 @@ test("the card, the comment and the terminal say the same, in the same order", (
     "update  80 × aws_cloudwatch_log_group: tags.team a → b\n",
   ];
   for (const text of texts) expect(text.replaceAll("`", "")).toMatch(new RegExp(inOrder.join(".*"), "s"));
+  for (const text of [texts[0], texts[2]]) expect(text).toMatch(/public-access.*data-loss/s);
   expect(texts[0].split("\n").length).toBeLessThan(15);
   expect(buttonsOf(card)[0].confirm.text.text).toContain("It has 1 risk.");
 });
@@ -75,12 +77,35 @@ test("among a thousand unlike changes, the odd one, the destroy and the risk kee
   expect(text).toContain("- destroy aws_s3_bucket.old");
   const shown = text.match(/^~ update/gm).length;
   expect(text).toContain(`… and ${1001 - shown} more to update`);
-  expect(text.split("\n").length).toBeLessThan(30);
+  expect(text.split("\n").length).toBeLessThan(50);
 });
 
 test("more risks than a plan stores are counted truly", () => {
   const text = textOf(cardOf(planOf(times(80, (n) => exposed(`db${n}`)))));
   expect(text).toMatch(/🚨 80 risks, all listed in the thread\npublic-access .*db2 and others: /);
+});
+
+test("the wildcards in a risk do not make bold text", () => {
+  const Statement = [{ Effect: "Allow", Action: ["s3:*", "ec2:*", "rds:*"], Resource: "*" }];
+  const plan = planOf([created("aws_iam_policy.a", { policy: JSON.stringify({ Statement }) })]);
+  for (const card of [cardOf(plan), cardOf(plan, plan)]) expect(textOf(card)).toMatch(/s3:\*.* ec2:\*/);
+});
+
+test("new resources do not take the lines of unlike updates, nor these theirs", () => {
+  const entries = [
+    ...times(15, (n) => updated(`type${n}.a`, { n: 1 }, { n: 2 })),
+    ...times(5, (n) => created(`new${n}.a`)),
+  ];
+  expect(textOf(cardOf(planOf(entries))).match(/^(~ update|\+ create)/gm)).toHaveLength(20);
+});
+
+test("roots are not called the same in values that the card does not show", () => {
+  const sized = (size) => planOf([created("aws_instance.web", { size })]);
+  const hidden = (v) => planOf([entry("a.b", ["update"], { after: { v }, after_sensitive: { v: true } })]);
+  for (const make of [sized, hidden])
+    expect(textOf(cardOf(make("small"), make("huge")))).toContain(
+      "r0, r1. Values that are not shown may differ.",
+    );
 });
 
 test("markup in a value stays text", () => {

@@ -41,10 +41,30 @@ describe("an update's attributes", () => {
     [{ policy: policy("s3:Get") }, { policy: policy("*") }, "policy.Statement[1].Action s3:Get → *"],
     [{ policy: policy("s3:Get") }, { policy: policy("s3:Get", 2) }, "policy (formatting only)"],
     [{ yaml: "a: 1\nb: 2\n" }, { yaml: "a: 1\nb: 3\n" }, 'yaml "b: 2" → "b: 3"'],
+    [{ cidrs: ["b", "c"] }, { cidrs: ["c", "b", "d"] }, "cidrs + d; cidrs (reordered)"],
+    [{ ports: [1, 2, 1] }, { ports: [2, 1] }, "ports − 1"],
+    [
+      { yaml: "a:\n on: 1\nb:\n on: 0\n" },
+      { yaml: "a:\n on: 0\nb:\n on: 1\n" },
+      String.raw`yaml " on: 1\nb:\n on: 0" → " on: 0\nb:\n on: 1"`,
+    ],
+    [{ n: "1" }, { n: 1 }, 'n "1" → 1'],
+    [
+      { rule: [] },
+      { rule: [{ description: "why ".repeat(30), port: 5432 }] },
+      `rule + {port = 5432, description = "${"why ".repeat(20)}…`,
+    ],
     [{ image: image("1.0") }, { image: image("1.1") }, "image …cme/api:1.0 → …cme/api:1.1"],
     [{ name: "a" }, { name: "a\u202Eb" }, 'name a → "a\\u202eb"'],
   ])("%j to %j", (before, after, expected) => {
     expect(edit(before, after)).toBe(expected);
+  });
+
+  test("a text that is rewritten is one change, and not one for each line", () => {
+    const text = (word) => times(1000, (n) => `${word} ${n}`).join("\n");
+    expect(edit({ v: text("old") }, { v: text("new") })).toMatch(
+      /^v \(long value \w+\) → \(long value \w+\)$/,
+    );
   });
 
   test("what is unknown is not shown as removed, and what is only computed is left out", () => {
@@ -73,6 +93,18 @@ describe("secrets", () => {
       { v: [{ k: "p2" }, { k: "p3" }] },
       { after_sensitive: { v: [{ k: true }, { k: true }] } },
     ],
+    [
+      "in a set whose items change places",
+      { v: [{ k: "p1" }, { k: "x" }] },
+      { v: [{ k: "y" }, { k: "p2" }] },
+      { before_sensitive: { v: [{ k: true }, {}] } },
+    ],
+    [
+      "in a value that changes its type",
+      { v: "p1" },
+      { v: { k: "p1" } },
+      { after_sensitive: { v: { k: true } } },
+    ],
     ["in a short copy", { v: "p1p1", copy: "p1p1" }, { v: "p2p2", copy: "p2p2" }, both({ v: true })],
   ])("a value %s is hidden", (_case, before, after, marks) => {
     const { groups } = masked(reviewOf([updated("a.b", before, after, marks)]));
@@ -94,6 +126,18 @@ describe("secrets", () => {
       expect(shown).toMatch(/^v/);
       expect(shown).not.toMatch(/hunter|words|shows/);
     }
+  });
+
+  test.each(["", "a", "ab"])("a known secret is hidden after %j in base64", (start) => {
+    const encoded = (text) => Buffer.from(`${start}${text} more`).toString("base64");
+    const shown = edit({ v: encoded("old") }, { v: encoded(SECRET) }, {}, [SECRET]);
+    // Only the characters that it shares with its neighbours are left.
+    expect(shown).toMatch(/→ "\w{0,3}\(sensitive\)[\w=]{1,12}"$/);
+  });
+
+  test("a known secret with quotes is hidden in a new string of JSON", () => {
+    const v = String.raw`{"k":"hunter\"2\u003cx"}`;
+    expect(edit({}, { v }, {}, ['hunter"2<x'])).toBe(String.raw`v + "{\"k\":\"(sensitive)\"}"`);
   });
 
   test("a short field of a secret that is JSON is hidden", () => {
@@ -152,6 +196,10 @@ describe("losses", () => {
     [
       [replaced("aws_db_instance.a", null, { replace_paths: [["engine"]] })],
       "aws_db_instance.a is destroyed and made again, empty: a change to engine forces it.",
+    ],
+    [
+      [replaced("aws_ebs_volume.a", null, { after: { snapshot_id: "snap-1" } })],
+      "aws_ebs_volume.a is destroyed, with its contents, and made again from a snapshot or another source.",
     ],
     [[replaced("a.b", "replace_because_tainted")], "a.b is destroyed and made again: it is tainted."],
     [

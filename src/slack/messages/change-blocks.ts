@@ -1,5 +1,5 @@
 import { describeLoss, describeRisks, MOST_NAMED } from "../../review/wording.ts";
-import { bold, counted, say, type Phrase } from "../../runs/phrase.ts";
+import { bold, counted, inert, say, type Phrase } from "../../runs/phrase.ts";
 import { describeCounts, type Plan } from "../../runs/plan.ts";
 import { changeLines } from "../../runs/shown-changes.ts";
 import { context, preformatted, section, sections, type Blocks } from "./blocks.ts";
@@ -12,7 +12,7 @@ export function lossPhrases({ losses = [] }: Plan, tense: Tense): Phrase[] {
 
 export function riskPhrases({ risks = [], riskCount }: Plan): Phrase[] {
   return describeRisks(risks, risks.length === riskCount).map(
-    ({ kind, names, message }) => say`${bold(kind)} ${names}: ${message}`,
+    ({ kind, names, message }) => say`${bold(kind)} ${names}: ${inert(message)}`,
   );
 }
 

@@ -2,7 +2,7 @@ import { groupBy } from "../../review/groups.ts";
 import { bold, counted, listOf, plainText, say, type Phrase } from "../../runs/phrase.ts";
 import type { Plan } from "../../runs/plan.ts";
 import { removesAny, type RunRoot } from "../../runs/root.ts";
-import { changeLines } from "../../runs/shown-changes.ts";
+import { changeLines, hidesValues } from "../../runs/shown-changes.ts";
 import { isFinal, isPlanning } from "../../runs/transitions.ts";
 import { context, preformatted, section, sections, type Blocks } from "./blocks.ts";
 import { lossPhrases, riskPhrases } from "./change-blocks.ts";
@@ -72,6 +72,11 @@ function saidOnce(
   ]);
 }
 
+function caveat(set: Changing[]): string {
+  const areEqual = new Set(set.map(({ plan }) => plan.fingerprint)).size === 1;
+  return !areEqual && hidesValues(set[0]!.plan) ? ". Values that are not shown may differ." : "";
+}
+
 /** What is dangerous comes first, then what most roots do, then the exceptions to that. */
 function changesByRoots(changing: Changing[], room: number): Blocks {
   const grouped = changing.filter(({ plan }) => plan.groupsDigest !== undefined);
@@ -92,7 +97,7 @@ function changesByRoots(changing: Changing[], room: number): Blocks {
         section(
           set.length === 1
             ? say`${bold("Changes")} in ${namesOf(set)}`
-            : say`${bold(`The same changes in ${set.length} roots`)}: ${namesOf(set)}`,
+            : say`${bold(`The same changes in ${set.length} roots`)}: ${namesOf(set)}${caveat(set)}`,
         ),
         preformatted(changeLines(set[0]!.plan, sets.length === 1 ? room : Math.ceil(room / 2)).join("\n")),
       ]),
