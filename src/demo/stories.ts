@@ -1,3 +1,5 @@
+import { DEMO_POLICY_ID } from "../review/risks/demo.ts";
+
 export interface Story {
   title: string;
   about: string;
@@ -53,7 +55,7 @@ resource "terraform_data" "database" {
 `;
 }
 
-/** The policy is a real IAM document, and is judged as one wherever `terraform_data` holds it. */
+/** With its Id, the policy is judged as that of an `aws_iam_policy` would be. */
 function jobs(team: string, actions: string, resources: string): string {
   return `resource "terraform_data" "log_group" {
   for_each = toset([for number in range(1, 41) : "worker-\${number}"])
@@ -64,6 +66,7 @@ function jobs(team: string, actions: string, resources: string): string {
 resource "terraform_data" "deploy_policy" {
   input = jsonencode({
     Version   = "2012-10-17"
+    Id        = "${DEMO_POLICY_ID}"
     Statement = [{ Effect = "Allow", Action = "${actions}", Resource = "${resources}" }]
   })
 }

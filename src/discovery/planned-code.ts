@@ -154,6 +154,9 @@ class PlannedCode {
         mark,
         isIdentifier(type, name) ? UNKNOWN_NAME : COMPUTED,
       );
+    // In a module with `depends_on`, even a managed policy is looked up only at the apply.
+    if (resource.mode === "data" && type === "aws_iam_policy" && attributes.arn === UNKNOWN_NAME)
+      attributes.arn = `arn:${UNKNOWN_NAME}:iam::aws:policy/${textOf(attributes.name)}`;
     const text = lazy(() => this.#documentOf(resource));
     for (const name of resource.mode === "data" ? (DOCUMENT_TYPES.get(type) ?? []) : [])
       attributes[name] = text;

@@ -3,7 +3,14 @@ import type { ResourceChange } from "../plan-json.ts";
 import { textsAt } from "./attributes.ts";
 import type { Estate } from "./estate.ts";
 import { ingress } from "./ingress.ts";
-import { attachedPolicies, denials, identityPolicy, resourcePolicy, trustPolicy } from "./policies/checks.ts";
+import {
+  attachedPolicies,
+  denials,
+  identityDenials,
+  identityPolicy,
+  resourcePolicy,
+  trustPolicy,
+} from "./policies/checks.ts";
 import { on, ON_ACCOUNT, orOn, rule, type Rule } from "./rule.ts";
 import {
   accessLogs,
@@ -22,6 +29,7 @@ import {
   logs,
   not,
   opens,
+  opensEach,
   ownKey,
   pointInTimeRecovery,
   protects,
@@ -101,7 +109,8 @@ const COMPUTE: Rule[] = [
   rule(
     "aws_eks_access_policy_association",
     on("aws_iam_role", "principal_arn"),
-    opens(
+    opensEach(
+      "cluster_name",
       isLike("policy_arn", /\/AmazonEKSClusterAdminPolicy$/),
       "Grants admin rights in the cluster.",
       "broad-permissions",
@@ -136,6 +145,7 @@ const STORAGE: Rule[] = [
     "aws_s3_bucket",
     opens(anyOf(PUBLIC_ACL, isLike("grant.uri", EVERYONE)), PUBLIC_BUCKET),
     resourcePolicy("policy", { whenPublic: PUBLIC_BUCKET }),
+    denials("policy"),
     versioning(is("versioning.enabled")),
     accessLogs(isSet("logging")),
   ),
@@ -297,6 +307,7 @@ const PERMISSIONS: Rule[] = [
     "aws_iam_role",
     trustPolicy("assume_role_policy"),
     identityPolicy("inline_policy.policy"),
+    identityDenials("inline_policy.policy"),
     attachedPolicies("managed_policy_arns"),
   ),
   rule(
@@ -308,7 +319,7 @@ const PERMISSIONS: Rule[] = [
       `aws_iam_${identity}_policy`,
       on(`aws_iam_${identity}`, identity),
       identityPolicy("policy"),
-      denials("policy"),
+      identityDenials("policy"),
     ),
     rule(
       `aws_iam_${identity}_policy_attachment`,
@@ -335,11 +346,21 @@ const PERMISSIONS: Rule[] = [
     "aws_ssoadmin_permission_set_inline_policy",
     on("aws_ssoadmin_permission_set", "permission_set_arn"),
     identityPolicy("inline_policy"),
+    denials("inline_policy"),
   ),
   rule("aws_organizations_policy", denials("content")),
-  rule("aws_kms_key", resourcePolicy("policy", { isKey: true })),
-  rule("aws_kms_key_policy", on("aws_kms_key", "key_id"), resourcePolicy("policy", { isKey: true })),
-  rule(["aws_sqs_queue", "aws_sns_topic", "aws_secretsmanager_secret"], resourcePolicy("policy")),
+  rule("aws_kms_key", resourcePolicy("policy", { isKey: true }), denials("policy")),
+  rule(
+    "aws_kms_key_policy",
+    on("aws_kms_key", "key_id"),
+    resourcePolicy("policy", { isKey: true }),
+    denials("policy"),
+  ),
+  rule(
+    ["aws_sqs_queue", "aws_sns_topic", "aws_secretsmanager_secret"],
+    resourcePolicy("policy"),
+    denials("policy"),
+  ),
   ...Object.entries({
     aws_sqs_queue_policy: on("aws_sqs_queue", "queue_url"),
     aws_sns_topic_policy: on("aws_sns_topic", "arn"),

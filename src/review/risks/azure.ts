@@ -1,6 +1,6 @@
 import { ingress } from "./ingress.ts";
 import { AZURE_ASSIGNMENT, AZURE_DEFINITION } from "./roles.ts";
-import { on, rule, type Rule } from "./rule.ts";
+import { ANY_TYPE, on, rule, type Rule } from "./rule.ts";
 import {
   allOf,
   anyOf,
@@ -46,11 +46,11 @@ export const AZURE_RULES: Rule[] = [
     on("azurerm_network_security_group", "network_security_group_name"),
     ingress(SECURITY_RULE),
   ),
-  rule("azurerm_role_assignment", on("scope", "scope"), AZURE_ASSIGNMENT),
+  rule("azurerm_role_assignment", on("principal", "principal_id"), AZURE_ASSIGNMENT),
   rule("azurerm_role_definition", AZURE_DEFINITION),
   rule(
     "azurerm_management_lock",
-    on("azurerm_resource_group", "scope"),
+    on(ANY_TYPE, "scope"),
     protects(EXISTS, "Removes a lock against deletion."),
   ),
   rule(
@@ -104,6 +104,11 @@ export const AZURE_RULES: Rule[] = [
     everyAddress("start_ip_address", "end_ip_address"),
   ),
   rule(
+    "azurerm_postgresql_firewall_rule",
+    on("azurerm_postgresql_server", "server_name"),
+    everyAddress("start_ip_address", "end_ip_address"),
+  ),
+  rule(
     "azurerm_mysql_flexible_server_firewall_rule",
     on("azurerm_mysql_flexible_server", "server_name"),
     everyAddress("start_ip_address", "end_ip_address"),
@@ -153,16 +158,15 @@ export const AZURE_RULES: Rule[] = [
     ["azurerm_linux_virtual_machine", "azurerm_windows_virtual_machine"],
     encryption(is("encryption_at_host_enabled")),
   ),
-  rule(
-    "azurerm_backup_protected_vm",
-    on("azurerm_linux_virtual_machine", "source_vm_id"),
-    protects(EXISTS, "Turns off backups."),
-  ),
+  rule("azurerm_backup_protected_vm", on(ANY_TYPE, "source_vm_id"), protects(EXISTS, "Turns off backups.")),
   rule("azurerm_backup_policy_vm", retention("retention_daily.count", { of: "backups" })),
   rule("azurerm_log_analytics_workspace", retention("retention_in_days", { of: "logs" })),
   rule(
     "azurerm_monitor_diagnostic_setting",
-    on("any", "target_resource_id"),
-    logs(["enabled_log.category", "enabled_log.category_group"], /audit|administrative|security|allLogs/i),
+    on(ANY_TYPE, "target_resource_id"),
+    logs(["enabled_log.category", "enabled_log.category_group"], /audit|administrative|security|allLogs/i, [
+      "allLogs",
+      "audit",
+    ]),
   ),
 ];

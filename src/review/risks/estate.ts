@@ -7,7 +7,7 @@ import type { PlanJson, ResourceChange, StateModule } from "../plan-json.ts";
 import { child, valueAt } from "../values.ts";
 import { type Side, textsAt, valuesOf } from "./attributes.ts";
 import { type CodeValues, UnknownPolicies } from "./policies/unknown-policies.ts";
-import type { Target } from "./rule.ts";
+import { ANY_TYPE, type Target } from "./rule.ts";
 import { isUnknown } from "./unknown.ts";
 
 /** What other resources know a resource by. */
@@ -38,6 +38,7 @@ export class Estate {
   readonly #byType: Map<string, ResourceChange[]>;
   readonly #byAddress: Map<string, ResourceChange>;
   readonly #byHandle = new Map<string, Map<string, ResourceChange[]>>();
+  readonly #places = new Map<ResourceChange, unknown[]>();
   #departing: Map<string, ResourceChange[]> | undefined;
   #accounts: Set<string> | undefined;
 
@@ -52,7 +53,7 @@ export class Estate {
   }
 
   ofType(type: string): ResourceChange[] {
-    return this.#byType.get(type) ?? [];
+    return type === ANY_TYPE ? this.resources : (this.#byType.get(type) ?? []);
   }
 
   /** The AWS accounts that the root works in, as far as the plan shows them. */
@@ -100,17 +101,22 @@ export class Estate {
 
   /** Names repeat in other accounts, regions and projects. */
   areApart(one: ResourceChange, other: ResourceChange): boolean {
-    const differ = (read: (resource: ResourceChange) => unknown) => {
-      const [mine, theirs] = [read(one), read(other)];
-      return Boolean(mine && theirs && mine !== theirs);
-    };
-    return (
-      PLACES.some((place) => differ(({ change }) => child(change.after ?? change.before, place))) ||
-      // Before Terraform 1.2, each module has its own key for the same provider.
-      differ(({ address }) =>
+    const theirs = this.#placeOf(other);
+    return this.#placeOf(one).some((mine, index) => mine && theirs[index] && mine !== theirs[index]);
+  }
+
+  #placeOf(resource: ResourceChange): unknown[] {
+    let place = this.#places.get(resource);
+    if (!place) {
+      const { address, change } = resource;
+      place = [
+        ...PLACES.map((name) => child(change.after ?? change.before, name)),
+        // Before Terraform 1.2, each module has its own key for the same provider.
         this.#configuration.resource(stepsOf(address))?.provider_config_key?.split(":").at(-1),
-      )
-    );
+      ];
+      this.#places.set(resource, place);
+    }
+    return place;
   }
 
   #named(resource: ResourceChange, { type, attribute = "" }: Target, handle: string): ResourceChange[] {
@@ -125,7 +131,7 @@ export class Estate {
     return this.#configuration
       .references(steps, this.#configuration.resource(steps)?.expressions?.[attribute])
       .flatMap(({ address }) => this.#byAddress.get(address) ?? [])
-      .filter((owner) => owner.type === type && owner.change.actions.includes("create"));
+      .filter((owner) => [owner.type, ANY_TYPE].includes(type) && owner.change.actions.includes("create"));
   }
 
   #withHandle(type: string, handle: string): ResourceChange[] {

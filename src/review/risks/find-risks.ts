@@ -5,14 +5,14 @@ import type { SecretTest } from "../secrets.ts";
 import { isSensitive, type Side, valuesOf } from "./attributes.ts";
 import { AWS_RULES, attachmentsOf } from "./aws.ts";
 import { AZURE_RULES } from "./azure.ts";
-import { BUILT_IN_RULES } from "./built-in.ts";
+import { DEMO_RULE } from "./demo.ts";
 import { Estate } from "./estate.ts";
 import { GOOGLE_RULES } from "./google.ts";
 import type { CodeValues } from "./policies/unknown-policies.ts";
 import { type Risk, riskKindSchema } from "./risk.ts";
 import type { Check, Target, Worsening } from "./rule.ts";
 
-export const RULES = [...AWS_RULES, ...GOOGLE_RULES, ...AZURE_RULES, ...BUILT_IN_RULES];
+export const RULES = [...AWS_RULES, ...GOOGLE_RULES, ...AZURE_RULES, DEMO_RULE];
 
 const CHECKS = groupBy(
   RULES.flatMap(({ types, on, checks }) =>
@@ -142,7 +142,7 @@ function lostProtections(holder: Holder, neighbours: Neighbours, estate: Estate)
     const before = holder
       .targets("after")
       .flatMap((target) => neighbours(holder, "before", target))
-      .filter((other) => !other.on && (on || other.does("delete")))
+      .filter((other) => !other.on && ((on && !check.addsUp) || other.does("delete")))
       .flatMap((other) => other.items("before"));
     return before.length > 0 ? check.worse({ before, own: [], after: holder.items("after"), estate }) : [];
   }

@@ -20,11 +20,15 @@ import {
   protects,
   retention,
   versioning,
+  was,
 } from "./settings.ts";
 
 const EVERYONE = ["allUsers", "allAuthenticatedUsers"];
 const PUBLIC_BUCKET = "Makes the bucket public.";
 const PUBLIC_DATASET = "Makes the dataset public.";
+const OPEN_CLUSTER = "Opens the cluster's API to the internet.";
+const HAS_NETWORKS = isSet("master_authorized_networks_config");
+const ADMITS_ALL = hasAnywhere("master_authorized_networks_config.cidr_blocks.cidr_block");
 const BUCKET = on("google_storage_bucket", "bucket");
 
 /** Each of these has an `_iam_member`, an `_iam_binding` and an `_iam_policy`, which name it in this attribute. */
@@ -35,6 +39,9 @@ const WITH_IAM = {
   google_service_account: "service_account_id",
   google_storage_bucket: "bucket",
   google_bigquery_dataset: "dataset_id",
+  google_bigquery_table: "table_id",
+  google_spanner_instance: "instance",
+  google_spanner_database: "database",
   google_kms_key_ring: "key_ring_id",
   google_kms_crypto_key: "crypto_key_id",
   google_secret_manager_secret: "secret_id",
@@ -45,6 +52,7 @@ const WITH_IAM = {
   google_cloud_run_v2_service: "name",
   google_cloudfunctions_function: "cloud_function",
   google_cloudfunctions2_function: "cloud_function",
+  google_compute_instance: "instance_name",
   google_compute_image: "image",
   google_compute_snapshot: "name",
 };
@@ -71,7 +79,11 @@ export const GOOGLE_RULES: Rule[] = [
       destinations: ["target_tags", "target_service_accounts"],
     }),
   ),
-  ...["google_compute_firewall_policy", "google_compute_network_firewall_policy"].map((policy) =>
+  ...[
+    "google_compute_firewall_policy",
+    "google_compute_network_firewall_policy",
+    "google_compute_region_network_firewall_policy",
+  ].map((policy) =>
     rule(
       `${policy}_rule`,
       on(policy, "firewall_policy"),
@@ -176,18 +188,12 @@ export const GOOGLE_RULES: Rule[] = [
   ),
   rule(
     "google_container_cluster",
-    opens(
-      hasAnywhere("master_authorized_networks_config.cidr_blocks.cidr_block"),
-      "Opens the cluster's API to the internet.",
-    ),
+    opens(anyOf(ADMITS_ALL, was(not(HAS_NETWORKS))), OPEN_CLUSTER),
     keptPrivate(is("private_cluster_config.enable_private_endpoint")),
-    protects(
-      isSet("master_authorized_networks_config"),
-      "Opens the cluster's API to the internet.",
-      "public-access",
-    ),
+    protects(allOf(HAS_NETWORKS, not(ADMITS_ALL)), OPEN_CLUSTER, "public-access"),
     ownKey(is("database_encryption.state", "ENCRYPTED")),
   ),
+  rule("google_cloud_run_v2_service", opens(is("invoker_iam_disabled"), "Lets anyone call the service.")),
   rule("google_compute_disk", ownKey(isSet("disk_encryption_key"))),
   rule("google_redis_instance", encryptionInTransit(is("transit_encryption_mode", "SERVER_AUTHENTICATION"))),
   rule("google_kms_crypto_key", protects(isSet("rotation_period"), "Turns off key rotation.")),

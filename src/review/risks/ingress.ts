@@ -1,23 +1,22 @@
 import { listed } from "../findings.ts";
 import { groupBy } from "../groups.ts";
 import { allAt, textsAt } from "./attributes.ts";
+import { INTERNET, internetIn, isIpv6, isWithin, type Range } from "./networks.ts";
 import type { Check, Worsening } from "./rule.ts";
 import type { Setting } from "./settings.ts";
 import { isUnknown } from "./unknown.ts";
 
-type Range = [from: number, to: number];
-
 interface Opening {
-  /** A network, or "*" for every address of both families. */
-  source: string;
+  /** A part of the internet. */
+  source: Range;
   protocol: string;
   ports: Range;
-  /** Its ports are unknown until the apply, and are taken to be all. */
+  /** Its protocol or ports are unknown until the apply, and are taken to be all. */
   uncertain?: boolean;
 }
 
 const EVERY_PORT: Range = [0, 65_535];
-const ANY_SOURCE = /^(\*|any|internet)$/i;
+const EVERY_MACHINE = ["*", "0.0.0.0/0", "VirtualNetwork"];
 const PROTOCOLS = new Map(
   Object.entries({ "-1": "all", "*": "all", 6: "tcp", 17: "udp", 1: "icmp", 58: "icmp", icmpv6: "icmp" }),
 );
@@ -29,17 +28,11 @@ const UNKNOWN_PORT: Worsening = {
 };
 
 /** UDP 443 is HTTP/3. */
-const WEB: Opening[] = [
-  { source: "*", protocol: "tcp", ports: [80, 80] },
-  { source: "*", protocol: "tcp", ports: [443, 443] },
-  { source: "*", protocol: "udp", ports: [443, 443] },
-];
-
-/** Halves and quarters of the address space count too: no organisation has more than an IPv4 /8. */
-export function isAnywhere(source: string): boolean {
-  const bits = /\/(\d+)$/.exec(source.trim())?.[1];
-  return bits === undefined ? ANY_SOURCE.test(source) : Number(bits) <= (source.includes(":") ? 3 : 7);
-}
+const WEB = INTERNET.flatMap((source): Opening[] => [
+  { source, protocol: "tcp", ports: [80, 80] },
+  { source, protocol: "tcp", ports: [443, 443] },
+  { source, protocol: "udp", ports: [443, 443] },
+]);
 
 /** Where a type keeps the parts of a firewall rule. */
 interface Shape {
@@ -76,15 +69,12 @@ export function ingress(shape: Shape): Check<Opening & { destinations: string[] 
       allAt(reading.values, rules).flatMap((values) => {
         if (when && !when.holds({ ...reading, values })) return [];
         const isOpen = openWithout.length > 0 && textsAt(values, ...sources, ...openWithout).length === 0;
-        const anywhere = isOpen ? ["0.0.0.0/0"] : textsAt(values, ...sources).filter(isAnywhere);
+        const anywhere = (isOpen ? ["0.0.0.0/0"] : textsAt(values, ...sources)).flatMap(internetIn);
+        const machines = textsAt(values, ...destinations).filter((name) => !EVERY_MACHINE.includes(name));
         return anywhere.flatMap((source) =>
           allAt(values, services)
             .flatMap((service) => servicesIn(service, shape))
-            .map((service) => ({
-              ...service,
-              source: ANY_SOURCE.test(source) ? "*" : source,
-              destinations: textsAt(values, ...destinations).filter((name) => name !== "*"),
-            })),
+            .map((service) => ({ ...service, source, destinations: machines })),
         );
       }),
     worse({ before, after }) {
@@ -92,7 +82,7 @@ export function ingress(shape: Shape): Check<Opening & { destinations: string[] 
         const reach = opening.destinations.length > 0 ? opening.destinations : [""];
         return reach.some((name) => {
           const earlier = before.filter(
-            (was) => was.destinations.length === 0 || was.destinations.includes(name),
+            (was) => was.destinations.length === 0 || was.destinations.some((wide) => isWithin(name, wide)),
           );
           return !isCovered(opening, [...WEB, ...earlier]);
         });
@@ -120,7 +110,8 @@ function servicesIn(service: unknown, shape: Shape): Omit<Opening, "source">[] {
       : [];
   return (texts.length > 0 ? texts : ["*"]).map((text) => {
     const [, from, to = from] = /^(\d+)(?:-(\d+))?$/.exec(text.trim()) ?? [];
-    return { protocol, ports: from ? [Number(from), Number(to)] : EVERY_PORT, uncertain: isUnknown(text) };
+    const uncertain = isUnknown(text) || isUnknown(written);
+    return { protocol, ports: from ? [Number(from), Number(to)] : EVERY_PORT, uncertain };
   });
 }
 
@@ -128,14 +119,28 @@ function isCovered({ source, protocol, ports }: Opening, earlier: Opening[]): bo
   // Azure's "any protocol" on a web port is how many write a web rule.
   if (protocol === "all" && ports[0] === ports[1] && WEB.some((web) => web.ports[0] === ports[0]))
     return true;
-  const whole = source.includes(":") ? "::/0" : "0.0.0.0/0";
-  const ranges = earlier
-    .filter((was) => ["*", source, whole].includes(was.source) && ["all", protocol].includes(was.protocol))
-    .map((was) => was.ports)
-    .toSorted(([a], [b]) => a - b);
-  let next = ports[0];
-  for (const [from, to] of ranges) if (from <= next) next = Math.max(next, to + 1);
-  return next > ports[1];
+  const alike = earlier.filter((was) => ["all", protocol].includes(was.protocol));
+  // What was open can only get less where an earlier source ends.
+  const addresses = new Set([source[0], ...alike.map((was) => was.source[1] + 1)]);
+  return [...addresses]
+    .filter((address) => has(source, address))
+    .every((address) =>
+      spans(
+        alike.flatMap((was) => (has(was.source, address) ? [was.ports] : [])),
+        ports,
+      ),
+    );
+}
+
+function has([from, to]: Range, point: number): boolean {
+  return from <= point && point <= to;
+}
+
+function spans(ranges: Range[], [first, last]: Range): boolean {
+  let next = first;
+  for (const [from, to] of ranges.toSorted(([a], [b]) => a - b))
+    if (from <= next) next = Math.max(next, to + 1);
+  return next > last;
 }
 
 function describe(opened: Opening[]): Worsening {
@@ -145,7 +150,7 @@ function describe(opened: Opening[]): Worsening {
     if (from <= 1 && to === EVERY_PORT[1]) return `every ${port}`;
     return from === to ? `${port} ${from}` : `${port}s ${from}-${to}`;
   };
-  const overIpv6 = opened.every(({ source }) => source.includes(":")) ? " over IPv6" : "";
+  const overIpv6 = opened.every(({ source }) => isIpv6(source)) ? " over IPv6" : "";
   return {
     kind: "public-access",
     message: `Opens ${listed([...groupBy(opened, named).keys()])} to the internet${overIpv6}.`,

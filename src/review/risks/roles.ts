@@ -10,6 +10,8 @@ interface Binding {
   role: string;
   member: string;
   condition: string;
+  /** In Azure, the ID of what the role is for, which includes all that is below it. */
+  scope?: string;
 }
 
 const EVERYONE = ["allUsers", "allAuthenticatedUsers"];
@@ -24,6 +26,8 @@ const AZURE_ADMINS = new Map([
   ["f58310d9-a9f6-439a-9e8d-f62e7b41a168", "Role Based Access Control Administrator"],
 ]);
 
+const AZURE_ADMIN_NAME = /\b(Owner|Administrator|Cluster Admin( Role)?)$/i;
+
 /** Roles that include every other that is reported, so that a step down from them is no risk. */
 const OWNERS = ["roles/owner", "Owner"];
 
@@ -33,15 +37,32 @@ function bindingsOf(values: unknown, members: string): Binding[] {
   return textsAt(values, members).map((member) => ({ role, member, condition }));
 }
 
-function newBindings({ before, own, after }: Comparison<Binding>): Binding[] {
-  const earlier = groupBy(before, ({ member }) => member);
-  // A member that is replaced has an unknown name.
-  const gone = own.filter((was) => !after.some(({ member }) => member === was.member));
-  return after.filter(({ role, member, condition }) =>
-    (isUnknown(member) ? gone : (earlier.get(member) ?? [])).every(
-      (was) => ![role, ...OWNERS].includes(was.role) || !["", condition].includes(was.condition),
-    ),
+/** A step down is from an owner, or to reading what one could manage. */
+function includesRole(wide: string, narrow: string): boolean {
+  const managed = /^(.+)(admin|editor|owner)$/i.exec(wide)?.[1];
+  return (
+    [narrow, ...OWNERS].includes(wide) ||
+    (managed !== undefined && /^(viewer|reader)$/i.test(narrow.replace(managed, "")))
   );
+}
+
+function includesScope({ scope: wide }: Binding, { scope: narrow }: Binding): boolean {
+  return wide === undefined || `${narrow}/`.startsWith(`${wide}/`);
+}
+
+function newBindings({ before, own, after }: Comparison<Binding>): Binding[] {
+  // A member or a scope that is replaced has an unknown name.
+  const gone = own.filter((was) => !after.some(({ member }) => member === was.member));
+  return after.filter((now) => {
+    const members = now.member === "allAuthenticatedUsers" ? EVERYONE : [now.member];
+    const earlier = isUnknown(now.member) ? gone : before.filter(({ member }) => members.includes(member));
+    return !earlier.some(
+      (was) =>
+        includesRole(was.role, now.role) &&
+        ["", now.condition].includes(was.condition) &&
+        (isUnknown(now.scope) ? own.includes(was) : includesScope(was, now)),
+    );
+  });
 }
 
 function adminRoles(bindings: Binding[]): Worsening[] {
@@ -108,15 +129,18 @@ export const GOOGLE_POLICY: Check<Binding> = {
 
 export const AZURE_ASSIGNMENT: Check<Binding> = {
   subject: "Azure roles",
-  attributes: ["role_definition_name", "role_definition_id", "principal_id", "condition"],
+  attributes: ["role_definition_name", "role_definition_id", "principal_id", "condition", "scope"],
   read({ values }) {
-    const given = textsAt(values, "role_definition_name", "role_definition_id").map((text) =>
-      text.toLowerCase(),
+    const [name = "", id = ""] = ["role_definition_name", "role_definition_id"].map((path) =>
+      textsAt(values, path).join(),
     );
+    const role =
+      [...AZURE_ADMINS].find(
+        ([known, role]) => id.toLowerCase().endsWith(known) || name.toLowerCase() === role.toLowerCase(),
+      )?.[1] ?? AZURE_ADMIN_NAME.exec(name)?.input;
     const [member = UNKNOWN] = textsAt(values, "principal_id");
-    return [...AZURE_ADMINS]
-      .filter(([id, role]) => given.some((text) => text.endsWith(id) || text === role.toLowerCase()))
-      .map(([, role]) => ({ role, member, condition: textsAt(values, "condition").join() }));
+    const scope = textsAt(values, "scope").join().toLowerCase();
+    return role ? [{ role, member, scope, condition: textsAt(values, "condition").join() }] : [];
   },
   worse: (comparison) => adminRoles(newBindings(comparison)),
 };

@@ -32,6 +32,8 @@ export interface Check<Item = unknown> {
   subject: string;
   /** A protection is worse when it goes. Anything else is an opening, which is worse when it comes. */
   isProtection?: boolean;
+  /** A target has the items of all its resources, as a role has its policies. Otherwise a new one overrides. */
+  addsUp?: boolean;
   /** Dotted paths of all that it reads. They are tested against the providers' schemas. */
   attributes: string[];
   /** Those that the code is asked about when the plan does not know them. */
@@ -70,5 +72,8 @@ export function on(type: string, attribute: string): Target {
 export function orOn(type: string, attribute: string): Target {
   return { type, attribute, isAlternative: true };
 }
+
+/** The type of a target that is named by an ID, and may be a resource of any type. */
+export const ANY_TYPE = "any";
 
 export const ON_ACCOUNT: Target = { type: "account" };

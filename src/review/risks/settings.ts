@@ -1,7 +1,7 @@
 // Checks of plain settings: switches, periods and lists.
 import { listed } from "../findings.ts";
 import { allAt, textsAt } from "./attributes.ts";
-import { isAnywhere } from "./ingress.ts";
+import { isAnywhere } from "./networks.ts";
 import type { RiskKind } from "./risk.ts";
 import type { Check, Reading } from "./rule.ts";
 import { isUnknown, UNKNOWN } from "./unknown.ts";
@@ -55,6 +55,11 @@ export function not(setting: Setting): Setting {
   };
 }
 
+/** It held before the change. */
+export function was(setting: Setting): Setting {
+  return { ...setting, holds: (reading) => reading.side === "before" && setting.holds(reading) };
+}
+
 export function anyOf(...settings: Setting[]): Setting {
   return {
     attributes: settings.flatMap(({ attributes }) => attributes),
@@ -76,6 +81,16 @@ export function opens(setting: Setting, message: string, kind: RiskKind = "publi
     attributes: setting.attributes,
     read: (reading) => (setting.holds(reading) ? [true] : []),
     worse: ({ before }) => (before.length === 0 ? [{ kind, message }] : []),
+  };
+}
+
+/** Like `opens`, for each thing that the attribute names: that one is open says nothing of the next. */
+export function opensEach(path: string, setting: Setting, message: string, kind: RiskKind): Check<string> {
+  return {
+    subject: message,
+    attributes: [path, ...setting.attributes],
+    read: (reading) => (setting.holds(reading) ? [textsAt(reading.values, path).join()] : []),
+    worse: ({ before, after }) => (after.every((name) => before.includes(name)) ? [] : [{ kind, message }]),
   };
 }
 
@@ -128,7 +143,9 @@ export function retention(
       const texts = textsAt(reading.values, path);
       if (texts.some(isUnknown)) return [Infinity];
       const periods = texts.map(Number).filter((period) => period > 0);
-      return periods.length === 0 && zeroIsForever ? [Infinity] : periods;
+      // Each block, such as a rule of a backup plan, has its own period.
+      const blocks = Math.max(1, allAt(reading.values, path.split(".")[0]).length);
+      return periods.length < blocks && zeroIsForever ? [Infinity] : periods;
     },
     worse({ before, after }) {
       const [was, now] = [Math.max(0, ...before), Math.max(0, ...after)];
@@ -140,8 +157,8 @@ export function retention(
   };
 }
 
-/** A risk when a kind of log leaves the list. */
-export function logs(path: string | string[], audited = /./): Check<string> {
+/** A risk when a kind of log leaves the list. Each of `groups` has all that are audited. */
+export function logs(path: string | string[], audited = /./, groups: string[] = []): Check<string> {
   const attributes = [path].flat();
   return {
     subject: "logs",
@@ -149,7 +166,8 @@ export function logs(path: string | string[], audited = /./): Check<string> {
     attributes,
     read: ({ values }) => textsAt(values, ...attributes).filter((log) => isUnknown(log) || audited.test(log)),
     worse({ before, after }) {
-      const lost = after.includes(UNKNOWN) ? [] : [...new Set(before)].filter((log) => !after.includes(log));
+      const hasAll = [UNKNOWN, ...groups].some((group) => after.includes(group));
+      const lost = hasAll ? [] : [...new Set(before)].filter((log) => !after.includes(log));
       const message = `Turns off the ${listed(lost)} logs.`;
       return lost.length > 0 ? [{ kind: "protection-off", message, discreet: "Turns off audit logs." }] : [];
     },

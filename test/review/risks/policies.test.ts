@@ -39,7 +39,7 @@ test.each([
   [
     [anyone(), { ...anyone({ NotIpAddress: { "aws:SourceIp": "192.0.2.0/24" } }), Effect: "Deny" }],
     anyone(),
-    OPEN,
+    `${OPEN} No longer denies sqs:SendMessage.`,
   ],
   [anyone(topic("a")), anyone(), OPEN],
   [anyone(), anyone(topic("a")), ""],

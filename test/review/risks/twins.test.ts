@@ -30,6 +30,15 @@ const TWINS: any[][] = [
   ...flags(OFF, "aws_lb", "enable_deletion_protection", "access_logs.enabled"),
   ...flags(PUBLIC, "aws_lb", "internal"),
   ...blocks(OFF, "aws_cloudfront_distribution", "logging_config"),
+  ...["aws_s3_bucket", "aws_kms_key", "aws_kms_key_policy", "aws_sns_topic"].map((type) => [
+    BROAD,
+    type,
+    "policy",
+    denying("x:*"),
+    denying("x:Put"),
+  ]),
+  [BROAD, "aws_iam_role", "inline_policy.policy", denying("x:*"), denying("x:Put")],
+  [BROAD, "aws_ssoadmin_permission_set_inline_policy", "inline_policy", denying("x:*"), denying("x:Put")],
   [OFF, "aws_flow_log", "vpc_id", "it", GONE],
   [OFF, "aws_flow_log", "subnet_id", "it", GONE],
   ...flags(OFF, "aws_instance", "disable_api_termination", "root_block_device.encrypted"),
@@ -120,12 +129,7 @@ const TWINS: any[][] = [
   ...flags(OFF, "aws_config_configuration_recorder_status", "is_enabled"),
   ...flags(OFF, "aws_kms_key", "enable_key_rotation"),
   [BROAD, "aws_iam_role", "managed_policy_arns", [], [ADMIN]],
-  [
-    BROAD,
-    "terraform_data",
-    "input",
-    ...[READ, ALL].map((text) => text.replace("{", '{"Version":"2012-10-17",')),
-  ],
+  [BROAD, "terraform_data", "input", ...[READ, ALL].map((text) => text.replace("{", '{"Id":"tfchat-demo",'))],
   [BROAD, "aws_iam_user", "permissions_boundary", "arn", null],
   ...["role", "user", "group"].flatMap((who) => [
     [BROAD, `aws_iam_${who}_policy`, "policy", READ, ALL],
@@ -213,7 +217,11 @@ const TWINS: any[][] = [
     [{ protocol: "all" }],
     { source_ranges: ["0.0.0.0/0"] },
   ],
-  ...["google_compute_firewall_policy_rule", "google_compute_network_firewall_policy_rule"].map((type) => [
+  ...[
+    "google_compute_firewall_policy_rule",
+    "google_compute_network_firewall_policy_rule",
+    "google_compute_region_network_firewall_policy_rule",
+  ].map((type) => [
     PUBLIC,
     type,
     "match",
@@ -287,6 +295,7 @@ const TWINS: any[][] = [
   ...flags(PUBLIC, "google_container_cluster", "private_cluster_config.enable_private_endpoint"),
   ...blocks(PUBLIC, "google_container_cluster", "master_authorized_networks_config"),
   [OFF, "google_container_cluster", "database_encryption.state", "ENCRYPTED", "DECRYPTED"],
+  [PUBLIC, "google_cloud_run_v2_service", "invoker_iam_disabled", false, true],
   ...blocks(OFF, "google_compute_disk", "disk_encryption_key"),
   [OFF, "google_redis_instance", "transit_encryption_mode", "SERVER_AUTHENTICATION", "DISABLED"],
   [OFF, "google_kms_crypto_key", "rotation_period", "7776000s", null],
@@ -358,7 +367,7 @@ const TWINS: any[][] = [
     false,
     true,
   ]),
-  ...["mssql", "postgresql_flexible_server", "mysql_flexible_server"].map((of) => [
+  ...["mssql", "postgresql", "postgresql_flexible_server", "mysql_flexible_server"].map((of) => [
     PUBLIC,
     `azurerm_${of}_firewall_rule`,
     "end_ip_address",

@@ -2,7 +2,7 @@ import { EVERYTHING, type Names, type Statement } from "./statements.ts";
 
 /** Condition keys that tie a request to known accounts, resources or networks. In lower case. */
 export const NARROWING_KEY =
-  /^(aws:(principal(account|arn|orgid|orgpaths|servicename)|source(account|arn|owner|orgid|orgpaths|ip|vpc|vpce)|userid)|kms:calleraccount|s3:dataaccesspoint(account|arn)|elasticfilesystem:accessedviamounttarget)$/;
+  /^(aws:(principal(account|arn|orgid|orgpaths|servicename)|source(account|arn|owner|orgid|orgpaths|ip|vpc|vpcarn|vpce)|vpce(account|orgid|orgpaths)|userid)|kms:calleraccount|s3:dataaccesspoint(account|arn)|elasticfilesystem:accessedviamounttarget)$/;
 
 /** Identity providers that sign tokens for anyone who has an account with them. */
 export const SHARED_ISSUER =
@@ -35,6 +35,7 @@ export const LOG_DELIVERY_ACCOUNTS = new Set(
 function actionsOf(policy: string): Names | undefined {
   if (policy === "AdministratorAccess") return EVERYTHING;
   if (policy === "PowerUserAccess") return { names: ["iam:*", "organizations:*", "account:*"], except: true };
+  if (/Administrator/.test(policy)) return { names: [`${policy}:*`] };
   const service = /^(?:Amazon|AWS)?(\w+?)_?FullAccess(?:_?v\d)?$/i.exec(policy)?.[1];
   return service ? { names: [`${service.toLowerCase()}:*`] } : undefined;
 }

@@ -2,9 +2,10 @@
 import { listed } from "../../findings.ts";
 import { groupBy } from "../../groups.ts";
 import { child } from "../../values.ts";
-import { isAnywhere } from "../ingress.ts";
+import { allAt, isSensitive } from "../attributes.ts";
+import { isAnywhere } from "../networks.ts";
 import type { Check, Comparison, Reading, Worsening } from "../rule.ts";
-import { isUnknown, matches, mayBeAnything, UNKNOWN_NAME } from "../unknown.ts";
+import { isUnknown, matches, mayBeAnything, UNKNOWN, UNKNOWN_NAME } from "../unknown.ts";
 import {
   ESCALATING_ACTIONS,
   LOG_DELIVERY_ACCOUNTS,
@@ -14,6 +15,7 @@ import {
 } from "./aws-names.ts";
 import {
   accountOf,
+  accountsOf,
   type Condition,
   Coverage,
   grantsOf,
@@ -31,11 +33,14 @@ interface Reason {
 
 interface Context extends Comparison<Statement> {
   coverage: Coverage;
+  /** The root's own accounts, and those that were admitted before. */
+  accounts: Set<string>;
 }
 
 type Judge = (grant: Statement, context: Context) => Reason | undefined;
 
 const UNCERTAIN: Reason = { sentence: UNKNOWN_POLICY.message };
+const DISCREET = "Broadens a policy that has sensitive values.";
 const TO_ANYONE = "Allows NAMES to any principal.";
 const READING = /^[^:]+:(describe|list|get(?!object|secret|parameter|item)|view|search|lookup)/i;
 
@@ -44,12 +49,16 @@ const principalOf = ({ principals }: Statement) => (principals.except ? "*" : (p
 const isEverywhere = ({ resources }: Statement) =>
   resources.except === true || /^(\*|arn:[^:]*:[^:]*(:\*?)*:\*(\/\*)?)$/.test(resources.names[0] ?? "");
 
+/** Values that a stranger's request can have too. */
+const WILD = [
+  /^[*?:/]*$|^(o|vpce?)-\*$/,
+  /^arn:[^:]*:[^:]*:[^:]*:\*(:|$)|^arn:[^:]*:s3:::\*$/,
+  // A token's subject, with any owner.
+  /^(repo:|project_path:|organization:)([*?:/]*$|\*[:/])|^\*:(ref|environment|pull_request)/,
+];
+
 function isWild(value: string): boolean {
-  return (
-    /^(repo:|project_path:|organization:)?[*?:/]*$|^o-\*$|^arn:[^:]*:[^:]*:[^:]*:\*(:|$)|^arn:[^:]*:s3:::\*$/.test(
-      value,
-    ) || isAnywhere(value)
-  );
+  return WILD.some((pattern) => pattern.test(value)) || isAnywhere(value);
 }
 
 /** "IfExists" and "ForAllValues" pass a request that lacks the key. */
@@ -116,12 +125,10 @@ const anyPrincipal =
       : UNCERTAIN;
   };
 
-const otherAccount: Judge = (grant, { before, estate }) => {
-  const account = accountOf(principalOf(grant));
-  if (!account || estate.accounts.has(account) || LOG_DELIVERY_ACCOUNTS.has(account)) return undefined;
-  const earlier = before.flatMap(({ denies, principals }) => (denies ? [] : principals.names.map(accountOf)));
+const otherAccount: Judge = (grant, { before, estate, accounts }) => {
+  const account = accountsOf(grant).find((id) => !accounts.has(id) && !LOG_DELIVERY_ACCOUNTS.has(id));
   // With no account to compare it with, it is most likely the root's own.
-  if (earlier.includes(account) || (estate.accounts.size === 0 && before.length === 0)) return undefined;
+  if (!account || (estate.accounts.size === 0 && before.length === 0)) return undefined;
   return { sentence: "Gives account NAMES access.", name: account };
 };
 
@@ -161,14 +168,12 @@ const widerTrust: Judge = (grant, { before, coverage, estate }) => {
   // Another action, such as sts:TagSession, lets nobody else in.
   if (earlier.some((was) => coverage.conditions(was, grant))) return undefined;
   if (earlier.length > 0) return { sentence: "Loosens the conditions for assuming the role." };
-  const account = accountOf(principal);
-  const isForeign = account !== undefined && !estate.accounts.has(account);
-  if (principal.startsWith("Service ") || (before.length === 0 && !isForeign)) return undefined;
-  const known = principal.endsWith(":root") ? `account ${account}` : principal.replace(/^\w+ /, "");
-  return {
-    sentence: "Lets NAMES assume the role.",
-    name: isUnknown(principal) || principal === "*" ? "another principal" : known,
-  };
+  const foreign = accountsOf(grant).find((account) => !estate.accounts.has(account));
+  if (principal.startsWith("Service ") || (before.length === 0 && !foreign)) return undefined;
+  const account = principal === "*" ? foreign : principal.endsWith(":root") && accountOf(principal);
+  const other =
+    isUnknown(principal) || principal === "*" ? "another principal" : principal.replace(/^\w+ /, "");
+  return { sentence: "Lets NAMES assume the role.", name: account ? `account ${account}` : other };
 };
 
 /** Every key has this statement by default. It only lets the account's own IAM policies decide. */
@@ -190,9 +195,10 @@ function judged(
   comparison: Comparison<Statement>,
   isExempt?: (grant: Statement, context: Context) => boolean,
 ): Worsening[] {
-  const { before, own, after } = comparison;
+  const { before, own, after, estate } = comparison;
   const coverage = new Coverage(own, after);
-  const context = { ...comparison, coverage };
+  const admitted = before.filter(({ denies }) => !denies).flatMap(accountsOf);
+  const context = { ...comparison, coverage, accounts: new Set([...estate.accounts, ...admitted]) };
   const reasons = after
     .filter(({ denies }) => !denies)
     .flatMap(grantsOf)
@@ -204,7 +210,8 @@ function judged(
       const isOld = () =>
         before.some((was) => !was.denies && coverage.all(was, grant)) &&
         (!isDeniedToStrangers(grant, own, coverage) || isDeniedToStrangers(grant, after, coverage));
-      return !reason || isExempt?.(grant, context) || isOld() ? [] : reason;
+      if (!reason || isExempt?.(grant, context) || isOld()) return [];
+      return grant.isSensitive ? { sentence: DISCREET } : reason;
     });
   return Array.from(
     groupBy(reasons, ({ sentence }) => sentence),
@@ -214,7 +221,7 @@ function judged(
       return {
         kind: "broad-permissions",
         message: sentence.replace("NAMES", () => names),
-        discreet: "Broadens a policy that has sensitive values.",
+        discreet: DISCREET,
       };
     },
   );
@@ -250,9 +257,10 @@ export function attachedPolicies(attribute: string): Check<Statement> {
       .namedBy(resource, side, { type: "aws_iam_policy", attribute })
       // A new policy is judged itself.
       .filter(({ change }) => change.before && change[side])
-      .flatMap(({ change }) => {
-        const text = child(change[side], "policy") ?? child(change.before, "policy");
-        return typeof text === "string" ? statementsIn(text) : [];
+      .flatMap((policy) => {
+        const text = child(policy.change[side], "policy") ?? child(policy.change.before, "policy");
+        const statements = typeof text === "string" ? statementsIn(text) : [];
+        return statements.map((statement) => ({ ...statement, isSensitive: isSensitive(policy, "policy") }));
       });
   return {
     ...PERMISSIONS,
@@ -303,23 +311,42 @@ export function resourcePolicy(
   };
 }
 
-/** A risk when an action that was denied, under whatever condition, no longer is. */
+/** Whether a Deny is still there, perhaps edited. One that turns on other things, such as TLS, is another. */
+function succeeds(now: Statement, deny: Statement): boolean {
+  const isAlike = now.conditions.some(
+    ({ key }) => isUnknown(key) || deny.conditions.some((was) => was.key === key),
+  );
+  return now.denies && includesActions(now, deny) && (now.conditions.length === 0 || isAlike);
+}
+
+/** A risk when an action that was denied no longer is. */
 export function denials(attribute: string): Check<Statement> {
+  const policy = reading(attribute);
   return {
     subject: "denials",
     isProtection: true,
-    ...reading(attribute),
+    ...policy,
+    // The provider fills in an optional policy that the code leaves to another resource.
+    read: (resource) => {
+      const statements = policy.read(resource);
+      const isLeftOpen = statements.length === 0 && allAt(resource.values, attribute).includes(UNKNOWN);
+      return isLeftOpen ? statementsIn(UNKNOWN) : statements;
+    },
     worse({ before, after }) {
       // An unreadable policy has its own risk.
       if (after.some(({ actions }) => actions.names.some(isUnknown))) return [];
       const lifted = before
         .filter(({ denies }) => denies)
         .flatMap(grantsOf)
-        .filter((deny) => !after.some((now) => now.denies && includesActions(now, deny)));
+        .filter((deny) => !after.some((now) => succeeds(now, deny)));
       const message = `No longer denies ${listed([...new Set(lifted.map(actionOf))])}.`;
       return lifted.length > 0
         ? [{ kind: "broad-permissions", message, discreet: "Removes a Deny from a policy." }]
         : [];
     },
   };
+}
+
+export function identityDenials(attribute: string): Check<Statement> {
+  return { ...denials(attribute), addsUp: true };
 }

@@ -32,6 +32,8 @@ export interface Statement {
   conditions: Condition[];
   /** The managed policy that it stands for. */
   policy?: string;
+  /** It is of another resource's policy, which is marked as sensitive. */
+  isSensitive?: boolean;
 }
 
 export const EVERYTHING: Names = { names: ["*"] };
@@ -103,6 +105,16 @@ export function accountOf(principal: string): string | undefined {
   return /^AWS arn:[^:]+:(?:iam|sts)::(\d{12}):/.exec(principal)?.[1];
 }
 
+/** The accounts that a statement admits: by name, or by a condition on any principal. */
+export function accountsOf({ principals, conditions }: Statement): string[] {
+  const admitted = conditions
+    .filter(({ key, operator }) => /^aws:principal(account|arn)$/.test(key) && !/not/.test(operator))
+    .flatMap(({ values }) => principalsIn({ AWS: values }));
+  return principals.names
+    .flatMap((name) => (name === "*" ? admitted : name))
+    .flatMap((name) => accountOf(name) ?? []);
+}
+
 /** One statement for each principal, action and resource. */
 export function grantsOf(statement: Statement): Statement[] {
   const each = (all: Names): Names[] => (all.except ? [all] : all.names.map((name) => ({ names: [name] })));
@@ -124,7 +136,8 @@ const coversPrincipal: Covers = (wide, narrow) =>
   (wide.endsWith(":root") && accountOf(wide) !== undefined && accountOf(wide) === accountOf(narrow));
 
 function includes(wide: Names, narrow: Names, covers: Covers): boolean {
-  const within = (name: string, { names }: Names) => names.some((other) => covers(other, name));
+  const within = (name: string, { names }: Names) =>
+    (!isUnknown(name) && names.includes(name)) || names.some((other) => covers(other, name));
   if (!wide.except)
     return narrow.except ? within("*", wide) : narrow.names.every((name) => within(name, wide));
   if (narrow.except) return wide.names.every((name) => within(name, narrow));
