@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { scopeContains } from "../../src/config/freeze-scope.ts";
+import { scopeContains, scopeCovers } from "../../src/config/freeze-scope.ts";
 import { freeze } from "../../src/requests/freeze.ts";
 import { blockersOf } from "../../src/runs/blockers.ts";
 import { readStoredFreezes, saveFreezes } from "../../src/store/freezes.ts";
@@ -105,6 +105,7 @@ test.each([
   ["aws/**", "aws", true],
   ["aws", "aws/*", true],
   ["*/prod", "aws/prod", true],
+  ["aws/*/**", "aws/*", true],
   ["aws/*", "aws/**", false],
   ["aws", "aws-legacy", false],
   ["aws", "*/prod", false],
@@ -112,3 +113,16 @@ test.each([
 ])("whether %s contains %s is %s", (outer, inner, expected) => {
   expect(scopeContains({ dir: outer }, { dir: inner })).toBe(expected);
 });
+
+test.each(["aws/prod-eu/**", "aws/prod-*", "aws/prod-*/**"])(
+  "%s covers the folder and what is in it",
+  (glob) => {
+    const covers = (dir) => scopeCovers({ dir: glob }, { dir, workspace: "default" });
+    expect(["aws/prod-eu", "aws/prod-eu/vpc", "aws/dev", "aws"].map(covers)).toEqual([
+      true,
+      true,
+      false,
+      false,
+    ]);
+  },
+);
