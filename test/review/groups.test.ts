@@ -140,6 +140,24 @@ describe("secrets", () => {
     expect(edit({}, { v }, {}, ['hunter"2<x'])).toBe(String.raw`v + "{\"k\":\"(sensitive)\"}"`);
   });
 
+  test("a known secret is hidden in the addresses and items that groups and losses name", () => {
+    const item = (name) => name && { name };
+    const slot = (index, actions, before, after) =>
+      entry(`a.list[${index}]`, actions, { before: item(before), after: item(after) }, { index });
+    const { groups, losses } = masked(
+      reviewOf([
+        destroyed(`a.b["${SECRET}"]`),
+        entry("a.c", ["no-op"], {}, { previous_address: `a.c["${SECRET}"]` }),
+        slot(0, ["delete", "create"], `${SECRET}-gone`, `${SECRET}-kept`),
+        slot(1, ["delete", "create"], `${SECRET}-kept`, "last"),
+        slot(2, ["delete"], "last", null),
+      ]),
+      [SECRET],
+    );
+    expect(losses.flatMap(({ shift }) => shift?.names ?? [])).toEqual(["(sensitive)-kept", "last"]);
+    expect(JSON.stringify([groups, losses])).not.toContain("hunter");
+  });
+
   test("a short field of a secret that is JSON is hidden", () => {
     expect(edit({ pin: 1 }, { pin: 4471 }, {}, ['{"pin":4471}'])).toBe("pin 1 → (sensitive)");
   });
