@@ -1,7 +1,9 @@
 import { expect, onTestFinished, test } from "vitest";
+import { serveGit } from "../support/git-http.ts";
 import { startMoto } from "../support/moto.ts";
 import { providerConfig } from "../support/providers.ts";
-import { CHANNEL, labelsOf, Team, textOf } from "../support/team.ts";
+import { Repository } from "../support/repository.ts";
+import { CHANNEL, DEV_A, labelsOf, Team, textOf } from "../support/team.ts";
 
 const MODULE = `
   variable "name" {}
@@ -42,4 +44,38 @@ test("safe converge applies a policy whose code is harmless, and asks for one wi
   expect(textOf(card)).toMatch(/module\.writer\.aws_iam_policy\.it.*Allows s3:\*\./s);
   expect(labelsOf(card).join()).toContain("Approve");
   expect(team.inState("aws")).toEqual(applied);
+}, 600_000);
+
+test("a Terragrunt unit's policy is worked out from its inputs, through a downloaded module", async () => {
+  const moto = await startMoto();
+  onTestFinished(() => moto.stop());
+  const modules = new Repository({ "store/main.tf": MODULE });
+  onTestFinished(() => modules.remove());
+  const served = await serveGit(modules);
+  onTestFinished(() => served.close());
+  served.public = true;
+  await using team = await Team.create({
+    files: (team) => ({
+      ...team.root("unit", ""),
+      "unit/terragrunt.hcl": `
+        terraform { source = "../modules//stack" }
+        inputs = { stores = { reader = ["s3:ListBucket"], writer = ["s3:*"] }, admin = false }
+      `,
+      "modules/stack/stack.tf": `${moto.provider}
+        variable "stores" { type = map(list(string)) }
+        variable "admin" { type = bool }
+        module "store" {
+          source   = "git::${served.url}//store"
+          for_each = var.stores
+          name     = each.key
+          actions  = !var.admin ? each.value : ["*"]
+        }
+      `,
+    }),
+    repo: { env: moto.env },
+  });
+  await team.startBot({ env: { TF_CLI_CONFIG_FILE: providerConfig(team.dir) } });
+  const card = textOf(await team.plan(DEV_A, "infra unit"));
+  expect(card).toMatch(/writer"\]\.aws_iam_policy\.it.*Allows s3:\*\./);
+  expect(card).not.toMatch(/every action|cannot be ruled out/);
 }, 600_000);
