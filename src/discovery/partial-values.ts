@@ -13,6 +13,12 @@ const CHOICE = new RegExp(`^${UNKNOWN}\u0004(\\d+)\u0004$`);
 const isOpen = (value: unknown): value is string => typeof value === "string" && !isKnown(value);
 const isExact = (value: unknown): value is unknown[] => Array.isArray(value) && !value.some(isOpen);
 
+/** The engine takes the texts "true" and "false" for switches, and variables from the environment are texts. */
+function switchOf(value: unknown): boolean | undefined {
+  const text = textOf(value);
+  return text === "true" || text === "false" ? text === "true" : undefined;
+}
+
 /** The keys and values that `for` and `for_each` go through. Undefined where the keys are unknown. */
 export async function entriesIn(collection: unknown): Promise<[string, unknown][] | undefined> {
   if (!Array.isArray(collection) && !isBody(collection)) return undefined;
@@ -78,7 +84,7 @@ export class PartialValues {
         return this.#operation(node.meta.operator, node, scope);
       case "unaryOp":
         return evaluateSyntax(node.children[0], scope).then((value) =>
-          typeof value === "boolean" ? !value : UNKNOWN,
+          switchOf(value) === undefined ? UNKNOWN : !switchOf(value),
         );
       case "for":
         return this.#for(node, scope);
@@ -134,8 +140,8 @@ export class PartialValues {
   async #operation(operator: string, { children }: Syntax, scope: Scope): Promise<unknown> {
     const sides = [await evaluateSyntax(children[0], scope), await evaluateSyntax(children[1], scope)];
     const [left, right] = sides.map(textOf);
-    if (operator === "logicalAnd" && sides.includes(false)) return false;
-    if (operator === "logicalOr" && sides.includes(true)) return true;
+    if (operator === "logicalAnd" && sides.map(switchOf).includes(false)) return false;
+    if (operator === "logicalOr" && sides.map(switchOf).includes(true)) return true;
     if (sides.some(isOpen)) return UNKNOWN;
     const isEqual = sides.includes(null)
       ? sides[0] === sides[1]
@@ -170,7 +176,7 @@ export class PartialValues {
         ...scope,
         names: { ...scope.names, [keyName]: isBody(whole) ? key : UNKNOWN, [valueName]: item },
       };
-      const isKept = filter ? await evaluateSyntax(filter, inner) : true;
+      const isKept = filter ? switchOf(await evaluateSyntax(filter, inner)) : true;
       if (isKept === false) continue;
       const value = await evaluateSyntax(valuePart, inner);
       results.push([

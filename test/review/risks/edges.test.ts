@@ -264,3 +264,17 @@ test("a sensitive policy is not quoted where it is attached", () => {
     ),
   ).toEqual(["Broadens a policy that has sensitive values."]);
 });
+
+// The plan has a variable as it was given: from TF_VAR_ or Terragrunt's inputs, a switch is a text.
+test.each([
+  '!var.admin ? ["s3:ListBucket"] : ["*"]',
+  '[for action in ["*"] : action if var.admin]',
+  'var.admin && terraform_data.later.output ? ["*"] : []',
+])("a switch that is the text false is false in %s", async (actions) => {
+  const plan = planText([created("aws_iam_policy.it", {}, { policy: true })], {
+    variables: { admin: { value: "false" } },
+  });
+  const code = `variable "admin" { type = bool }
+    resource "aws_iam_policy" "it" { policy = jsonencode({ Statement = [{ Action = ${actions} }] }) }`;
+  expect(await risksOf(parsePlan(plan), { "main.tf": code })).toEqual([]);
+});
