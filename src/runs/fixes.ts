@@ -68,7 +68,17 @@ export function fixStatus(root: RunRoot): Phrase | false {
 }
 
 function describeTrial(verification: Verification): Phrase | false {
-  const { blocks, destroy, verified, doubt, patch, lost = [], edited = [], others = 0 } = verification;
+  const {
+    blocks,
+    destroy,
+    verified,
+    doubt,
+    patch,
+    lost = [],
+    edited = [],
+    others = 0,
+    obstacles = [],
+  } = verification;
   if (destroy === undefined) return false;
   const these = blocks === 1 ? "this 1 block" : `these ${counted(blocks, "block")}`;
   const fix =
@@ -87,14 +97,15 @@ function describeTrial(verification: Verification): Phrase | false {
       ? ` ${others === 1 ? "The other root with this code loses" : `The ${others} other roots with this code lose`} nothing by it.`
       : "";
   const where = patch ? " The patch is in the thread." : " There is no patch, since it would show a secret.";
-  return say`Verified ${result}${which}.${elsewhere}${edited.length > 0 ? where : ""}`;
+  const verdict = obstacles.length > 0 ? "Only partly verified" : "Verified";
+  return say`${verdict} ${result}${which}.${elsewhere}${edited.length > 0 ? where : ""}`;
 }
 
 export function patchNote(
   attachment: string,
-  how: { command: string; branch: string; needsFmt: boolean },
+  how: { command: string; branch: string; needsFmt: boolean; isWhole: boolean },
 ): Note {
   const format = how.needsFmt ? say`run ${code("fmt")}, ` : [];
-  const text = say`The whole fix: ${code("for_each")}, ${code("each.value")} and the moved blocks. Run ${code(how.command)} on this patch at the top of a checkout of ${code(how.branch)}. Then ${format}commit, push and plan again.`;
+  const text = say`${how.isWhole ? "The whole fix" : "A part of the fix"}: ${code("for_each")}, ${code("each.value")} and the moved blocks. Run ${code(how.command)} on this patch at the top of a checkout of ${code(how.branch)}. Then ${format}commit, push and plan again.`;
   return { text, attachment, file: "-fix.patch" };
 }

@@ -77,6 +77,13 @@ test.each([
   expect(rewrite(`${USUAL}output "o" { value = ${before} }\n`).text).toContain(`{ value = ${after} }`);
 });
 
+test("a reference to an optional block does not read a list that may be null", () => {
+  const optional = block("x", "count = var.l == null ? 0 : length(var.l)", "name = var.l[count.index]");
+  expect(rewrite(`${optional}output "o" { value = a_b.x[*].id }\n`).text).toContain(
+    "[for item in (var.l == null ? [] : var.l) : a_b.x[item].id]",
+  );
+});
+
 test("blocks over one list change together, and one that only shares its length does not", () => {
   const bystander = block("disk", "count = length(var.l)", 'name  = "disk-${count.index}"');
   const { text, obstacles } = rewrite(

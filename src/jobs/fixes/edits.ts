@@ -1,6 +1,5 @@
 import type { Mirror } from "../../git/mirror.ts";
 import { commitFiles, patchBetween } from "../../git/push.ts";
-import type { Redactor } from "../../support/redact.ts";
 
 /** A change to a branch's files, which people get as a commit (`pushFiles`) or as a patch. */
 export interface Edits {
@@ -30,13 +29,13 @@ export interface Patch {
 export async function patchOf(
   mirror: Mirror,
   choices: Edits[],
-  redactor: Redactor,
+  showsSecret: (patch: string) => boolean,
 ): Promise<Patch | undefined> {
   for (const context of [3, 1, 0]) {
     for (const edits of choices) {
       const text = await patchBetween(mirror, edits.parent, await trialCommit(mirror, edits), context);
       const command = context > 0 ? "git apply" : "git apply --unidiff-zero";
-      if (redactor.scrub(text) === text) return { text, command, edits };
+      if (!showsSecret(text)) return { text, command, edits };
     }
   }
   return undefined;

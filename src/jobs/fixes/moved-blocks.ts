@@ -6,6 +6,7 @@ import { listed, type Move } from "../../review/findings.ts";
 import { maskReview } from "../../review/mask.ts";
 import { movedBlocks } from "../../review/moved-blocks.ts";
 import { isLoss, wrongLosses } from "../../review/shifts/list-moves.ts";
+import { givesAwaySecret } from "../../review/source/secret-lines.ts";
 import { hasVerifiedMoves, keepsMovedObjects, patchNote, verificationOf } from "../../runs/fixes.ts";
 import { rootLabel, type RootId } from "../../runs/names.ts";
 import { operationOf } from "../../runs/operations.ts";
@@ -94,11 +95,20 @@ async function verify(
   const verified = { ...tried, verified: true, files: await saveFiles(worker.store, edits.files) };
   // Blocks alone are pasted from their finding.
   if (tried.edited.length === 0) return verified;
-  const patch = await patchOf(mirror, [edits, await editsOf(trials, moves, lists.unaligned)], redactor);
+  const secrets = [...redactor.secrets, ...lists.reached.flatMap((reached) => reached.secrets)];
+  const patch = await patchOf(
+    mirror,
+    [edits, await editsOf(trials, moves, lists.unaligned)],
+    (text) => redactor.scrub(text) !== text || givesAwaySecret(text, secrets),
+  );
   if (!patch) return verified;
   const attachment = await saveText(worker.store, patch.text, hashOf([run.id, patch.text]));
   const how = { command: patch.command, branch: run.source.branch, needsFmt: patch.edits !== edits };
-  return { ...verified, patch: attachment, note: patchNote(attachment, how) };
+  return {
+    ...verified,
+    patch: attachment,
+    note: patchNote(attachment, { ...how, isWhole: lists.left.length === 0 }),
+  };
 }
 
 async function editsOf(
@@ -149,14 +159,17 @@ async function tryEdits(
 
   if (!keepsMovedObjects(detail, masked))
     return { ...result, doubt: "An object would still be replaced or created again, so check each pair." };
-  const wrong = own ? wrongLosses(own.lists, own.changes, second.changes) : [];
-  if (wrong.length > 0)
-    return { ...result, doubt: `${named(wrong)} would be lost, although not removed from the list.` };
   const shifting = masked.findings.find(
     ({ kind, block = "" }) =>
       kind === "index-shift" && !lists.left.some((left) => `${block}.`.startsWith(`${left}.`)),
   );
   if (shifting) return { ...result, doubt: `The items of ${shifting.block} would still shift.` };
+  const wrong = own ? wrongLosses(own.lists, own.changes, second.changes) : [];
+  if (wrong.length > 0)
+    return {
+      ...result,
+      doubt: `${named(wrong)} would be lost, although not removed from the list. Look for another edit to it, or for code that goes by an item's position.`,
+    };
 
   for (const other of others) {
     const review = await trials.plan(other.root, head, WHOLE_PLAN, read);
@@ -224,6 +237,12 @@ async function pushFix(worker: Needs, run: StartedRun, root: RunRoot): Promise<s
   const barred = (await trials.usersOf(Object.keys(files))).find((user) => !rulesFor(repo, user).push_fixes);
   if (edited.length > 0 && barred)
     throw new Refusal(`The fix changes ${rootLabel(barred)} too, which lacks push_fixes. Use the patch.`);
+  // Its moved blocks, or the lack of them, were verified for the list that it had then.
+  const changed = edited.length > 0 && (await trials.userChangedSince(Object.keys(files)));
+  if (changed)
+    throw new Refusal(
+      `${rootLabel(changed)} has changed on the default branch since the fix was verified, so nothing was pushed. Plan again.`,
+    );
   const message =
     edited.length > 0
       ? `Use for_each in place of count in ${root.dir}\n\nWith count, a change to the list shifts its later items. The moved blocks\nkeep the objects that exist.`

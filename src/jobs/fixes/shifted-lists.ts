@@ -20,6 +20,7 @@ export interface Reached {
   root: RootName;
   lists: PlannedList[];
   changes: Change[];
+  secrets: string[];
 }
 
 export interface ListFix {
@@ -39,6 +40,7 @@ interface Candidate {
   probe: string;
   module: ModuleSource;
   family: Family;
+  bystanders: string[];
   /** Its shifted blocks, as the findings name them. */
   blocks: string[];
   /** The files that change. */
@@ -108,8 +110,18 @@ async function candidatesFor(
       refuseFixedFiles(module, [...family.members.keys()]);
       const { files, obstacles, positions } = withForEach(module.files, [{ family, key: "string" }]);
       const probe = `tfchat_list_${candidates.length}`;
+      const bystanders = [...whole.members.keys()].filter((member) => !family.members.has(member));
       if (obstacles.length > 0) leave([block], ...obstacles.map(({ text }) => text));
-      else candidates.push({ probe, module, family, blocks: [block], paths: Object.keys(files), positions });
+      else
+        candidates.push({
+          probe,
+          module,
+          family,
+          bystanders,
+          blocks: [block],
+          paths: Object.keys(files),
+          positions,
+        });
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
       leave([block], error.message);
@@ -139,13 +151,15 @@ async function probe(trials: TrialPlans, candidates: Candidate[]): Promise<Reach
   }
   const others = await trials.otherUsersOf(candidates.flatMap(({ paths }) => paths));
   const head = await trialCommit(trials.mirror, { parent: trials.code.head, files });
-  const probes = candidates.map(({ probe: name, family }) => ({ name, members: [...family.members.keys()] }));
+  const probes = candidates.map(({ probe: name, family, bystanders }) => ({
+    name,
+    members: [...family.members.keys()],
+    bystanders,
+  }));
   const reached: Reached[] = [];
   for (const root of [trials.code.root, ...others]) {
-    const { secrets, ...found } = await trials.plan(root, head, WHOLE_PLAN, (path) =>
-      listsOffThread(path, probes),
-    );
-    trials.redactor.add(secrets);
+    const found = await trials.plan(root, head, WHOLE_PLAN, (path) => listsOffThread(path, probes));
+    trials.redactor.add(found.secrets);
     reached.push({ root, ...found });
   }
   return reached;

@@ -6,6 +6,8 @@ import { rootLabel, type RootName } from "../../runs/names.ts";
 import { whyNotPlanner } from "../../runs/people.ts";
 import type { PlannedRoot } from "../../runs/root.ts";
 import type { StartedRun } from "../../runs/run.ts";
+import { isWaiting } from "../../runs/transitions.ts";
+import { readRoot } from "../../store/runs.ts";
 import { knownGroups } from "../../store/views.ts";
 import { messageOf, Refusal } from "../../support/errors.ts";
 import type { Redactor } from "../../support/redact.ts";
@@ -30,17 +32,19 @@ export class TrialPlans {
   readonly redactor: Redactor;
   readonly #worker: TrialNeeds;
   readonly #run: StartedRun;
+  readonly #root: PlannedRoot;
 
   constructor(worker: TrialNeeds, run: StartedRun, root: PlannedRoot, redactor: Redactor) {
     this.#worker = worker;
     this.#run = run;
+    this.#root = root;
     this.redactor = redactor;
     this.code = codeOf(worker, run, { dir: root.dir, workspace: root.workspace }, root.plan.base);
     this.mirror = worker.repositories.mirror(this.code.repo);
   }
 
-  layout(): Promise<Layout> {
-    return this.#worker.repositories.layout(this.code.repo, this.code.base, this.code.head);
+  layout(base = this.code.base): Promise<Layout> {
+    return this.#worker.repositories.layout(this.code.repo, base, this.code.head);
   }
 
   isOwn(root: RootName): boolean {
@@ -48,11 +52,23 @@ export class TrialPlans {
   }
 
   /** Every root and workspace that is made from one of these files. */
-  async usersOf(paths: string[]): Promise<RootName[]> {
-    const layout = await this.layout();
+  async usersOf(paths: string[], base?: string): Promise<RootName[]> {
+    const layout = await this.layout(base);
     return layout.roots
       .flatMap(({ dir }) => rootsAt(this.code.repo, dir))
       .filter((root) => rootIn(layout, root)?.files.some((file) => paths.includes(file)));
+  }
+
+  /** One of them, a new one too, whose code the default branch has changed since the plan. */
+  async userChangedSince(paths: string[]): Promise<RootName | undefined> {
+    const { base } = await this.mirror.fetch();
+    if (base === this.code.base) return undefined;
+    const [then, now] = [await this.layout(), await this.layout(base)];
+    const changed = await this.mirror.changedFiles(then.tree.commit, now.tree.commit);
+    const users = await this.usersOf(paths, base);
+    return users.find((root) =>
+      [then, now].some((layout) => rootIn(layout, root)?.files.some((file) => changed.includes(file))),
+    );
   }
 
   /** Refuses if one of them may not be planned here. */
@@ -85,6 +101,10 @@ export class TrialPlans {
     options: Parameters<RootFolder["plan"]>[0],
     read: (jsonPath: string) => Promise<T>,
   ): Promise<T> {
+    // A fix may take dozens of plans, each of which keeps other people's waiting.
+    const { root: current } = await readRoot(this.#worker.store.reader(), this.#root);
+    if (!isWaiting(current) || current.plan.id !== this.#root.plan.id)
+      throw new Refusal("The plan has moved on.");
     const opening = {
       phase: "plan",
       scratch: true,

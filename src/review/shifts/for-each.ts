@@ -146,8 +146,7 @@ class BlockEditor {
         ? [`toset(${family.list})`, "toset([])"]
         : [`{ for ${item} in ${family.list} : ${keyOf(item, key)} => ${item} }`, "{}"];
     const { condition } = member;
-    const branches = condition?.negated ? `${none} : ${all}` : `${all} : ${none}`;
-    const text = `for_each = ${condition ? `${condition.source} ? ${branches}` : all}`;
+    const text = `for_each = ${condition ? guarded(condition, all, none) : all}`;
     const reads = this.#file.outermost(member.value).some((token) => this.#referenceAt(token));
     if (condition && reads) this.#refuse(family, at, "has a condition that reads another block of the list.");
     return { text, end: member.value[1] };
@@ -227,11 +226,9 @@ class BlockEditor {
     // values(x) would be in the order of the keys, and whatever reads the result by position would shift in turn.
     const { condition } = member;
     const item = itemName(`${family.list} ${steps}`);
-    const filter = condition ? ` if ${condition.negated ? `!(${condition.source})` : condition.source}` : "";
-    return {
-      text: `[for ${item} in ${family.list} : ${address}[${keyOf(item, key)}]${steps}${filter}]`,
-      end: last,
-    };
+    // An `if` would not do: the condition may be what keeps a null list from being read.
+    const list = condition ? `(${guarded(condition, family.list, "[]")})` : family.list;
+    return { text: `[for ${item} in ${list} : ${address}[${keyOf(item, key)}]${steps}]`, end: last };
   }
 
   /** `x[INDEX]`, or `x.0` */
@@ -280,6 +277,10 @@ class BlockEditor {
       `uses count.index for something other than reading ${list}. Make that value part of each item.`,
     );
   }
+}
+
+function guarded({ source, negated }: NonNullable<Counted["condition"]>, all: string, none: string): string {
+  return negated ? `${source} ? ${none} : ${all}` : `${source} ? ${all} : ${none}`;
 }
 
 function itemName(nearby: string): string {

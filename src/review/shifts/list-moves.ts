@@ -72,26 +72,24 @@ export function isLoss({ action }: Change): boolean {
 }
 
 /**
- * What the fixed code loses and should not: an item that stays in a shifted list, or anything that the unfixed code
- * keeps. Only an item that left its list may go.
+ * What the fixed code loses and should not: an item that stays in a shifted list, what belongs to one, or anything
+ * that the unfixed code keeps. Only an item that left its list may go.
  */
 export function wrongLosses(lists: PlannedList[], unfixed: Change[], fixed: Change[]): Change[] {
   const lostAnyway = new Set(
     unfixed.filter(isLoss).flatMap(({ address, from }) => [address, from ?? address]),
   );
-  const stays = new Map(
-    lists
-      .filter(({ isShifted }) => isShifted)
-      .flatMap(({ instances, positions }) =>
-        instances.map(({ address, index }) => [address, positions.has(index)]),
-      ),
-  );
+  const stays = new Map(lists.flatMap(({ dependents }) => dependents.map((address) => [address, true])));
+  for (const { instances, positions } of lists.filter(({ isShifted }) => isShifted))
+    for (const { address, index } of instances) stays.set(address, positions.has(index));
+  // The branch may have moved blocks of its own, and the lists go by the addresses after those.
+  const renamed = new Map(unfixed.map(({ address, from }) => [from, address]));
   return fixed.filter(isLoss).filter((change) => {
     const origin = change.from ?? change.address;
-    const within = [
-      origin,
-      ...Array.from(origin.matchAll(/\]\./g), ({ index }) => origin.slice(0, index + 1)),
-    ];
+    const within = [origin, renamed.get(origin) ?? origin].flatMap((address) => [
+      address,
+      ...Array.from(address.matchAll(/\]\./g), ({ index }) => address.slice(0, index + 1)),
+    ]);
     const verdicts = within.flatMap((address) => stays.get(address) ?? []);
     return verdicts.length > 0 ? !verdicts.includes(false) : !lostAnyway.has(origin);
   });

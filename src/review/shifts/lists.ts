@@ -6,6 +6,7 @@ import type { PlanJson, ResourceChange } from "../plan-json.ts";
 import { secretsOf } from "../secrets.ts";
 import { child, hasMark, isObject, keysOf, marksAt, textsIn } from "../values.ts";
 import type { Family } from "./counted-blocks.ts";
+import { pinnedTo } from "./dependents.ts";
 import { type Items, positionOf, readingsOf, shiftedRepeats, type Slot } from "./items.ts";
 import { keyAttributes, unwrapper } from "./keys.ts";
 
@@ -13,6 +14,8 @@ import { keyAttributes, unwrapper } from "./keys.ts";
 export interface Probe {
   name: string;
   members: string[];
+  /** The blocks that have an instance for each item too, and keep their `count`. */
+  bystanders: string[];
 }
 
 /** An item as far as it could be a key. What is sensitive or not known yet is left out, and never leaves this file. */
@@ -33,6 +36,8 @@ export interface PlannedList {
   positions: Map<number, number>;
   /** The items that were removed, by old position, as far as the plan shows them. */
   removed: Map<number, Item>;
+  /** What is outside the list's blocks, and belongs to an item that stays. */
+  dependents: string[];
   isShifted: boolean;
   /** What seems to be one item removed and one added may be one item edited. */
   isDoubtful: boolean;
@@ -63,15 +68,24 @@ export function plannedLists(plan: PlanJson, probes: Probe[]): PlannedLists {
         append(slotsByBlock, addressOf([...steps.slice(0, depth), { name, key: "" }]), { key, resource });
     }
   }
-  const lists = probes.flatMap(({ name, members }) =>
+  const lists = probes.flatMap(({ name, members, bystanders }) =>
     resources
       .filter(({ address }) => stepsOf(address).at(-1)?.name === `terraform_data.${name}`)
       .map((probe) => {
         const module = probe.address.slice(0, -`terraform_data.${name}`.length);
-        const blocks = members.map((member) => module + member);
-        const slots = new Map(blocks.map((block) => [block, slotsByBlock.get(block) ?? []]));
+        const slotsOf = (blocks: string[]) =>
+          new Map(blocks.map((block) => [module + block, slotsByBlock.get(module + block) ?? []]));
+        const slots = slotsOf(members);
         const items = itemsOf(probe);
-        return { probe: name, module, items, instances: instancesIn(slots), ...pairing(slots, items) };
+        const paired = pairing(slots, items);
+        const numbered = instancesIn(slotsOf(bystanders)).filter(({ index }) => paired.positions.has(index));
+        const dependents = paired.isShifted
+          ? [
+              ...numbered.map(({ address }) => address),
+              ...pinnedTo([...slots.values()].flat(), paired.positions, resources),
+            ]
+          : [];
+        return { probe: name, module, items, instances: instancesIn(slots), dependents, ...paired };
       }),
   );
   return { lists, changes: listChanges(resources), secrets: secretsOf(plan) };
@@ -150,15 +164,27 @@ function pairingBy({ before, after }: Items, items: Item[], itemOf?: (value: str
     else positions.set(positionOf(slot), place);
   }
   const kept = new Set(positions.values());
-  const addedNames = items.flatMap((item, index) => {
-    if (kept.has(index) || item.kind !== "object") return [];
-    return item.attributes[keyAttributes(item.attributes)[0] ?? ""] ?? [];
-  });
+  const values = new Map(Array.from(after, ([slot, value]) => [positionOf(slot), value]));
+  const added = items.flatMap((item, index) =>
+    kept.has(index) ? [] : { name: nameOf(item), value: values.get(index) ?? "" },
+  );
   const goneTexts = textsIn([...gone.keys()].map(({ resource }) => resource.change.before));
+  // A value that is not made from the item's name, or is not known yet, may be new although the item is not.
+  const mayBeOld = ({ name, value }: (typeof added)[number]) =>
+    !lettersOf(value).includes(lettersOf(name)) || goneTexts.some((text) => text.includes(name));
   return {
     positions,
     removed: new Map(itemOf ? Array.from(gone, ([slot, value]) => [positionOf(slot), itemOf(value)]) : []),
     isShifted: true,
-    isDoubtful: !itemOf && addedNames.some((name) => goneTexts.some((text) => text.includes(name))),
+    isDoubtful: !itemOf && gone.size > 0 && added.some(mayBeOld),
   };
+}
+
+function nameOf(item: Item): string {
+  if (item.kind === "object") return item.attributes[keyAttributes(item.attributes)[0] ?? ""] ?? "";
+  return "text" in item ? item.text : "";
+}
+
+function lettersOf(text: string): string {
+  return text.toLowerCase().replaceAll(/[^\p{L}\p{N}]/gu, "");
 }
