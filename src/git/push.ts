@@ -28,7 +28,7 @@ export async function pushFiles(mirror: Mirror, o: Edit & { branch: string }): P
     throw new Refusal(`The branch ${o.branch} has moved, so nothing was pushed. Plan or lint it again.`);
   }
   const commit = await commitFiles(mirror, o);
-  if (commit !== o.parent) await mirror.remote.push(commit, branch.name);
+  if (commit !== o.parent) await mirror.remote.push(commit, branch.name, o.parent);
   return commit;
 }
 

@@ -154,9 +154,18 @@ export class Remote {
     );
   }
 
-  async push(commit: string, branch: string): Promise<void> {
+  /** Only while the branch is at the commit's parent. A plain push would also undo a reset or a deletion. */
+  async push(commit: string, branch: string, parent: string): Promise<void> {
+    const ref = `refs/heads/${branch}`;
     const flags = ["--progress", "--no-signed", "--no-follow-tags", "--recurse-submodules=no"];
-    await this.#call("write", ["push", ...flags, "--", this.url, `${commit}:refs/heads/${branch}`]);
+    await this.#call("write", [
+      "push",
+      ...flags,
+      `--force-with-lease=${ref}:${parent}`,
+      "--",
+      this.url,
+      `${commit}:${ref}`,
+    ]);
   }
 
   async #ask(o: { pulls: boolean }) {

@@ -124,6 +124,26 @@ describe("pushFiles", () => {
     expect(asked.filter((access) => access === "write")).toHaveLength(1);
   });
 
+  test.each([
+    ["reset", ["branch", "--force", "work", "main"]],
+    ["deleted", ["branch", "-D", "work"]],
+  ])("does not bring back a branch that is %s just before the push", async (_case, command) => {
+    const repo = repository();
+    const remote = await served(repo);
+    const parent = repo.commit("work", { b: "" });
+    let refs;
+    const credentials = async (access) => {
+      if (access === "write") {
+        repo.git(...command);
+        refs = repo.git("for-each-ref");
+      }
+      return remote;
+    };
+    const mirror = repo.mirror({ url: remote.url, credentials });
+    await expect(pushFiles(mirror, { ...edit, parent })).rejects.toThrow("stale info");
+    expect(repo.git("for-each-ref")).toBe(refs);
+  });
+
   test("leaves the remote alone when it must not push", async () => {
     const repo = repository();
     const mirror = repo.mirror();

@@ -93,6 +93,7 @@ const ROOTS = {
   host: (after) => call("reordered", names(after)),
   guest: (after) =>
     call("reordered", after ? ["q", "p"] : ["p", "q"]) + data("db", "triggers_replace = module.m.ids[0]"),
+  killed: (after) => local("l", json(names(after))) + over("x", "local.l"),
   early: (after) => call("late", names(after)),
   late: (after) => call("late", after ? ["o", "p", "q"] : ["p", "q"]),
 };
@@ -200,4 +201,14 @@ test("Commit fix pushes nothing once another caller has changed on the default b
   await team.said(card, /Commit fix failed|had the fix pushed/);
   expect(team.repository.git("rev-parse", "early")).toBe(head);
   await team.said(card, "late has changed on the default branch");
+});
+
+test("a verification whose bot is killed is taken up again", async () => {
+  await bare(clone("main"), "killed", "apply", "-auto-approve");
+  team.repository.commit("killed", { "killed/main.tf": ROOTS.killed(true) });
+  const card = await team.plan(DEV_A, "infra@killed killed");
+  await team.bot.stop("SIGKILL");
+  expect(textOf(card)).toContain("A second plan is checking");
+  await team.startBot();
+  await team.shows(card, "Verified by a second plan");
 });

@@ -49,9 +49,9 @@ function probed(items, before, after, ...others) {
   const resource_changes = [
     entry("terraform_data.probe", ["create"], { before: null, after: { input: items } }),
     ...before.map((name, index) =>
-      entry(`a_b.x[${index}]`, after[index] ? ["delete", "create"] : ["delete"], {
+      entry(`a_b.x[${index}]`, index < after.length ? ["delete", "create"] : ["delete"], {
         before: { name, id: `id-${index}`, zone: "same" },
-        after: after[index] ? { name: after[index], zone: "same" } : null,
+        after: index < after.length ? { name: after[index], zone: "same" } : null,
         after_unknown: { id: true },
       }),
     ),
@@ -80,6 +80,7 @@ test.each([
 test("an item counts as new only if the value that is new is made from it", () => {
   expect(probed(["b", "c"], ["10", "20", "30"], ["20", "40"]).isDoubtful).toBe(true);
   expect(probed(["b.io", "n.io"], ["A-IO", "B-IO"], ["B-IO", "N-IO"]).isDoubtful).toBe(false);
+  expect(probed(["b", "c"], ["a", "b", "c"], ["b", null]).isDoubtful).toBe(true);
 });
 
 test.each([

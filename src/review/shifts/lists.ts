@@ -169,15 +169,16 @@ function pairingBy({ before, after }: Items, items: Item[], itemOf?: (value: str
     kept.has(index) ? [] : { name: nameOf(item), value: values.get(index) ?? "" },
   );
   const goneTexts = textsIn([...gone.keys()].map(({ resource }) => resource.change.before));
+  const removed = new Map(
+    itemOf ? Array.from(gone, ([slot, value]) => [positionOf(slot), itemOf(value)]) : [],
+  );
+  const removedNames = new Set(Array.from(removed.values(), nameOf));
   // A value that is not made from the item's name, or is not known yet, may be new although the item is not.
   const mayBeOld = ({ name, value }: (typeof added)[number]) =>
-    !lettersOf(value).includes(lettersOf(name)) || goneTexts.some((text) => text.includes(name));
-  return {
-    positions,
-    removed: new Map(itemOf ? Array.from(gone, ([slot, value]) => [positionOf(slot), itemOf(value)]) : []),
-    isShifted: true,
-    isDoubtful: !itemOf && gone.size > 0 && added.some(mayBeOld),
-  };
+    itemOf
+      ? removedNames.has(name)
+      : !lettersOf(value).includes(lettersOf(name)) || goneTexts.some((text) => text.includes(name));
+  return { positions, removed, isShifted: true, isDoubtful: gone.size > 0 && added.some(mayBeOld) };
 }
 
 function nameOf(item: Item): string {
