@@ -165,7 +165,7 @@ test.each(["template", "short"])("a patch does not give away a %s secret", async
   const card = await shifted(dir);
   expect(textOf(card)).toContain("Verified by");
   if (dir === "short") await patched(card, dir);
-  else expect(textOf(card)).toContain("There is no patch");
+  expect(textOf(card)).toContain(dir === "short" ? "The patch is in the thread" : "There is no patch");
   expect(json(team.slack.files(card).filter(({ name }) => name.endsWith(".patch")))).not.toContain("hunter2");
 });
 
