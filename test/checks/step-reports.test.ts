@@ -49,6 +49,16 @@ describe("SARIF", () => {
     expect(read(result).status).toBe(status);
   });
 
+  test("Trivy's message is cut to its point, and equal results share a line", () => {
+    const text =
+      "Artifact: main.tf\nType: terraform\nVulnerability AWS-0107\nSeverity: HIGH\nMessage: It is open.\nLink: [a](b)";
+    const logs = { ruleId: "R1", message: { text: "No retention" } };
+    expect(read(logs, logs, logs, { ruleId: "AWS-0107", level: "error", message: { text } })).toMatchObject({
+      summary: "4 errors",
+      lines: ["error: 3 × R1 No retention", "error: AWS-0107 It is open."],
+    });
+  });
+
   test("an empty list of results passes", () => {
     expect(read()).toEqual({ status: "passed", summary: "no findings", lines: [] });
   });
@@ -98,7 +108,17 @@ describe("Infracost", () => {
     expect(read(saving).summary).toBe("-€7.00 a month");
   });
 
+  test("a price that was not found is not shown as free", () => {
+    const costComponents = [{ priceNotFound: true }];
+    const now = [{ costComponents }, { subresources: [{ costComponents }] }, { costComponents: [{}] }];
+    const projects = [{ breakdown: { resources: now } }];
+    expect(read({ projects, summary: { totalUnsupportedResources: 1 } }).summary).toMatch(
+      /3 resources not priced$/,
+    );
+  });
+
   test.for([
+    [{ projects: [], totalMonthlyCost: "0", diffTotalMonthlyCost: "0" }, /no project/],
     [{ diffTotalMonthlyCost: null }, /no monthly difference/],
     [{ diffTotalMonthlyCost: "" }, /not Infracost's JSON/],
     [{ projects: [{ metadata: { errors: [{ message: "bad path" }] } }] }, /bad path/],

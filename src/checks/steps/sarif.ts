@@ -1,5 +1,6 @@
 // SARIF 2.1.0, as far as a summary needs it.
 import { z } from "zod";
+import { groupBy } from "../../review/groups.ts";
 import { counted } from "../../runs/phrase.ts";
 import { Refusal } from "../../support/errors.ts";
 import { parseReport, type StepReport } from "./report.ts";
@@ -77,19 +78,24 @@ export function readSarif(stdout: string): StepReport {
   const all = runs.flatMap((run) => resultsOf(run).flatMap((result) => describe(result, run) ?? []));
   const open = all.filter(({ isSuppressed }) => !isSuppressed);
   const at = (wanted: Level) => open.filter((result) => result.level === wanted);
-  const suppressed = all.length - open.length;
+  const suppressed = all.filter(({ isSuppressed }) => isSuppressed);
   const counts = LEVELS.flatMap((name) => (at(name).length > 0 ? counted(at(name).length, name) : []));
   return {
     status: at("error").length > 0 ? "failed" : at("warning").length > 0 ? "noted" : "passed",
     summary: [
       counts.join(", ") || "no findings",
-      ...(suppressed > 0 ? [`${suppressed} suppressed`] : []),
+      ...(suppressed.length > 0 ? [`${suppressed.length} suppressed`] : []),
     ].join(", "),
-    lines: [
-      ...LEVELS.flatMap((name) => at(name).map(({ line }) => `${name}: ${line}`)),
-      ...all.filter(({ isSuppressed }) => isSuppressed).map(({ line }) => `suppressed: ${line}`),
-    ],
+    lines: [...LEVELS.flatMap((name) => linesOf(name, at(name))), ...linesOf("suppressed", suppressed)],
   };
+}
+
+/** Checkov names no resource of a plan, so one check would fill the card with the same line. */
+function linesOf(label: string, results: { line: string }[]): string[] {
+  return Array.from(
+    groupBy(results, ({ line }) => line),
+    ([line, { length }]) => `${label}: ${length > 1 ? `${length} × ` : ""}${line}`,
+  );
 }
 
 /** Only an empty list of results from a tool that finished means that there are none. */
@@ -123,7 +129,9 @@ function describe(result: Result, run: Run) {
       ? "note"
       : given;
 
-  const template = result.message.text ?? rule?.messageStrings?.[result.message.id ?? ""]?.text;
+  const written = result.message.text ?? rule?.messageStrings?.[result.message.id ?? ""]?.text;
+  // Trivy writes a form, whose other fields would leave no room for this one.
+  const template = /^Artifact: .*?^Message: (.+?)\nLink: /ms.exec(written ?? "")?.[1] ?? written;
   const words = template?.replaceAll(
     /\{(\d+)\}/g,
     (whole, at: string) => result.message.arguments[Number(at)] ?? whole,
