@@ -140,18 +140,20 @@ export async function isStillRight(o: WorkFolder & { commit: string; files: stri
   return right;
 }
 
-/** Files added or modified since the checkout, whatever .gitignore says. */
+/** Files added, modified or removed since the checkout, whatever .gitignore says. */
 export async function strayFiles(o: WorkFolder): Promise<string[]> {
   const { commits, files: stamps } = await readStamps(o.indexFile);
   const belongsToGit = (path: string) =>
     path.startsWith(".git/") || (path.endsWith("/.git") && commits.has(posix.dirname(path)));
   const touched = new Map<string, Stats>();
+  const unseen = new Set(stamps.keys());
   await walk(o.dir, o.spare, (path, stats) => {
     const stamp = stamps.get(path);
+    unseen.delete(path);
     if (stamp ? isUntouched(stamp, stats) : belongsToGit(path)) return;
     if (stats.isFile() || stats.isSymbolicLink()) touched.set(path, stats);
   });
-  const strays: string[] = [];
+  const strays = [...unseen].filter((path) => !path.split("/").some((name) => o.spare.includes(name)));
   for (const [path, stats] of touched) {
     const stamp = stamps.get(path);
     if (!stamp || !(await isEqual(stamp, join(o.dir, path), stats))) strays.push(path);

@@ -9,7 +9,7 @@ import { z } from "zod";
 import { LOCK_FILE } from "../discovery/names.ts";
 import { Refusal } from "../support/errors.ts";
 import { savedCloneSchema } from "./files/clone.ts";
-import { namesAt, removeAt } from "./files/job-files.ts";
+import { entryAt, namesAt, removeAt } from "./files/job-files.ts";
 import { packFiles, packHolds, removeFiles, unpackFiles, type PackedFiles } from "./files/packed-files.ts";
 import type { WorkFolder } from "./files/work-folders.ts";
 import type { InitRecord } from "./init/init-record.ts";
@@ -25,7 +25,7 @@ const MADE_BY_INIT =
   /(^|\/)(\.terraform\/(providers|terraform\.tfstate|plugin_path|environment)|\.terragrunt-[\w-]+)$/;
 
 /** All that another worker needs, besides the commit, to apply a plan. */
-export interface Bundle extends Omit<Manifest, "format" | "links"> {
+export interface Bundle extends Omit<Manifest, "format" | "links" | "removed"> {
   plan: Uint8Array;
   /** Gzipped. Only for a root with steps around its apply. */
   json?: Uint8Array;
@@ -45,6 +45,8 @@ const manifestSchema = z.object({
   /** The folder of a local state. The plan holds this path, and its apply writes there. */
   stateHome: z.string().optional(),
   links: z.record(z.enum(["tree", "source"]), z.record(z.string(), z.string())),
+  /** Files of the commit that were gone when the plan was made. */
+  removed: z.array(z.string()).optional(),
 });
 type Manifest = z.output<typeof manifestSchema>;
 
@@ -59,6 +61,9 @@ export async function makeBundle(
   const { folder, clone, clonePath, limits } = unit.context;
   const megabytes = limits.plan_megabytes;
   const strays = await clone.strays();
+  const removed: string[] = [];
+  for (const path of strays)
+    if (!path.endsWith(LOCK_FILE) && !(await entryAt(folder.tree, path))) removed.push(path);
   // Code also writes to "${path.module}/.terraform", where the checkout does not look.
   const hidden = [unit.root.dir, ...unit.root.files.map(dirname)].map((dir) => join(dir, ".terraform"));
   const ownModules = join(unit.root.dir, MODULES);
@@ -90,6 +95,7 @@ export async function makeBundle(
     path: holdsPath ? clonePath.path : undefined,
     stateHome: init.localState?.home,
     links,
+    removed,
   };
   const { before_apply, after_apply } = unit.rules.steps;
   const wantsJson = before_apply.length + after_apply.length > 0;
@@ -117,12 +123,12 @@ export function openBundle(bytes: Buffer): Bundle {
   const { data } = manifestSchema.safeParse(JSON.parse(new TextDecoder().decode(manifest)));
   if (!data || !plan || !tree || !source)
     throw new OtherBundleFormat("The saved plan was made by another version of tfchat. Plan again.");
-  const { links, format: _format, ...rest } = data;
+  const { links, removed, format: _format, ...rest } = data;
   return {
     ...rest,
     plan,
     json,
-    tree: { archive: tree, links: links.tree },
+    tree: { archive: tree, links: links.tree, removed },
     source: { archive: source, links: links.source },
   };
 }

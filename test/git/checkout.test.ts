@@ -122,7 +122,7 @@ test("a file in a spared folder, and one whose name is not UTF-8, follow the com
   expect(fs.existsSync(at(".terraform/committed"))).toBe(false);
 });
 
-test("strayFiles names additions and real changes, ignored files included", async () => {
+test("strayFiles names additions, removals and real changes, ignored files included", async () => {
   const { options, at, write } = await workFolder();
   expect(await strayFiles(options)).toEqual([]);
   write("app/main.tf", "two\n");
@@ -131,7 +131,12 @@ test("strayFiles names additions and real changes, ignored files included", asyn
   write("app/.terraform/provider", "");
   fs.chmodSync(at("app/run.sh"), 0o644);
   fs.rmSync(at(".gitignore"));
-  expect(await strayFiles(options)).toEqual(["app/build/関数.zip", "app/main.tf", "app/run.sh"]);
+  expect(await strayFiles(options)).toEqual([
+    ".gitignore",
+    "app/build/関数.zip",
+    "app/main.tf",
+    "app/run.sh",
+  ]);
 });
 
 test("a root is still right only while its own folders are untouched, at the same commit", async () => {

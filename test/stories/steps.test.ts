@@ -10,7 +10,7 @@ resource "terraform_data" "a" {
   triggers_replace = sensitive(upper("computed-secret"))
 
   provisioner "local-exec" {
-    command = "cat made.txt >seen.txt; echo $PASS >>seen.txt"
+    command = "cat made.txt >seen.txt; echo $PASS >>seen.txt; test ! -e dropped.txt"
   }
 }
 `;
@@ -21,7 +21,9 @@ test("steps run in their five phases, and only those before the plan shape what 
     before_init: [
       step("sign in", 'echo TF_VAR_token=plan-token-$TFCHAT_DIR >"$TFCHAT_ENV"; cat "$TFCHAT_ENV"'),
     ],
-    before_plan: [step("make", 'echo "$TFCHAT_REPO $TFCHAT_BRANCH $TFCHAT_WORKSPACE $ROLE" >made.txt')],
+    before_plan: [
+      step("make", 'echo "$TFCHAT_REPO $TFCHAT_BRANCH $TFCHAT_WORKSPACE $ROLE" >made.txt; rm dropped.txt'),
+    ],
     after_plan: [
       step("cost", `echo late >made.txt; echo '${COST}'`, { report: "infracost" }),
       step("peek", 'grep -o -m1 COMPUTED-SECRET "$TFCHAT_PLAN_JSON" || true'),
@@ -39,7 +41,12 @@ test("steps run in their five phases, and only those before the plan shape what 
     ],
   };
   await using team = await Team.start({
-    files: (made) => ({ ...made.root("app"), forbidden: "terraform_data.bad\n", closed: "" }),
+    files: (made) => ({
+      ...made.root("app"),
+      forbidden: "terraform_data.bad\n",
+      closed: "",
+      "app/dropped.txt": "",
+    }),
     repo: { steps, plan_env: { ROLE: "reader" }, apply_env: { ROLE: "writer" } },
   });
 

@@ -51,7 +51,7 @@ export interface Clone {
   /** Submodules and LFS files that the root is not known to read, and that could not be fetched. */
   leftOut: string[];
   saved: SavedClone;
-  /** Files added or modified since. */
+  /** Files added, modified or removed since. */
   strays(): Promise<string[]>;
 }
 

@@ -12,6 +12,8 @@ import { MEGABYTE, pastLimit } from "../size-limits.ts";
 export interface PackedFiles {
   archive: Uint8Array;
   links: Record<string, string>;
+  /** Files that the folder must lose first. */
+  removed?: string[];
 }
 
 /** Packs files and folders below `base`, without git's own folders and without following a link. */
@@ -64,10 +66,15 @@ export async function removeFiles(base: string, dir: string, skip: (path: string
   }
 }
 
-export async function unpackFiles(base: string, dir: string, { archive, links }: PackedFiles): Promise<void> {
+export async function unpackFiles(
+  base: string,
+  dir: string,
+  { archive, links, removed = [] }: PackedFiles,
+): Promise<void> {
   await makeFolderAt(base, dir);
   const cwd = join(base, dir);
   try {
+    for (const path of removed) await removeAt(cwd, path);
     if (archive.length > 0) {
       const unpack = extract({
         cwd,
