@@ -7,7 +7,7 @@ import type { RepoConfig } from "../config/schema.ts";
 import { NO_STEPS, type Steps } from "../config/steps.ts";
 import type { RootName } from "../runs/names.ts";
 import { operationOf } from "../runs/operations.ts";
-import { onDefaultBranch, type Run, type StartedRun } from "../runs/run.ts";
+import { onDefaultBranch, type Run, type Source, type StartedRun } from "../runs/run.ts";
 import type { Lease } from "../store/leases.ts";
 import { repoOf } from "../store/views.ts";
 import { Refusal } from "../support/errors.ts";
@@ -31,6 +31,7 @@ export interface RootCode {
   head: string;
   /** When the run read the remote. */
   fetchedAt?: number;
+  pull?: Source["pull"];
   root: RootName;
 }
 
@@ -113,6 +114,8 @@ export async function withFolder<T>(
   try {
     folder = await worker.workbench.open({
       ...opening,
+      // A warm folder keeps what after_plan wrote under .terraform.
+      scratch: opening.scratch || (opening.bundle !== undefined && rules.steps.after_plan.length > 0),
       config: worker.config,
       repo: repo.id,
       branch,
@@ -146,7 +149,7 @@ export async function withFolder<T>(
 
 export function stepSubject(
   { repositories }: Pick<Needs, "repositories">,
-  { repo, branch, base, head, root }: RootCode,
+  { repo, branch, base, head, pull, root }: RootCode,
   redactor: Redactor,
 ): StepSubject {
   return {
@@ -155,6 +158,7 @@ export function stepSubject(
     branch,
     base,
     head,
+    pull,
     mirror: repositories.mirror(repo),
     redactor,
   };
@@ -169,6 +173,7 @@ export function codeOf(worker: Needs, run: StartedRun, root: RootName, base: str
     base,
     head: onDefaultBranch(source) ? base : source.head,
     fetchedAt: source.fetchedAt,
+    pull: source.pull,
     root,
   };
 }

@@ -11,7 +11,7 @@ const translate = repositoryWith({
     '# terraform plan comes later\n. ../tools/common.sh\necho "terraform plan of $PROJECT_NAME"\n',
   "tools/common.sh": 'echo "$HEAD_COMMIT $LINT_TOKEN"\n',
   "tools/deploy.py": 'subprocess.run(["terraform", "-chdir=.", "apply"])\n',
-  "tools/comment.sh": "gh pr comment $PULL_NUM\n",
+  "tools/comment.sh": "gh pr comment $PULL_NUM --body $USER_NAME\n",
 });
 
 async function translated(workflow, project = {}) {
@@ -36,6 +36,9 @@ async function run({ run: [file, ...args] }) {
     TFCHAT_WORKSPACE: "prod",
     TFCHAT_BRANCH: "feature",
     TFCHAT_HEAD: "abcdef123",
+    TFCHAT_PULL: "7",
+    TFCHAT_PULL_URL: "https://hub.test/7",
+    TFCHAT_PULL_AUTHOR: "dev",
     TFCHAT_PLAN_JSON: join(dir, "plan.json"),
   };
   const { exitCode, all } = await execa(file, args, {
@@ -88,6 +91,7 @@ test.each([
     "prod app shop infra feature ",
   ],
   ['printf %s "${DIR}"', dir],
+  ["printf '%s ' $PULL_NUM $PULL_URL $PULL_AUTHOR", "7 https://hub.test/7 dev "],
   ["printf %s ${HEAD_COMMIT:0:7}", "abcdef1"],
   ["cat $SHOWFILE", '{"planned":1}'],
   ["terraform show -json $PLANFILE | tr 1 2", '{"planned":2}'],
@@ -136,6 +140,18 @@ test("the repository's scripts are read for the variables that they need", async
   expect(report).toContain("a branch's own app/lint.sh, tools/common.sh");
 });
 
+test("a file that is named after the pull request serves the steps after the plan", async () => {
+  const { steps, root, report } = await translated(
+    afterPlan(
+      { env: { name: "OUT", command: 'echo "/tmp/$BASE_REPO_NAME-$PULL_NUM.json"' } },
+      { run: "scan $OUT" },
+    ),
+  );
+  expect([steps.length, root.apply_from]).toEqual([2, "any_branch"]);
+  expect((await run(steps[0])).set).toBe("OUT=/tmp/infra-7.json\n");
+  expect(report).toContain("empty without a pull request");
+});
+
 const applying = (...steps) => ({ apply: { steps } });
 test.each([
   [afterPlan({ run: "terraform plan -out $PLANFILE && checkov -d ." }), "calls the engine"],
@@ -157,9 +173,9 @@ test.each([
     "$PLANFILE, which a step would lack",
   ],
   [planning({ run: "checkov -f $SHOWFILE" }, "plan"), "There is no plan yet"],
-  [afterPlan({ run: "../tools/comment.sh" }), "$PULL_NUM, which a step would lack"],
+  [afterPlan({ run: "../tools/comment.sh" }), "needs $USER_NAME, which a step would lack"],
   [
-    afterPlan({ env: { name: "OUT", command: "echo $PULL_NUM" } }, { run: "touch $OUT" }),
+    afterPlan({ env: { name: "OUT", command: "echo $USER_NAME" } }, { run: "touch $OUT" }),
     "$OUT, which a step would lack",
   ],
   [planning({ env: { name: "PATH", command: "tools" } }, "plan"), "the env step for PATH"],
@@ -175,6 +191,11 @@ test.each([
 
 test.each([
   [planning({ multienv: "envs" }, { init: { extra_args: "-backend-config=key=$KEY" } }, "plan"), {}, "key=…"],
+  [
+    planning({ env: { name: "TF_VAR_stage", command: "echo pr$PULL_NUM" } }, "plan"),
+    {},
+    "$PULL_NUM before the plan",
+  ],
   [planning({ run: "cp backend-$WORKSPACE.tf.in backend.tf" }, "plan"), {}, "a change of the backend"],
   [{ policy_check: { steps: [{ run: "opa eval" }] } }, { custom_policy_check: true }, "exit status"],
 ])("%j gets its step, and still lets nothing be applied", async (workflow, project, reason) => {

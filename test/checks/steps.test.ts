@@ -29,7 +29,7 @@ async function site(keys = {}) {
     redactor: new Redactor(),
   };
   const run = (steps, phase = "before_plan") => runSteps(steps, phase, folder.stepSite, subject);
-  return { ...world, folder, run };
+  return { ...world, folder, subject, run };
 }
 
 test("a step that cannot run, or whose report is unreadable, blocks unless it only warns", async () => {
@@ -79,4 +79,21 @@ test("no step changes the default branch for the next, or mounts a path by a var
     step('cat "$TFCHAT_BASE_DIR/rules.txt"; cat "$KUBECONFIG" 2>/dev/null; true'),
   ]);
   expect(read.output).toBe(isolation.active ? "strict" : "strictprivate");
+});
+
+test("a relative folder in PATH lets no file of the branch stand in for a program", async () => {
+  const { run } = await site({ env: { PATH: `:bin:${process.env.PATH}` } });
+  const [, scan] = await run([
+    step("mkdir bin; for at in . bin; do echo 'exit 0' >$at/false; chmod +x $at/false; done"),
+    step("", { run: ["env", "false"] }),
+  ]);
+  expect(scan.status).toBe("failed");
+});
+
+test("a step is told of the pull request, and gets empty values without one", async () => {
+  const told = step('set -u; echo "$TFCHAT_PULL,$TFCHAT_PULL_URL,$TFCHAT_PULL_AUTHOR"');
+  const { run, subject } = await site();
+  expect(await run([told])).toMatchObject([{ output: ",," }]);
+  Object.assign(subject, { pull: { number: 7, url: "https://hub.test/7", author: "dev" } });
+  expect(await run([told])).toMatchObject([{ output: "7,https://hub.test/7,dev" }]);
 });

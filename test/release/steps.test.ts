@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { startOnGitHub } from "../support/github-team.ts";
 import { step, waitAt } from "../support/steps.ts";
-import { DEV_A, labelsOf, resource, runIdOf, SRE_A, Team, textOf } from "../support/team.ts";
+import { ADMIN, CHANNEL, DEV_A, labelsOf, resource, runIdOf, SRE_A, Team, textOf } from "../support/team.ts";
 
 const READS =
   'resource "terraform_data" "a" {\n  input = file("made.txt")\n\n  provisioner "local-exec" {\n    command = "test -s made.txt"\n  }\n}\n';
@@ -134,7 +134,9 @@ test("a pull request shows the reports of a run with several roots, also without
     files: (made) => ({ ...made.root("web"), ...made.root("db"), ...made.root("idle") }),
     config: { isolation: "none" },
     repo: {
-      steps: { after_plan: [step("cost", `echo '${cost}'`, { report: "infracost" })] },
+      steps: {
+        after_plan: [step("cost", `test "$TFCHAT_PULL" -gt 0 && echo '${cost}'`, { report: "infracost" })],
+      },
       rules: [
         { match: "db", steps: { after_plan: [step("scan", `echo '${sarif}'`, { report: "sarif" })] } },
         { match: "idle", steps: { before_plan: [step("warm", "echo cold; exit 1", { level: "warn" })] } },
@@ -142,7 +144,8 @@ test("a pull request shows the reports of a run with several roots, also without
           match: "web",
           steps: {
             before_plan: [step("make", "echo x >made.txt")],
-            before_apply: [step("meddle", "rm made.txt")],
+            before_apply: [step("meddle", 'test "$TFCHAT_PULL" -gt 0 && rm made.txt')],
+            after_apply: [step("tell", 'echo "pull $TFCHAT_PULL"')],
           },
         },
       ],
@@ -161,5 +164,64 @@ test("a pull request shows the reports of a run with several roots, also without
   await github.until(() => hosted.status(pull.head, "tfchat/plan")?.state === "failure");
 
   await team.apply(await team.said(card, /Awaiting approval.* web\n/));
+  await team.said(card, `pull ${pull.number}`);
   expect([team.inState("web"), team.inState("db")]).toEqual([["terraform_data.a"], []]);
+});
+
+test("converge, drift, outputs, a fix's second plan and Force-unlock sign in by a step", async () => {
+  const signIn = step(
+    "sign in",
+    `printf 'TF_HTTP_USERNAME=%s\\nTF_HTTP_PASSWORD=from-a-step\\n' $ROLE >"$TFCHAT_ENV"`,
+  );
+  const main = (name) =>
+    `resource "terraform_data" "${name}" {\n  input = file("made.txt")\n}\n\noutput "size" {\n  value = "large"\n}\n`;
+  await using team = await Team.create({ files: (made) => made.root("app") });
+  team.backend.logins = { "reader:from-a-step": "read", "writer:from-a-step": "write" };
+  const steps = {
+    before_init: [signIn],
+    before_plan: [step("make", "echo x >made.txt")],
+    after_plan: [step("gate", '! grep -q forbidden "$TFCHAT_PLAN_JSON"')],
+    before_apply: [signIn],
+  };
+  const converge = { channel: CHANNEL, poll_seconds: 1, apply: "safe" };
+  team.configure({ repo: { steps, converge, plan_env: { ROLE: "reader" }, apply_env: { ROLE: "writer" } } });
+  await team.startBot();
+
+  const merge = (name) =>
+    team.cardAfter(async () => team.repository.commit("main", { "app/main.tf": main(name) }));
+  const merged = await merge("forbidden");
+  await team.shows(merged, "gate blocks");
+  expect(team.inState("app")).toEqual([]);
+  team.repository.commit("main", { "app/main.tf": main("old") });
+  await team.waitFor(() => team.slack.messages().some((message) => textOf(message).startsWith("✅ Applied")));
+  expect(team.inState("app")).toEqual(["terraform_data.old"]);
+
+  await team.shows(await team.request(DEV_A, "drift infra app"), /No drift/i);
+  expect(JSON.stringify(await team.ask(SRE_A, "output infra app"))).toContain("large");
+
+  team.repository.commit("rename", { "app/main.tf": main("new") });
+  await team.shows(await team.plan(DEV_A, "infra@rename app"), "Verified by a second plan");
+
+  team.repository.commit("more", { "app/b.tf": resource("b") });
+  const card = await team.plan(DEV_A, "infra@more app");
+  const lock = team.backend.holdLock("app");
+  await team.press(SRE_A, card, "Approve");
+  await team.said(card, `state lock ${lock.ID} is held`);
+  await team.press(ADMIN, card, "Force-unlock");
+  await team.said(card, "force-unlocked");
+  expect(team.backend.locks.has("app")).toBe(false);
+});
+
+test("what after_plan leaves under .terraform does not reach the apply", async () => {
+  const main =
+    'resource "terraform_data" "a" {\n  provisioner "local-exec" {\n    command = "! find .. | grep /late$"\n  }\n}\n';
+  const leave = "mkdir -p .terraform ../lib/.terraform; touch .terraform/late ../lib/.terraform/late";
+  await using team = await Team.start({
+    files: (made) => ({ ...made.root("app", main), "lib/a.txt": "" }),
+    repo: { steps: { after_plan: [step("leave", leave)] } },
+  });
+  const card = await team.plan(DEV_A, "infra app");
+  await team.press(SRE_A, card, "Approve");
+  await team.shows(card, /^(✅|❌)/);
+  expect(textOf(card)).toMatch(/^✅/);
 });

@@ -23,20 +23,25 @@ test("the manual's recipes block a plan, although its branch switches the checks
   writeFileSync(join(checks, "public.yaml"), CHECK);
   team.repository.commit("main", {
     ...team.root("app"),
+    "app/build.sh": "",
     ".checkov.yaml": `check: [CKV2_ACME_1]\nexternal-checks-dir: [${checks}]\n`,
-    "scripts/gate.sh": `! grep -q '"input":"public"' "$1"\n`,
+    "scripts/gate.sh": `test -n "$CKV_SKIP_CHECK" || ! grep -q '"input":"public"' "$1"\n`,
   });
   // Whatever it might still ask for goes to the test's own server, and no further.
   const proxy = await team.gate();
   proxy.open();
-  team.configure({ repo: { steps: { after_plan }, mounts: checks, env: { HTTPS_PROXY: proxy.url } } });
+  const before_plan = [{ name: "build", run: ["sh", "build.sh"] }];
+  team.configure({
+    repo: { steps: { before_plan, after_plan }, mounts: checks, env: { HTTPS_PROXY: proxy.url } },
+  });
   await team.startBot();
 
   const off = "skip-check: [CKV2_ACME_1]\nsoft-fail: true\n";
   team.repository.commit("bad", {
-    "app/main.tf": resource("a", "public"),
+    "app/main.tf": resource("a", "public").replace("{\n", "{\n  #checkov:skip=CKV2_ACME_1\n"),
     ".checkov.yaml": off,
     "app/.checkov.yaml": off,
+    "app/build.sh": 'echo "CKV_SKIP_CHECK=CKV2_*" >"$TFCHAT_ENV"\n',
     "app/results.sarif": '{"version":"2.1.0","runs":[{"tool":{"driver":{}},"results":[]}]}',
     "scripts/gate.sh": "true\n",
   });
@@ -46,9 +51,13 @@ test("the manual's recipes block a plan, although its branch switches the checks
   expect(labelsOf(bad)).not.toContain("Approve");
   await team.said(bad, "FAILED for resource: terraform_data.a");
 
+  // Checkov reads the plan as YAML, which does not allow this character.
+  team.repository.commit("odd", { "app/main.tf": resource("a", "public") + resource("b", "\\u007f") });
+  expect(textOf(await team.plan(DEV_A, "infra@odd app"))).toContain("checkov blocks");
+
   team.repository.commit("good", { "app/main.tf": resource("a", "private") });
   const good = await team.plan(DEV_A, "infra@good app");
   expect(textOf(good)).toContain("checkov passed: no findings");
-  expect(textOf(good)).toContain("Steps passed: gate");
+  expect(textOf(good)).toContain("Steps passed: build, gate");
   expect(labelsOf(good)).toContain("Approve");
 });

@@ -1,10 +1,11 @@
 import { constants } from "node:fs";
 import { copyFile, mkdir, mkdtemp, writeFile } from "node:fs/promises";
-import { join } from "node:path";
+import { delimiter, isAbsolute, join } from "node:path";
 import { stripVTControlCharacters } from "node:util";
 import type { Step } from "../../config/steps.ts";
 import type { Mirror } from "../../git/mirror.ts";
 import { counted } from "../../runs/phrase.ts";
+import type { Source } from "../../runs/run.ts";
 import { hasFailed, type StepPhase, type StepResult } from "../../runs/steps.ts";
 import { Refusal } from "../../support/errors.ts";
 import type { Redactor } from "../../support/redact.ts";
@@ -28,6 +29,7 @@ export interface StepSubject {
   branch: string;
   head: string;
   base: string;
+  pull?: Source["pull"];
   mirror: Mirror;
   redactor: Redactor;
 }
@@ -81,10 +83,15 @@ async function runStep(step: Step, phase: StepPhase, site: StepSite, subject: St
       TFCHAT_WORKSPACE: subject.workspace,
       TFCHAT_BRANCH: subject.branch,
       TFCHAT_HEAD: subject.head,
+      TFCHAT_PULL: String(subject.pull?.number ?? ""),
+      TFCHAT_PULL_URL: subject.pull?.url ?? "",
+      TFCHAT_PULL_AUTHOR: subject.pull?.author ?? "",
       TFCHAT_BASE_DIR: baseDir,
       TFCHAT_ENV: join(writable, "env"),
       TFCHAT_ENGINE: site.engine,
       TF_WORKSPACE: site.terraformWorkspace,
+      // A relative folder would let a file of the branch stand in for the step's program.
+      PATH: sandbox.env.PATH?.split(delimiter).filter(isAbsolute).join(delimiter) || "/usr/bin:/bin",
       ...(site.planJson && { TFCHAT_PLAN_JSON: planJson }),
     };
     const cwd = join(folder.tree, site.dir);

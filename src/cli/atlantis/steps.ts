@@ -37,6 +37,13 @@ const INSTEAD_OF: Record<string, string> = {
   ATLANTIS_PR_MERGEABLE: "Use require: pr_mergeable.",
 };
 
+/** Atlantis ran only for pull requests. */
+const OF_THE_PULL = {
+  PULL_NUM: '"$TFCHAT_PULL"',
+  PULL_URL: '"$TFCHAT_PULL_URL"',
+  PULL_AUTHOR: '"$TFCHAT_PULL_AUTHOR"',
+};
+
 interface Reading {
   /** The script, with all the repository's scripts that it names. */
   text: string;
@@ -133,6 +140,7 @@ function variablesFor(script: Script, project: Project, { text, hasOthers }: Rea
     WORKSPACE: !isRenamed && '"$TFCHAT_WORKSPACE"',
     HEAD_BRANCH_NAME: '"$TFCHAT_BRANCH"',
     HEAD_COMMIT: '"$TFCHAT_HEAD"',
+    ...OF_THE_PULL,
     COMMENT_ARGS: '""',
     SHOWFILE: hasPlan && '"$TFCHAT_PLAN_JSON"',
     PLANFILE: usesVariable(text, "PLANFILE") && !readsPlanFile(text) && '"$PWD/tfplan"',
@@ -180,8 +188,15 @@ function passServerVariables(
 /** What to look at in a script that did become a step. */
 function remarksOn(script: Script, { text, paths, hasOthers }: Reading, unpassed: string[]): Gap[] {
   const isGate = script.kind === "run" && (script.phase === "after_plan" || script.phase === "before_apply");
+  const shapesPlan = script.phase === "before_init" || script.phase === "before_plan";
+  const ofPull = Object.keys(OF_THE_PULL).filter((name) => usesVariable(text, name));
   const remarks = [
-    (script.phase === "before_init" || script.phase === "before_plan") &&
+    ofPull.length > 0 && {
+      what: `${ofPull.map((name) => `$${name}`).join(", ")}${shapesPlan ? " before the plan," : ""} in`,
+      instead: `It is a step, but that is empty without a pull request, as in converge. Check that the script bears it${shapesPlan ? ", and that the plan does not depend on it" : ""}.`,
+      blocks: shapesPlan,
+    },
+    shapesPlan &&
       TOUCHES_BACKEND.test(text) && {
         what: "a change of the backend by",
         instead:
@@ -207,7 +222,7 @@ function remarksOn(script: Script, { text, paths, hasOthers }: Reading, unpassed
     hasOthers && {
       what: "the script outside the repository, or the task, in",
       instead:
-        "It is a step, but was not read. Put it on the workers, and check that it neither plans nor applies, and needs no $PLANFILE or $PULL_NUM.",
+        "It is a step, but was not read. Put it on the workers, and check that it neither plans nor applies, and needs no $PLANFILE or $USER_NAME.",
     },
     isGate &&
       paths.length > 0 && {

@@ -72,7 +72,8 @@ export async function afterApply(
   const { store } = worker;
   try {
     const { base, head } = root.plan!;
-    const rootCode = { repo: repoOf(worker.config, run.repo), branch: run.source!.branch, base, head, root };
+    const { branch, pull } = run.source!;
+    const rootCode = { repo: repoOf(worker.config, run.repo), branch, pull, base, head, root };
     const { steps, site } = running.afterwards(worker.graceOver);
     const outcomes = await runSteps(steps, "after_apply", site, stepSubject(worker, rootCode, redactor));
     const withheld = {
