@@ -196,6 +196,25 @@ test.each([
     {},
     "$PULL_NUM before the plan",
   ],
+  [
+    afterPlan({ run: "cp $SHOWFILE /tmp/plan.json" }, { run: "checkov -f /tmp/plan.json" }),
+    {},
+    "/tmp of its own",
+  ],
+  [
+    afterPlan(
+      { env: { name: "OUT", command: "echo /tmp/$PULL_NUM" } },
+      { run: "cost >$OUT" },
+      { run: "gate $OUT" },
+    ),
+    {},
+    "/tmp of its own",
+  ],
+  [
+    planning({ env: { name: "KUBECONFIG", value: "/tmp/kube" } }, { run: "login >$KUBECONFIG" }, "plan"),
+    {},
+    "/tmp of its own",
+  ],
   [planning({ run: "cp backend-$WORKSPACE.tf.in backend.tf" }, "plan"), {}, "a change of the backend"],
   [{ policy_check: { steps: [{ run: "opa eval" }] } }, { custom_policy_check: true }, "exit status"],
 ])("%j gets its step, and still lets nothing be applied", async (workflow, project, reason) => {

@@ -28,6 +28,7 @@ const LONGEST_NAME = 50;
 const NOT_THE_SERVERS = /^(GITHUB_|SLACK_(BOT|APP|SIGNING)_|REDIS_|ATLANTIS_)/;
 
 const TOUCHES_BACKEND = /backend[\w.${}-]*\.(tf|tofu)\b|\bbackend +\\?"|\bsed +-i.*\.tf\b/;
+const IN_TMP = /(?<![\w.})])(\/var)?\/tmp\//;
 const WRITES_FILE = /(?<![-=])>\s*(?!\/dev\/)["\w$./~]/;
 
 const INSTEAD_OF: Record<string, string> = {
@@ -96,7 +97,33 @@ export async function translateSteps(projects: Project[], layout: Layout): Promi
       );
     }
     project.settings.steps = steps;
+    project.gaps.push(...sharedTemporaryFiles(project));
   }
+}
+
+/** A scanner may well pass a file that is not there. */
+function sharedTemporaryFiles({ scripts, settings }: Project): Gap[] {
+  const values = [
+    ...[settings.env, settings.plan_env, settings.apply_env].flatMap((env) => Object.entries(env ?? {})),
+    ...scripts.flatMap((it) =>
+      it.kind === "env" ? [[it.name, it.script] as const] : Object.entries(it.env),
+    ),
+  ];
+  const names = values.filter(([, value]) => IN_TMP.test(value)).map(([name]) => name);
+  const users = scripts.filter(
+    ({ kind, script }) =>
+      kind !== "env" && (IN_TMP.test(script) || names.some((name) => usesVariable(script, name))),
+  );
+  const [first, second] = users;
+  // The engine may be the one that reads it.
+  if (!first || !(second || first.phase === "before_init" || first.phase === "before_plan")) return [];
+  return [
+    {
+      what: `a file under /tmp in ${describeScript(first)}`,
+      instead: "Each step, and the engine, has a /tmp of its own. Keep what they share in the root's folder.",
+      blocks: first.phase !== "after_apply",
+    },
+  ];
 }
 
 async function read({ script }: Script, dir: string, { tree, folders }: Layout): Promise<Reading> {
