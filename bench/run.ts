@@ -4,12 +4,13 @@ import { execa } from "execa";
 import { aws } from "./aws.ts";
 import { burst } from "./burst.ts";
 import { duration, stopwatch, type Options, type Row } from "./figures.ts";
+import { history } from "./history.ts";
 import { memory } from "./memory.ts";
 import { review } from "./review.ts";
 import { showSplit } from "./show-split.ts";
 import { sweep } from "./sweep.ts";
 
-const PARTS = { aws, sweep, burst, review, memory, "show-split": showSplit };
+const PARTS = { aws, sweep, burst, review, memory, history, "show-split": showSplit };
 type Part = keyof typeof PARTS;
 
 function parts(text: string): Part[] {

@@ -31,3 +31,21 @@ export function addressPattern(pattern: string): RegExp | undefined {
   }
   return new RegExp(String.raw`^${source}(?=$|[.[])`, "su");
 }
+
+/** The pattern for the same blocks, whatever their keys. */
+export function withoutKeys(pattern: string): string {
+  return pattern.replaceAll(new RegExp(KEY, "gu"), "");
+}
+
+export interface AddressWords {
+  names: string[];
+  keys: string[];
+}
+
+/** Words that every address which the pattern matches has in it, however its keys are escaped. */
+export function wordsRequiredBy(pattern: string): AddressWords {
+  const text = pattern.normalize();
+  const names = withoutKeys(text).replaceAll(/\{.*?\}/g, "*");
+  const keys = text.match(new RegExp(KEY, "gu"))?.join() ?? "";
+  return { names: names.match(/[\p{ID_Continue}-]+/gu) ?? [], keys: keys.match(/[\w-]+/g) ?? [] };
+}

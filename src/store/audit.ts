@@ -1,7 +1,9 @@
 import { z } from "zod";
 import type { Redis } from "ioredis";
 import { countsSchema } from "../review/changes.ts";
+import type { RecordedChange } from "../runs/history.ts";
 import { passedFreezesSchema, passedRulesSchema } from "../runs/root.ts";
+import { changeFields, unpack } from "./audit-changes.ts";
 import { indexes, parseStored } from "./keys.ts";
 import type { Store } from "./store.ts";
 import type { Transaction } from "./transaction.ts";
@@ -9,7 +11,7 @@ import type { Transaction } from "./transaction.ts";
 const text = z.string().optional();
 const texts = z.array(z.string()).optional();
 
-const auditEntrySchema = z.object({
+export const auditEntrySchema = z.object({
   at: z.string(),
   event: z.string(),
   /** A Slack user, or the rule that acted. Absent for the bot's own steps. */
@@ -24,6 +26,8 @@ const auditEntrySchema = z.object({
   requester: text,
   /** The `--reason` of the plan, on the entries of its apply. */
   requestReason: text,
+  /** On the same entries, the pull request's title, or else the newest commit's subject. */
+  title: text,
   branch: text,
   head: text,
   base: text,
@@ -42,10 +46,15 @@ const auditEntrySchema = z.object({
 });
 export type AuditEntry = z.output<typeof auditEntrySchema>;
 
-const HISTORY_EVENTS = new Set([
-  "applied",
-  "apply failed",
-  "interrupted",
+/** What the entry that ends an apply has beside its fields. */
+export interface AuditChanges {
+  /** Every planned action and how it ended, with masked keys. `/tf history --address` reads them. */
+  changes?: RecordedChange[];
+}
+
+export const APPLY_EVENTS = ["applied", "apply failed", "interrupted"];
+export const HISTORY_EVENTS = new Set([
+  ...APPLY_EVENTS,
   "locked",
   "unlocked",
   "frozen",
@@ -58,13 +67,19 @@ export const HISTORY_LENGTH = 100;
 const PAGE = 1000;
 
 /** `fields.repo` is the repository's ID. */
-export function audit(tx: Transaction, fields: Omit<AuditEntry, "at">): void {
+export function audit(tx: Transaction, { changes, ...fields }: Omit<AuditEntry, "at"> & AuditChanges): void {
   const { repo } = fields;
   const entry = { at: new Date(tx.now).toISOString(), ...fields, repo: repo && tx.repoName(repo) };
-  tx.command("XADD", indexes.audit, "*", "entry", JSON.stringify(entry));
+  const brief = JSON.stringify({ ...entry, created: undefined });
+  const stored = changes
+    ? { entry: brief, ...changeFields(changes, entry.created) }
+    : { entry: JSON.stringify(entry) };
+  // The entry has the repository's name, which may change.
+  const id = repo && repo !== entry.repo ? ["repo", repo] : [];
+  tx.command("XADD", indexes.audit, "*", ...Object.entries(stored).flat(), ...id);
   if (!repo || !HISTORY_EVENTS.has(entry.event)) return;
   for (const list of new Set([indexes.history(repo), indexes.history(repo, entry.dir)])) {
-    tx.command("LPUSH", list, JSON.stringify({ ...entry, created: undefined }));
+    tx.command("LPUSH", list, brief);
     tx.command("LTRIM", list, 0, HISTORY_LENGTH - 1);
   }
 }
@@ -81,9 +96,9 @@ export async function readHistory({ redis }: Store, repo: string, dir?: string):
 export async function* auditLines(redis: Redis): AsyncGenerator<string> {
   for (let after = "-"; ;) {
     const page = await redis.xrange(indexes.audit, after, "+", "COUNT", PAGE);
-    for (const [id, [, entry]] of page) {
+    for (const [id, [, entry = "", name, changes = ""]] of page) {
       after = `(${id}`;
-      yield `${entry}\n`;
+      yield `${name === "changes" ? JSON.stringify({ ...JSON.parse(entry), ...unpack(changes) }) : entry}\n`;
     }
     if (page.length < PAGE) return;
   }

@@ -10,7 +10,7 @@ import { stateKeysOf } from "../runs/state-identity.ts";
 import { assertTransition, isFinal, isInLockQueue, isPlanning } from "../runs/transitions.ts";
 import { Refusal } from "../support/errors.ts";
 import { outcomes, statusSeconds } from "../support/metrics.ts";
-import { audit, type AuditEntry } from "./audit.ts";
+import { audit, type AuditChanges, type AuditEntry } from "./audit.ts";
 import { keyName, keys, parseStored } from "./keys.ts";
 import { dropSuperseded } from "./plans.ts";
 import { findStates, readState, saveState } from "./states.ts";
@@ -20,7 +20,8 @@ import type { Transaction } from "./transaction.ts";
 /** Tells the worker that has a root to look at it again. */
 export const STOP_CHANNEL = keyName("stop");
 
-export type AuditFields = Partial<Pick<AuditEntry, "event" | "by" | "reason" | "created" | "lockId">>;
+export type AuditFields = Partial<Pick<AuditEntry, "event" | "by" | "reason" | "created" | "lockId">> &
+  AuditChanges;
 
 export function findRun(reader: Reader, id: string): Promise<Run | undefined> {
   return reader.read(keys.run(id));
@@ -129,6 +130,7 @@ function isRoutine(run: Run, root: RunRoot): boolean {
 
 function auditRoot(tx: Transaction, run: Run, root: RunRoot, entry: AuditFields & { event: string }): void {
   const approvers = currentApprovals(root).map((approval) => approval.by);
+  const why = root.plan?.why;
   audit(tx, {
     ...entry,
     repo: run.repo,
@@ -137,7 +139,9 @@ function auditRoot(tx: Transaction, run: Run, root: RunRoot, entry: AuditFields 
     run: run.id,
     link: run.link,
     requester: run.requester,
-    requestReason: root.apply && run.request.reason,
+    // The plan's copy is masked of the secrets that only the plan knew of.
+    requestReason: root.apply && (why?.reason ?? run.request.reason),
+    title: root.apply && (why?.title ?? why?.commits[0]?.subject),
     branch: run.source?.branch,
     head: root.plan?.head ?? run.source?.head,
     base: root.plan?.base,

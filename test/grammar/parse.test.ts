@@ -41,8 +41,18 @@ describe("clean commands", () => {
     ["unlock infra a —hold", { verb: "unlock", repo: "infra", dir: "a", kind: "hold" }],
     ["cancel aB3 wrong --target", { verb: "cancel", run: "aB3", reason: "wrong --target" }],
     ["unlock infra a -w p", { verb: "unlock", repo: "infra", dir: "a", workspace: "p" }],
-    ["terraform APPLY -auto-approve", { verb: "habit", typed: "apply", args: ["-auto-approve"] }],
-    [`state mv 'a.b["x y"]' a.c`, { verb: "habit", typed: "state", args: ["mv", 'a.b["x y"]', "a.c"] }],
+    [
+      "terraform APPLY -auto-approve",
+      { verb: "habit", typed: "apply", words: [expect.objectContaining({ text: "-auto-approve" })] },
+    ],
+    [
+      `state mv 'a.b["x y"]' a.c`,
+      {
+        verb: "habit",
+        typed: "state",
+        words: ["mv", 'a.b["x y"]', "a.c"].map((text) => expect.objectContaining({ text })),
+      },
+    ],
   ])("%j", (text, command) => expect(parse(text)).toEqual(command));
 
   test.each(USAGE)("the required words of $syntax are a command", ({ verb, syntax }) => {

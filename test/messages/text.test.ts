@@ -3,9 +3,7 @@ import { expect, test } from "vitest";
 import { textOf } from "../../src/demo/slack/reading.ts";
 import { messageContent } from "../../src/demo/slack/validation.ts";
 import { bold, code } from "../../src/runs/phrase.ts";
-import { parseCommand } from "../../src/slack/grammar/parse.ts";
 import { helpMessage, listing } from "../../src/slack/messages/answers.ts";
-import { habitMessage } from "../../src/slack/messages/habits.ts";
 import { USAGE } from "../../src/slack/grammar/usage.ts";
 import { mrkdwn } from "../../src/slack/messages/blocks.ts";
 import { inlineOrFile, isDocument, page, pagesOf } from "../../src/slack/messages/documents.ts";
@@ -62,17 +60,4 @@ test("a listing counts all that it leaves out", () => {
 test("help shows every command", () => {
   const text = textOf(accepted(helpMessage(["infra"])));
   expect(USAGE.filter(({ syntax }) => !text.includes(syntax))).toEqual([]);
-});
-
-test.each([
-  ["state rm a.b a.c", /removed \{\n {2}from = a\.b\n[^]*removed \{\n {2}from = a\.c\n/],
-  ["state mv -dry-run a.b a.c", /from = a\.b\n {2}to {3}= a\.c/],
-  ["state show e", /\/tf output REPO DIR[^]*moved \{[^]*removed \{/],
-  ["state constructor", /moved \{/],
-  ["import", /to = ADDRESS/],
-  [`import 'a.b["k"]' i-1`, /to = a\.b\["k"\]\n {2}id = "i-1"/],
-  ["destroy infra", /--destroy/],
-  ["refresh", /Every plan runs refresh/],
-])("the habit %s gets the reviewed way", (typed, advice) => {
-  expect(textOf(accepted(habitMessage(parseCommand(typed, 4000))))).toMatch(advice);
 });

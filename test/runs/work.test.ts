@@ -1,12 +1,12 @@
 import { expect, test } from "vitest";
-import { workDone } from "../../src/jobs/apply/steps.ts";
+import { changesMade, workDone } from "../../src/jobs/apply/steps.ts";
 import type { Change } from "../../src/review/changes.ts";
 import { Redactor } from "../../src/support/redact.ts";
 import type { ApplyOutcome } from "../../src/terraform/apply/outcome.ts";
 import { statesIn } from "../../src/terraform/state/state-file.ts";
 
-function work(planned: Change[], inState: string[] | undefined, outcome: Partial<ApplyOutcome>) {
-  const whole: ApplyOutcome = {
+function outcomeWith(inState: string[] | undefined, outcome: Partial<ApplyOutcome>): ApplyOutcome {
+  return {
     exit: "failed",
     resources: [],
     cutShort: false,
@@ -22,6 +22,10 @@ function work(planned: Change[], inState: string[] | undefined, outcome: Partial
     secrets: [],
     ...outcome,
   };
+}
+
+function work(planned: Change[], inState: string[] | undefined, outcome: Partial<ApplyOutcome>) {
+  const whole = outcomeWith(inState, outcome);
   const { steps, ...rest } = workDone(whole, planned, new Redactor().add(["secret-one", "secret-two"]));
   return { ...rest, steps: steps.map(({ status, address }) => `${status} ${address}`) };
 }
@@ -102,4 +106,39 @@ test("instances with masked keys are told apart by number", () => {
     `failed ${masked.address}`,
     `not started ${masked.address}`,
   ]);
+});
+
+function recorded(planned: Change[], inState: string[] | undefined, outcome: Partial<ApplyOutcome>) {
+  const [whole, redactor] = [outcomeWith(inState, outcome), new Redactor().add(["secret-one", "secret-two"])];
+  return changesMade(whole, planned, workDone(whole, planned, redactor), redactor).map((change) =>
+    [change.outcome ?? "done", change.action, change.from, change.address].filter(Boolean).join(" "),
+  );
+}
+
+test("the audit log gets each planned action with what is known of its end", () => {
+  const planned: Change[] = [
+    { address: 'x.k["secret-one"]', action: "create" },
+    { address: 'x.k["secret-two"]', action: "create" },
+    { address: "x.new", from: 'x.old["secret-one"]', action: "update" },
+    { address: "x.cut", action: "replace" },
+    { address: "x.in", action: "import" },
+  ];
+  const resources = [
+    { address: 'x.k["secret-one"]', action: "create", status: "done", seconds: 1 },
+    { address: "x.new", action: "update", status: "failed", seconds: 1 },
+    { address: "x.cut", action: "replace", status: "running", seconds: 1 },
+  ] as const;
+  expect(recorded(planned, ["x.new", "x.cut"], { resources })).toEqual([
+    'done move x.old["(sensitive)"] x.new',
+    "not started import x.in",
+    'done create x.k["(sensitive)"]',
+    'not started create x.k["(sensitive)"]',
+    "failed update x.new",
+    "unknown replace x.cut",
+  ]);
+  const ends = (outcome) => new Set(recorded(planned, undefined, outcome).map((line) => line.split(" ")[0]));
+  expect(ends({ exit: "lost", cutShort: true })).toEqual(new Set(["unknown"]));
+  expect(ends({ exit: "not started", touchedNothing: true })).toEqual(new Set(["not"]));
+  const dropped: Change[] = [{ address: "x.same", action: "update" }];
+  expect(recorded(dropped, ["x.same"], { exit: "succeeded" })).toEqual(["not started update x.same"]);
 });

@@ -17,7 +17,7 @@ import { findStates, readRecord, readState, saveChanged, saveState } from "../..
 import type { Store } from "../../store/store.ts";
 import type { Transaction } from "../../store/transaction.ts";
 import { describeEnd, describeLostWorker, endingOf, resultText, warningOf, type Result } from "./result.ts";
-import { workDone } from "./steps.ts";
+import { changesMade, changesUnknown, workDone } from "./steps.ts";
 
 /** Stores the end of an apply, moves the holds, and frees the lock. A late result replaces "outcome unknown". */
 export async function recordApply(store: Store, rootId: RootId, result: Result): Promise<void> {
@@ -27,8 +27,9 @@ export async function recordApply(store: Store, rootId: RootId, result: Result):
   if (outcome.stalePlan && !interruption && seen.status === "applying")
     return recordUnstarted(store, rootId, id);
 
-  const planned = (await loadDetail(store, seen.plan.id))?.changes ?? [];
-  const work = workDone(outcome, planned, redactor);
+  const planned = (await loadDetail(store, seen.plan.id))?.changes;
+  const work = workDone(outcome, planned ?? [], redactor);
+  const changes = planned && changesMade(outcome, planned, work, redactor);
   const { steps, counts } = work;
   const ending = endingOf(result, work);
   const text = resultText(result, steps, ending);
@@ -82,8 +83,12 @@ export async function recordApply(store: Store, rootId: RootId, result: Result):
     const next = moveTo({ ...root, apply, stateLock: redactor.scrubAll(outcome.stateLock) }, ending, card);
     await saveRoot(tx, withNote(next, { text: thread, attachment, isResult: true }), {
       // A late result that leaves the status as it was still tells the audit log what was done.
-      event: root.status === ending && counts ? ending : undefined,
+      event:
+        root.status === ending && (counts || changes?.some((one) => one.outcome !== "unknown"))
+          ? ending
+          : undefined,
       created: finished(steps, "create"),
+      changes,
       by: root.apply.cancelledBy,
     });
   });
@@ -125,9 +130,11 @@ export async function noticeLostWorker(
     saveChanged(tx, before, after);
     await tellHolder(tx, after.displaced, run);
     const note = describeLostWorker(tx.repoName(run.repo), root);
+    const planned = (await loadDetail(store, root.plan.id))?.changes;
     await saveRoot(
       tx,
       withNote(moveTo({ ...root, apply: { ...apply, endedAt: tx.now } }, "interrupted", note.text), note),
+      { changes: planned && changesUnknown(planned) },
     );
   });
 }

@@ -1,4 +1,6 @@
-import type { Change, Counts } from "../../review/changes.ts";
+import { actionsIn, type Change, type Counts } from "../../review/changes.ts";
+import { groupBy } from "../../review/groups.ts";
+import type { RecordedChange } from "../../runs/history.ts";
 import type { Step } from "../../runs/root.ts";
 import { MASK, type Redactor } from "../../support/redact.ts";
 import type { ApplyOutcome } from "../../terraform/apply/running-apply.ts";
@@ -26,13 +28,13 @@ export function workDone(outcome: ApplyOutcome, planned: Change[], redactor: Red
   if (outcome.exit === "not started") return { steps: [], counts: undefined, unconfirmed: 0 };
   const succeeded = outcome.exit === "succeeded";
   const inState = lookUpIn(outcome);
-  const changes = scrubSteps(planned, redactor);
+  const changes = scrubChanges(planned, redactor);
   const reported: Step[] = scrubSteps(outcome.resources, redactor);
   const silent = withoutReport(changes, reported).map(({ address, action }): Step => {
     return { address, action, status: outcome.cutShort ? "unknown" : "not started", seconds: 0 };
   });
 
-  const counts: Counts = { ...outcome.counts, ...stateEdits(outcome, changes, inState) };
+  const counts: Counts = { ...outcome.counts, ...countEdits(outcome, stateEdits(outcome, changes, inState)) };
   const steps = [...reported, ...silent].map((step): Step => {
     const open = step.status === "running" || step.status === "unknown";
     if (!open || !showsDone(step, inState)) return step;
@@ -91,23 +93,99 @@ function showsDone({ address, action }: Step, inState: InState): boolean | undef
 }
 
 /** The engine reports none of these one by one. Where the state cannot tell, its word that all is complete counts. */
-function stateEdits(outcome: ApplyOutcome, changes: Change[], inState: InState) {
-  const count = (edits: Change[], isDone: (change: Change) => boolean) =>
-    edits.filter((change) => {
-      if (outcome.touchedNothing) return false;
-      return inState(change.address) ? isDone(change) : outcome.exit === "succeeded";
-    }).length;
+function stateEdits(outcome: ApplyOutcome, changes: Change[], inState: InState): RecordedChange[] {
+  const succeeded = outcome.exit === "succeeded";
   const has = (address: string) => inState(address) !== "absent";
-  const imports = changes.filter(({ action, note }) => action === "import" || note === "imported first");
-  const forgets = changes.filter(({ action, note }) => action === "forget" || note?.includes("forgotten"));
-  return {
-    move: count(
-      changes.filter(({ from, note }) => from && !note?.startsWith("deposed")),
-      ({ address, from = "" }) => has(address) || !has(from),
-    ),
-    import: outcome.counts.import ?? count(imports, ({ address }) => has(address)),
-    forget: count(forgets, ({ address, action }) =>
-      action === "forget" ? !has(address) : outcome.exit === "succeeded",
-    ),
+  return changes.flatMap((change) => {
+    const { address, from } = change;
+    const edit = (action: Change["action"], isInState: boolean | undefined): RecordedChange => {
+      const isDone = !outcome.touchedNothing && ((inState(address) && isInState) ?? (succeeded || undefined));
+      if (isDone) return { action, address };
+      return {
+        action,
+        address,
+        outcome: isDone === undefined || outcome.unsaved ? "unknown" : "not started",
+      };
+    };
+    const actions = change.action === "unknown" ? [] : actionsIn(change);
+    return [
+      from && !isDeposed(change) ? { ...edit("move", has(address) || !has(from)), from } : [],
+      actions.includes("import") ? edit("import", has(address)) : [],
+      actions.includes("forget")
+        ? edit("forget", change.action === "forget" ? !has(address) : undefined)
+        : [],
+    ].flat();
+  });
+}
+
+function isDeposed({ note }: Change): boolean {
+  return note?.startsWith("deposed") ?? false;
+}
+
+function countEdits(outcome: ApplyOutcome, edits: RecordedChange[]) {
+  const count = (action: string) => edits.filter((edit) => edit.action === action && !edit.outcome).length;
+  return { move: count("move"), import: outcome.counts.import ?? count("import"), forget: count("forget") };
+}
+
+function scrubChanges(planned: Change[], redactor: Redactor): Change[] {
+  return scrubSteps(planned, redactor).map((change) =>
+    change.from ? { ...change, from: redactor.scrubAddress(change.from) } : change,
+  );
+}
+
+const OUTCOMES: Record<Step["status"], RecordedChange["outcome"]> = {
+  done: undefined,
+  failed: "failed",
+  running: "unknown",
+  unknown: "unknown",
+  "not started": "not started",
+};
+
+/** Every action of the plan with how it ended, for the audit log. */
+export function changesMade(
+  outcome: ApplyOutcome,
+  planned: Change[],
+  { steps, unconfirmed }: Work,
+  redactor: Redactor,
+): RecordedChange[] {
+  const changes = scrubChanges(planned, redactor);
+  const stepsAt = groupBy(steps, ({ address }) => address);
+  const succeeded = outcome.exit === "succeeded";
+  const statusOf = ({ address, action }: Change): Step["status"] => {
+    if (outcome.exit === "not started") return "not started";
+    const alike = stepsAt.get(address) ?? [];
+    const index = alike.findIndex((step) => step.action === action);
+    // Behind a masked key, each step stands for one change.
+    const [step] = index === -1 ? [] : address.includes(MASK) ? alike.splice(index, 1) : [alike[index]];
+    if (step) return step.status;
+    // An address has one step, even where a deposed object gives it a second change.
+    if (action === "unknown" || (alike.length > 0 && !address.includes(MASK)))
+      return succeeded ? "done" : "unknown";
+    return outcome.cutShort ? "unknown" : "not started";
   };
+  const reported = changes
+    .filter(({ action }) => action === "unknown" || REPORTED.includes(action))
+    .map((change): RecordedChange => {
+      const { action, address } = change;
+      return {
+        action,
+        address,
+        outcome: OUTCOMES[statusOf(change)],
+        deposed: isDeposed(change) || undefined,
+      };
+    });
+  const all = [...stateEdits(outcome, changes, lookUpIn(outcome)), ...reported];
+  return unconfirmed > 0 ? all.map((change) => ({ ...change, outcome: "unknown" })) : all;
+}
+
+/** For an apply of which nothing was heard. A plan's addresses are masked already. */
+export function changesUnknown(planned: Change[]): RecordedChange[] {
+  return planned.flatMap((change) => {
+    const { action, address, from } = change;
+    const unknown = { address, outcome: "unknown" } as const;
+    return [
+      from && !isDeposed(change) ? { action: "move" as const, from, ...unknown } : [],
+      action === "move" ? [] : { action, ...unknown, deposed: isDeposed(change) || undefined },
+    ].flat();
+  });
 }

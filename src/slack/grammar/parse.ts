@@ -11,7 +11,7 @@ type VerbName = keyof typeof VERBS;
 type Habit = (typeof HABITS)[number];
 
 type FieldsByVerb = { [Name in VerbName]: ReturnType<(typeof VERBS)[Name]["parse"]> } & {
-  habit: { [Name in Habit]: { typed: Name; args: string[] } }[Habit];
+  habit: { [Name in Habit]: { typed: Name; words: Word[] } }[Habit];
   help: unknown;
   form: unknown;
 };
@@ -36,7 +36,7 @@ export function parseCommand(text: string, limit: number): Command {
   const words = typed.slice(verbAt + 1);
 
   const habit = HABITS.find((name) => name === verb);
-  if (habit) return { verb: "habit", typed: habit, args: words.map((word) => word.text) };
+  if (habit) return { verb: "habit", typed: habit, words };
   if (verb === "help" || verb === "?" || isHelpFlag(first) || isHelpFlag(words[0])) return { verb: "help" };
 
   if (!isVerb(verb)) throw withUsage(`There is no command ${echo(first.text)}.${suggestion(verb)}`, OVERVIEW);

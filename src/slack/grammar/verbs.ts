@@ -1,7 +1,8 @@
 import { HOLD_KINDS } from "../../runs/unlock.ts";
 import { LONGEST_REASON, oneLine } from "../../runs/why.ts";
 import { Refusal } from "../../support/errors.ts";
-import { readReplaceAddress, readTargetAddress } from "./address.ts";
+import { readAddressPattern, readReplaceAddress, readTargetAddress } from "./address.ts";
+import { readDate } from "./dates.ts";
 import { readArguments, trailingWorkspace, type AllowedFlags, type Arguments } from "./flags.ts";
 import { readEnd, splitFreeze } from "./freeze.ts";
 import { readDir, readWorkspace, WORKSPACE_NAME } from "./names.ts";
@@ -88,11 +89,25 @@ export const VERBS = {
     read: (args) => ({ repo: args.positional.length > 0 ? takeRepo(args) : undefined }),
   }),
   history: verb({
-    syntax: "/tf history REPO [DIR]",
-    description: "Show who applied what, and when.",
-    synonyms: ["log"],
-    flags: ["dir", "workspace"],
-    read: (args) => ({ repo: takeRepo(args), dir: takeDir(args), workspace: workspaceOf(args) }),
+    syntax: "/tf history REPO [DIR | GLOB] [--address ADDRESS] [--since DATE]",
+    description: "Show who applied what, when and why. ADDRESS is a resource, a module or a glob.",
+    synonyms: ["log", "blame", "audit"],
+    flags: ["dir", "workspace", "address"],
+    texts: ["since"],
+    read(args) {
+      const [repo, dir] = [takeRepo(args), takeDir(args)];
+      const [extra] = args.positional;
+      if (extra?.text.includes("."))
+        throw new Refusal(`If ${echo(extra.text)} is an address, write --address before it.`);
+      const date = textIn(args.flags.since ?? []);
+      return {
+        repo,
+        dir,
+        workspace: workspaceOf(args),
+        address: single("address", distinct(args.flags.address, readAddressPattern)),
+        since: date === undefined ? undefined : readDate(date, "past", Date.now()),
+      };
+    },
   }),
   lock: verb({
     syntax: "/tf lock REPO DIR [REASON]",

@@ -112,10 +112,16 @@ export async function runCommand(slack: Serving, caller: Caller, text: string): 
     unfreeze: (command) => changeFreeze(slack, caller, repoNamed(command.repo), command),
     status: (command) => status(slack, caller, command),
     locks: (command) => locks(slack, caller, command),
-    history: (command) => history(slack, caller, command),
+    history: (command) => history(slack, repoNamed(command.repo), command),
     roots: (command) => roots(slack, caller, command),
     output: (command) => output(slack, caller, command),
-    habit: (command) => (command.typed === "apply" ? waitingCards(slack, caller) : habitMessage(command)),
+    habit: (command) =>
+      command.typed === "apply"
+        ? waitingCards(slack, caller)
+        : habitMessage(
+            command,
+            reposIn(slack, caller.channel).flatMap(({ name, github }) => [name, github ?? name]),
+          ),
     form: async () => ((await openPlanForm(slack, caller)) ? undefined : help()),
     help,
   });

@@ -1,22 +1,22 @@
-import { findRepo } from "../../config/repos.ts";
 import { coversDir, rootsAt } from "../../config/rules.ts";
-import { bold, code, say } from "../../runs/phrase.ts";
+import type { RepoConfig } from "../../config/schema.ts";
+import { bold, code, moment, say } from "../../runs/phrase.ts";
 import { HISTORY_LENGTH, readHistory } from "../../store/audit.ts";
+import { historyOfAddress, historySince, type Scope } from "../../store/history-search.ts";
 import { readLocks, recordsOf } from "../../store/states.ts";
 import { didYouMean } from "../../support/nearest.ts";
-import { historyLine, listing } from "../messages/answers.ts";
+import { listing } from "../messages/answers.ts";
 import { sentence, type Message } from "../messages/blocks.ts";
+import { addressHistory, EXPORT_HINT, historyLine, MOST_ENTRIES } from "../messages/history.ts";
 import type { SlackServices } from "../services.ts";
-import type { Caller } from "./caller.ts";
 import type { CommandOf } from "./queries.ts";
 
 /** As in other commands, a folder or a glob stands for all its roots. */
 export async function history(
-  { store, config }: SlackServices,
-  { channel }: Caller,
-  { repo: typed, dir, workspace }: CommandOf<"history">,
+  { store }: SlackServices,
+  repo: RepoConfig,
+  { dir, workspace, address, since }: CommandOf<"history">,
 ): Promise<Message> {
-  const repo = findRepo(config, typed, channel);
   const [latest, records, locks] = await Promise.all([
     readHistory(store, repo.id),
     recordsOf(store, repo.id),
@@ -24,32 +24,68 @@ export async function history(
   ]);
   const known = [...new Set([...records, ...locks, ...latest].flatMap((root) => root.dir ?? []))];
   const isWhole = !dir || (dir === "." && !known.includes("."));
-  const dirs = isWhole ? known : [...new Set([dir, ...known.filter((other) => coversDir(other, [dir]))])];
-  const lists =
-    isWhole && !workspace ? [latest] : await Promise.all(dirs.map((one) => readHistory(store, repo.id, one)));
-  const entries = lists
-    .flat()
-    .filter((entry) => !workspace || (entry.workspace ?? workspace) === workspace)
-    .toSorted((a, b) => Date.parse(b.at) - Date.parse(a.at));
-
-  const name = code([repo.name, dir, workspace && `-w ${workspace}`].filter(Boolean).join(" "));
-  const next = say`An operator can export the whole log with ${code("tfchat audit")}.`;
-  const covered = dirs.filter((one) => known.includes(one));
+  const isCovered = (other: string | undefined) =>
+    isWhole || other === dir || (other !== undefined && coversDir(other, [dir]));
+  const scope: Scope = {
+    repo: repo.id,
+    covers: (root) => isCovered(root.dir) && (!workspace || (root.workspace ?? workspace) === workspace),
+  };
+  const covered = known.filter(isCovered);
   const workspaces = [
     ...covered.flatMap((one) => rootsAt(repo, one)),
     ...records.filter((root) => covered.includes(root.dir)),
   ].map((root) => root.workspace);
+
+  const name = code([repo.name, dir, workspace && `-w ${workspace}`].filter(Boolean).join(" "));
+  const period = since === undefined ? [] : say` since ${moment(since)}`;
   // A lock on every workspace would otherwise pass for the history of a mistyped one.
-  if (
+  const unknownWorkspace = (entries: { workspace?: string }[]) =>
     workspace &&
     workspaces.length > 0 &&
     ![...workspaces, ...entries.map((entry) => entry.workspace)].includes(workspace)
-  )
-    return sentence(say`No workspace ${code(workspace)} is known there.${didYouMean(workspace, workspaces)}`);
-  if (entries.length > 0)
-    return listing(say`${bold("History")} of ${name}, newest first`, entries.map(historyLine), { next });
-  if (lists.some((list) => list.length >= HISTORY_LENGTH))
-    return sentence(say`${name} is not among the latest ${HISTORY_LENGTH} entries of its folder. ${next}`);
-  const hint = dir && covered.length === 0 ? didYouMean(dir, known) : "";
-  return sentence(say`Nothing has been applied to ${name} through tfchat yet.${hint}`);
+      ? sentence(say`No workspace ${code(workspace)} is known there.${didYouMean(workspace, workspaces)}`)
+      : undefined;
+  const isUnknownDir = !isWhole && covered.length === 0;
+  const nearest = isUnknownDir ? didYouMean(dir, known) : "";
+
+  if (address) {
+    const found = await historyOfAddress(store, scope, { address, since, most: MOST_ENTRIES });
+    const hint = isUnknownDir ? say` No root is known at ${code(dir)}.${nearest}` : [];
+    return (
+      unknownWorkspace(found.applies.map(({ entry }) => entry)) ??
+      addressHistory(address, say`${name}${period}`, found, hint)
+    );
+  }
+
+  const listed = async () => {
+    const dirs = isWhole ? covered : [...new Set([dir, ...covered])];
+    const lists =
+      isWhole && !workspace
+        ? [latest]
+        : await Promise.all(dirs.map((one) => readHistory(store, repo.id, one)));
+    const entries = lists
+      .flat()
+      .filter(scope.covers)
+      .toSorted((a, b) => Date.parse(b.at) - Date.parse(a.at));
+    return { entries, total: entries.length, isCut: lists.some((list) => list.length >= HISTORY_LENGTH) };
+  };
+  const { entries, total, isCut } =
+    since === undefined
+      ? await listed()
+      : { ...(await historySince(store, scope, since, MOST_ENTRIES)), isCut: false };
+  const mistyped = unknownWorkspace(entries);
+  if (mistyped) return mistyped;
+  if (entries.length > 0) {
+    const title = say`${bold("History")} of ${name}${period}, newest first`;
+    return listing(title, entries.map(historyLine), { next: EXPORT_HINT, total });
+  }
+  if (isCut)
+    return sentence(
+      say`${name} is not among the latest ${HISTORY_LENGTH} entries of its folder. ${code("--since DATE")} looks further back.`,
+    );
+  const mayBeAddress = isUnknownDir && /^[^/]+\.[^/]/.test(dir);
+  const hint = mayBeAddress ? say` For a resource, write ${code(`--address ${dir}`)}.` : nearest;
+  return sentence(
+    say`Nothing has been applied to ${name} through tfchat${since === undefined ? " yet" : period}.${hint}`,
+  );
 }

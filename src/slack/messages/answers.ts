@@ -1,23 +1,10 @@
 import { describeActor, describeHolds, describeLock, liveApply, lockLabel } from "../../runs/holds.ts";
-import { DEFAULT_WORKSPACE, rootLabel } from "../../runs/names.ts";
+import { rootLabel } from "../../runs/names.ts";
 import { operationOf } from "../../runs/operations.ts";
 import { orderOf } from "../../runs/order.ts";
-import {
-  bold,
-  code,
-  listOf,
-  person,
-  say,
-  sha,
-  since,
-  thread,
-  typed,
-  type Phrase,
-} from "../../runs/phrase.ts";
-import { describeCounts } from "../../runs/plan.ts";
+import { bold, code, listOf, person, say, since, thread, type Phrase } from "../../runs/phrase.ts";
 import type { RunView } from "../../runs/policy-context.ts";
 import type { DirectoryLock, StateRecord } from "../../runs/state.ts";
-import type { AuditEntry } from "../../store/audit.ts";
 import { USAGE } from "../grammar/usage.ts";
 import { context, joined, message, section, sections, type Message } from "./blocks.ts";
 import { tally } from "./root-lines.ts";
@@ -84,31 +71,4 @@ export function holdLines(
     ].map((hold) => say`${names}: ${hold}`);
   });
   return [...locks.map((lock) => say`${code(lockLabel(lock))}: ${describeLock(lock)}`), ...ofStates];
-}
-
-export function historyLine(entry: AuditEntry): Phrase {
-  const {
-    event,
-    dir = "**",
-    workspace = DEFAULT_WORKSPACE,
-    by,
-    requester,
-    approvers = [],
-    branch,
-    head,
-    counts,
-    run,
-    link,
-    reason,
-  } = entry;
-  const named = (id: string) => (id.includes(" ") ? code(id) : person(id));
-  return joined([
-    [since(Date.parse(entry.at))],
-    say`${code(rootLabel({ dir, workspace }))} ${bold(event)}${by ? say` by ${named(by)}` : []}`,
-    branch ? say`${code(branch)}${head ? say` at ${sha(head)}` : []}` : undefined,
-    counts && (event === "applied" || entry.counted === "apply") && [describeCounts(counts, "past")],
-    requester ? say`requested by ${person(requester)}` : undefined,
-    approvers.length > 0 && say`approved by ${listOf(approvers.map(named))}`,
-    run ? [thread({ id: run, link })] : reason ? typed(reason) : undefined,
-  ]);
 }

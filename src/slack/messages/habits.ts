@@ -1,63 +1,177 @@
-import { code, say } from "../../runs/phrase.ts";
+import { addressOf, instanceKey, stepsOf } from "../../review/address.ts";
+import { movedBlocks } from "../../review/moved-blocks.ts";
+import { code, say, type Phrase } from "../../runs/phrase.ts";
+import { Refusal } from "../../support/errors.ts";
+import {
+  readHabit,
+  readHabitAddress,
+  takePlace,
+  type HabitArguments,
+  type Place,
+} from "../grammar/habits.ts";
 import type { Command } from "../grammar/parse.ts";
+import { echo, plainName } from "../grammar/typography.ts";
+import { textOf } from "../grammar/words.ts";
 import { lines, preformatted, sentence, type Message } from "./blocks.ts";
 
 /** `apply` is answered with the cards that wait. */
 type Habit = Exclude<Command<"habit">, { typed: "apply" }>;
 
-const PLAN = "/tf plan REPO@BRANCH DIR";
-
-const THEN_PLAN = say`push it, and run ${code(PLAN)}:`;
-
-/** Terraform's own commands change state unseen. Each has a reviewed way to do the same. */
-export function habitMessage({ typed, args }: Habit): Message {
-  const words = args.filter((arg) => !arg.startsWith("-"));
+/**
+ * Terraform's own commands change state unseen. Each has a reviewed way to do the same.
+ * `repos` are the names by which the channel's repositories may be typed.
+ */
+export function habitMessage({ typed, words }: Habit, repos: string[]): Message {
+  const args = readHabit(words);
   switch (typed) {
-    case "import": {
-      const [address = "ADDRESS", id = "ID"] = words.slice(-2);
-      return sentence(
-        say`Imports go through a plan. Add an ${code("import")} block to your branch, ${THEN_PLAN}`,
-        preformatted(`import {\n  to = ${address}\n  id = ${JSON.stringify(id)}\n}`),
-      );
-    }
+    case "import":
+      return importAdvice(takePlace(args, repos, 2), args);
     case "state":
-      return stateAdvice(words);
-    case "taint":
-      return sentence(
-        say`To have a resource made anew, run ${code(`${PLAN} --replace ${words.at(-1) ?? "ADDRESS"}`)}.`,
-      );
-    case "untaint":
+      return stateAdvice(args, repos);
+    case "taint": {
+      const place = takePlace(args, repos, 1);
+      const addresses = args.positional.map((word) => resourceIn(readHabitAddress(word)));
+      const flags = (addresses.length > 0 ? addresses : ["ADDRESS"]).map((one) => `--replace ${one}`);
+      return sentence(say`To have a resource made anew, run:`, preformatted(planCommand(place, flags)));
+    }
+    case "untaint": {
+      const plan = code(planCommand(takePlace(args, repos, 1)));
       return sentence(
         lines([
-          say`tfchat does not edit state. A tainted resource shows as a replacement in ${code(PLAN)}.`,
-          say`To keep it, forget it with a ${code("removed")} block and import it again.`,
+          say`tfchat does not edit state. A tainted resource shows as a replacement in ${plan}.`,
+          say`To keep it, apply a ${code("removed")} block with ${code("destroy = false")} in place of its code. Then put the code back with an ${code("import")} block.`,
         ]),
       );
-    case "destroy":
-      return sentence(say`Destroying goes through a plan: ${code(`${PLAN} --destroy`)}.`);
+    }
+    case "destroy": {
+      const place = takePlace(args, repos, 0);
+      // Whatever is dropped here would widen the destroy to the whole root.
+      const [extra] = args.positional;
+      if (extra)
+        throw new Refusal(
+          `${echo(extra.text)} is more than destroy takes. Write --target before an address.`,
+        );
+      if (args.flags.has("exclude") || args.flags.has("target-file") || args.flags.has("exclude-file"))
+        throw new Refusal("A plan here can only be narrowed with --target ADDRESS.");
+      if (args.flags.get("target")?.length === 0) throw new Refusal("--target needs a value after it.");
+      const targets = (args.flags.get("target") ?? []).map((word) => `--target ${readHabitAddress(word)}`);
+      return sentence(
+        say`Destroying goes through a plan:`,
+        preformatted(planCommand(place, ["--destroy", ...targets])),
+      );
+    }
     case "force-unlock":
       return sentence(
         say`An apply that meets a state lock shows who holds it, with a Force-unlock button for admins. tfchat's own holds end with ${code("/tf unlock REPO DIR")}.`,
       );
     case "init":
     case "refresh":
-      return sentence(say`Every plan runs ${typed} for you: ${code(PLAN)}.`);
+      return sentence(
+        say`Every plan runs ${typed} for you: ${code(planCommand(takePlace(args, repos, 0)))}.`,
+      );
   }
 }
 
-function stateAdvice([verb, ...addresses]: string[]): Message {
-  const moved = (from = "OLD_ADDRESS", to = "NEW_ADDRESS") => `moved {\n  from = ${from}\n  to   = ${to}\n}`;
-  const removed = (from = "ADDRESS") =>
-    `removed {\n  from = ${from}\n  lifecycle {\n    destroy = false\n  }\n}`;
-  const advice = (block: string) =>
-    say`State changes go through a plan. Add a ${code(block)} block to your branch, ${THEN_PLAN}`;
-  if (verb === "mv") return sentence(advice("moved"), preformatted(moved(addresses[0], addresses[1])));
-  if (verb === "rm") {
-    const blocks = addresses.length > 0 ? addresses.map((address) => removed(address)) : [removed()];
-    return sentence(advice("removed"), preformatted(blocks.join("\n\n")));
-  }
+function rootWords({ dir = "DIR", workspace }: Place): string {
+  return `${/\s/.test(dir) ? `"${dir}"` : dir}${workspace ? ` -w ${workspace}` : ""}`;
+}
+
+/** `branch` stands in where a repository was named without one. */
+function planCommand(place: Place, flags: string[] = [], branch = ""): string {
+  const { target = { repo: "REPO", branch: "BRANCH" } } = place;
+  const source = target.pull ? `#${target.pull}` : target.branch ? `@${target.branch}` : branch;
+  return [`/tf plan ${target.repo}${source}`, rootWords(place), ...flags].join(" ");
+}
+
+function thenPlan(place: Place): Phrase {
+  return say`push it, and run ${code(planCommand(place, [], "@BRANCH"))}:`;
+}
+
+function kindOf(address: string): "module" | "resource" {
+  const name = stepsOf(address).at(-1)?.name ?? "";
+  if (/^(?:data|ephemeral)\./.test(name))
+    throw new Refusal(`${echo(address)} is read anew by every plan, so changing its code is enough.`);
+  return name.startsWith("module.") ? "module" : "resource";
+}
+
+function resourceIn(address: string): string {
+  if (kindOf(address) === "resource") return address;
+  throw new Refusal(`${echo(address)} is a module. Name one resource in it.`);
+}
+
+function importAdvice(place: Place, { positional: [to, id, extra] }: HabitArguments): Message {
+  const address = to ? resourceIn(readHabitAddress(to)) : "ADDRESS";
+  if (extra) throw new Refusal("import takes one address and one ID. Put an ID that has spaces in quotes.");
+  const quoted = instanceKey(id ? textOf(id) : "ID").slice(1, -1);
   return sentence(
-    say`tfchat does not show or edit state, which holds secrets. ${code("/tf output REPO DIR")} shows a root's outputs. To move or forget a resource, add one of these to your branch, ${THEN_PLAN}`,
-    preformatted(`${moved()}\n\n${removed()}`),
+    say`Imports go through a plan. Add an ${code("import")} block and the resource's code to your branch, ${thenPlan(place)}`,
+    preformatted(`import {\n  to = ${address}\n  id = ${quoted}\n}`),
+  );
+}
+
+function stateAdvice(args: HabitArguments, repos: string[]): Message {
+  const verb = plainName(args.positional.shift()?.text ?? "").toLowerCase();
+  if (verb === "mv" || verb === "move") return moveAdvice(takePlace(args, repos, 2), args);
+  if (verb === "rm" || verb === "remove") return removeAdvice(takePlace(args, repos), args);
+  const place = verb === "list" || verb === "show" ? takePlace(args, repos) : {};
+  const output = `/tf output ${place.target?.repo ?? "REPO"} ${rootWords(place)}`;
+  return sentence(
+    say`tfchat does not show or edit state, which holds secrets. ${code(output)} shows a root's outputs. To move or forget a resource, add one of these to your branch, ${thenPlan(place)}`,
+    preformatted(`${moved("OLD_ADDRESS", "NEW_ADDRESS")}\n\n${removed("ADDRESS")}`),
+  );
+}
+
+function moved(from: string, to: string): string {
+  return movedBlocks([{ from, to }]).trimEnd();
+}
+
+function removed(from: string): string {
+  return `removed {\n  from = ${from}\n  lifecycle {\n    destroy = false\n  }\n}`;
+}
+
+function moveAdvice(place: Place, { positional, flags }: HabitArguments): Message {
+  if (flags.has("state-out"))
+    return sentence(
+      say`A ${code("moved")} block cannot lead to another state. Add an ${code("import")} block to the new root, and a ${code("removed")} block to the old one, then plan both. ${code("/tf import ADDRESS ID")} and ${code("/tf state rm ADDRESS")} write them for you.`,
+    );
+  const addresses = positional.map(readHabitAddress);
+  if (addresses.length > 0 && addresses.length !== 2)
+    throw new Refusal("A move takes two addresses: /tf state mv [REPO DIR] OLD_ADDRESS NEW_ADDRESS.");
+  const [from = "OLD_ADDRESS", to = "NEW_ADDRESS"] = addresses;
+  if (from === to) throw new Refusal("The old address and the new one are the same.");
+  if (kindOf(from) === "module" && kindOf(to) === "resource")
+    throw new Refusal(`${echo(from)} is a module, and can only move to a module's address.`);
+  if (kindOf(from) !== kindOf(to))
+    throw new Refusal(
+      `A resource can only move to a resource's address. To put it into that module, write ${to}.${addressOf(stepsOf(from).slice(-1))}.`,
+    );
+  const [oldType, newType] = [from, to].map((address) => stepsOf(address).at(-1)?.name.split(".")[0]);
+  return sentence(
+    lines([
+      oldType !== newType &&
+        say`⚠️ The type changes. That works only where the provider supports this very move.`,
+      say`State changes go through a plan. Give the code its new address, add this ${code("moved")} block to the root on your branch, ${thenPlan(place)}`,
+    ]),
+    preformatted(moved(from, to)),
+  );
+}
+
+function removeAdvice(place: Place, { positional }: HabitArguments): Message {
+  const addresses = [...new Set(positional.map(readHabitAddress))];
+  const blocks = addresses.map((address, index) => {
+    kindOf(address);
+    const steps = stepsOf(address);
+    if (steps.every(({ key }) => key === "")) return removed(address);
+    // A removed block takes no key, and without the key it would forget every instance.
+    const aside = `${steps.at(-1)?.name}_forgotten${index > 0 ? `_${index + 1}` : ""}`;
+    return `${moved(address, aside)}\n\n${removed(aside)}`;
+  });
+  return sentence(
+    lines([
+      addresses.some((address) => address.includes("[")) &&
+        say`A ${code("removed")} block cannot name one instance, so that is first moved to a name of its own.`,
+      say`State changes go through a plan. Take it out of the code, add this to the root on your branch, ${thenPlan(place)}`,
+    ]),
+    preformatted(blocks.join("\n\n") || removed("ADDRESS")),
   );
 }

@@ -1,0 +1,58 @@
+// How the addresses of an apply are kept in its audit entry, which never expires.
+import { brotliCompressSync, brotliDecompressSync, constants } from "node:zlib";
+import { stepsOf } from "../review/address.ts";
+import { ANY_KEY, type RecordedChange } from "../runs/history.ts";
+
+const LONGEST_PLAIN = 2048;
+const LONGEST_PACKED = 256 * 1024;
+const LONGEST_NAMES = 16 * 1024;
+
+interface Lists {
+  changes: RecordedChange[];
+  created?: string[];
+}
+
+/** The fields of the stream's entry that follow `entry`. A search reads `names` and `moves` in Redis. */
+export function changeFields(
+  changes: RecordedChange[],
+  created: string[] | undefined,
+): Record<string, string> {
+  const moves: Record<string, string> = changes.some(({ from }) => from) ? { moves: "1" } : {};
+  const plain = JSON.stringify({ changes, created });
+  if (plain.length <= LONGEST_PLAIN) return { changes: plain, ...moves };
+  let packed = pack(plain);
+  if (packed.length > LONGEST_PACKED && pack(JSON.stringify(changes)).length > LONGEST_PACKED)
+    packed = pack(JSON.stringify({ changes: byBlock(changes), created }));
+  const steps = changes.flatMap(({ address, from = "" }) => [...stepsOf(address), ...stepsOf(from)]);
+  const names = [...new Set(steps.flatMap(({ name }) => name.split(".")))].join(" ");
+  return { changes: packed, ...(names.length <= LONGEST_NAMES && { names }), ...moves };
+}
+
+/** Not parsed with its schema, which would take most of a search's time. */
+export function unpack(stored: string): Lists {
+  const json = stored.startsWith("{")
+    ? stored
+    : brotliDecompressSync(Buffer.from(stored, "base64")).toString();
+  return JSON.parse(json) as Lists;
+}
+
+/** As text, since a commit goes to Redis as JSON. */
+function pack(json: string): string {
+  return brotliCompressSync(json, { params: { [constants.BROTLI_PARAM_QUALITY]: 4 } }).toString("base64");
+}
+
+/** One change for all of a block's instances that had the same. */
+function byBlock(changes: RecordedChange[]): RecordedChange[] {
+  const keyless = changes.map((change) => ({
+    ...change,
+    address: withAnyKey(change.address),
+    from: change.from && withAnyKey(change.from),
+  }));
+  return [...new Map(keyless.map((change) => [JSON.stringify(change), change])).values()];
+}
+
+function withAnyKey(address: string): string {
+  return stepsOf(address)
+    .map(({ name, key }) => name + (key && ANY_KEY))
+    .join(".");
+}

@@ -1,0 +1,224 @@
+// Searches the audit log itself, so that no index can lack what an earlier release wrote.
+import {
+  addressPattern,
+  withoutKeys,
+  wordsRequiredBy,
+  type AddressWords,
+} from "../review/address-pattern.ts";
+import { blockAddress } from "../review/address.ts";
+import {
+  concerns,
+  linkedAddresses,
+  trace,
+  type AddressQuery,
+  type Applied,
+  type RecordedChange,
+  type TracedChange,
+} from "../runs/history.ts";
+import { MASK } from "../support/redact.ts";
+import { HOUR_MS } from "../support/time.ts";
+import { unpack } from "./audit-changes.ts";
+import { APPLY_EVENTS, auditEntrySchema, HISTORY_EVENTS, type AuditEntry } from "./audit.ts";
+import { indexes, parseStored } from "./keys.ts";
+import type { Store } from "./store.ts";
+
+/** Redis does nothing else during a page, which takes some milliseconds. */
+const PAGE = 1000;
+/** An entry's ID is from the server's clock, and its time from the writer's. */
+const CLOCK_SLACK_MS = 24 * HOUR_MS;
+const MOST_NEEDLES = 20;
+const ANYTHING: AddressWords = { names: [], keys: [] };
+
+/**
+ * Sifts one page, newest first. A quote within a JSON string is escaped, so `"name":` can only be a field's name.
+ * The values stay JSON, and the rows go back as one JSON text, which is far faster to read than nested replies.
+ */
+const SIFT = String.raw`
+local sieve = cjson.decode(ARGV[4])
+local function field(entry, name)
+  local _, last = string.find(entry, '"' .. name .. '":', 1, true)
+  if not last then return "null" end
+  local plain = string.match(entry, '^"[^"\\]*"', last + 1)
+  if plain then return plain end
+  local unescaped = string.gsub(string.sub(entry, last + 1), "\\.", "__")
+  return string.sub(entry, last + 1, last + #string.match(unescaped, '^"[^"]*"'))
+end
+local function hasAll(text, words)
+  for _, word in ipairs(words) do
+    if not string.find(text, word, 1, true) then return false end
+  end
+  return true
+end
+local function has(text, lacksKeys)
+  for _, needle in ipairs(sieve.needles) do
+    if hasAll(text, needle.names) and (lacksKeys or hasAll(text, needle.keys) or hasAll(text, { "${MASK}" })) then
+      return true
+    end
+  end
+  return false
+end
+local page = redis.call("XREVRANGE", KEYS[1], ARGV[1], ARGV[2], "COUNT", ARGV[3])
+local rows = {}
+for _, item in ipairs(page) do
+  local id, list, fields = item[1], item[2], {}
+  for at = 1, #list, 2 do fields[list[at]] = list[at + 1] end
+  local entry, changes, lists = fields.entry, fields.changes, nil
+  if sieve.movesOnly and not fields.moves then
+  elseif not sieve.needles then
+    lists = sieve.events[field(entry, "event")] and "null"
+  elseif changes then
+    if string.sub(changes, 1, 1) == "{" then lists = has(changes) and changes
+    else lists = (not fields.names or has(fields.names, true)) and '"' .. changes .. '"' end
+  elseif sieve.events[field(entry, "event")] then
+    lists = string.find(entry, '"created":["', 1, true) and has(entry) and entry or "null"
+  end
+  if lists and (fields.repo == sieve.repo or not fields.repo and field(entry, "repo") == sieve.name) then
+    rows[#rows + 1] = '["' .. id .. '",' .. field(entry, "at") .. "," .. field(entry, "dir") .. ","
+      .. field(entry, "workspace") .. "," .. field(entry, "run") .. "," .. lists .. "]"
+  end
+end
+return { #page == tonumber(ARGV[3]) and page[#page][1] or "", "[" .. table.concat(rows, ",") .. "]" }`;
+
+export interface Scope {
+  /** Its ID. */
+  repo: string;
+  covers(this: void, root: { dir?: string; workspace?: string }): boolean;
+}
+
+interface Sieve {
+  events: Iterable<string>;
+  /** Lets the changes of an apply through if they have all the words of one of these. */
+  needles?: () => AddressWords[];
+  movesOnly?: boolean;
+  since?: number;
+}
+
+interface Row {
+  id: string;
+  at: number;
+  root: string;
+  run: string | null;
+  /** An entry that has no changes may still say what was created. */
+  lists: { changes?: RecordedChange[]; created?: string[] } | string | null;
+}
+type Sifted = [string, string, string | null, string | null, string | null, Row["lists"]];
+
+async function* sift({ redis }: Store, { repo, covers }: Scope, sieve: Sieve): AsyncGenerator<Row[]> {
+  const events = Object.fromEntries([...sieve.events].map((event) => [JSON.stringify(event), true]));
+  const oldest = sieve.since === undefined ? "-" : Math.max(0, Math.floor(sieve.since - CLOCK_SLACK_MS));
+  const isCovered = new Map<string, boolean>();
+  for (let before = "+"; before !== "(";) {
+    const { movesOnly } = sieve;
+    const asked = { repo, name: JSON.stringify(repo), events, movesOnly, needles: sieve.needles?.() };
+    if (asked.needles?.length === 0) return;
+    const answer = await redis.eval(SIFT, 1, indexes.audit, before, oldest, PAGE, JSON.stringify(asked));
+    const [last, found] = answer as [string, string];
+    before = `(${last}`;
+    yield (JSON.parse(found) as Sifted[]).flatMap(([id, at, dir, workspace, run, lists]) => {
+      const root = `${dir}\n${workspace}`;
+      if (!isCovered.has(root))
+        isCovered.set(root, covers({ dir: dir ?? undefined, workspace: workspace ?? undefined }));
+      return isCovered.get(root) ? { id, at: Date.parse(at), root, run, lists } : [];
+    });
+  }
+}
+
+async function entryAt({ redis }: Store, { id }: { id: string }): Promise<AuditEntry> {
+  const [found] = await redis.xrange(indexes.audit, id, id);
+  return parseStored({ name: indexes.audit, schema: auditEntrySchema }, found?.[1][1] ?? "{}");
+}
+
+/** The newest `most` entries, and how many there are. */
+export async function historySince(
+  store: Store,
+  scope: Scope,
+  since: number,
+  most: number,
+): Promise<{ entries: AuditEntry[]; total: number }> {
+  const newest: Row[] = [];
+  let total = 0;
+  for await (const rows of sift(store, scope, { events: HISTORY_EVENTS, since })) {
+    for (const row of rows) if (row.at >= since && ++total <= most) newest.push(row);
+  }
+  return { entries: await Promise.all(newest.map((row) => entryAt(store, row))), total };
+}
+
+export interface AddressHistory {
+  /** Newest first. */
+  applies: { entry: AuditEntry; changes: TracedChange[] }[];
+  hasMore: boolean;
+  /** The applies that have no addresses but of what they created, and when the latest was. */
+  unrecorded?: { count: number; latest: number };
+}
+
+/** `address` is a pattern that `addressPattern` takes. */
+export async function historyOfAddress(
+  store: Store,
+  scope: Scope,
+  { address, since = -Infinity, most }: { address: string; since?: number; most: number },
+): Promise<AddressHistory> {
+  const [exact, block] = [addressPattern(address), addressPattern(withoutKeys(address))];
+  const query: AddressQuery = {
+    matches: (other) => exact?.test(other) ?? false,
+    matchesBlock: (other) => block?.test(other) ?? false,
+  };
+  const linked = linkedAddresses(query, await movesIn(store, scope));
+  const others = needlesFor([...linked.values()].flatMap((addresses) => [...addresses]));
+
+  const applies: (Applied & { id: string; at: number })[] = [];
+  const seen = new Set<string>();
+  let unrecorded: AddressHistory["unrecorded"];
+  let own = 0;
+  // Once the answer is full, older entries only tell whose the changes at other addresses are.
+  const needles = () => (own > most ? others : [wordsRequiredBy(address), ...others]);
+  for await (const rows of sift(store, scope, { events: APPLY_EVENTS, needles })) {
+    for (const row of rows) {
+      const { id, at, root, run } = row;
+      // A late result replaces "outcome unknown".
+      if (seen.has(`${run ?? id}\n${root}`)) continue;
+      seen.add(`${run ?? id}\n${root}`);
+      if (own > most && !linked.has(root)) continue;
+      const { changes: all, isWhole } = changesIn(row);
+      if (!isWhole && at >= since) (unrecorded ??= { count: 0, latest: at }).count++;
+      const aliases = linked.get(root);
+      const changes = all.filter(
+        (change) =>
+          aliases?.has(change.address) ||
+          aliases?.has(change.from ?? "") ||
+          (own <= most && concerns(query, change)),
+      );
+      if (changes.length > 0) applies.push({ id, at, root, changes });
+      if (own <= most && changes.some((change) => concerns(query, change))) own++;
+    }
+  }
+  const found = [...trace(query, applies.toReversed())].filter(([{ at }]) => at >= since).toReversed();
+  const newest = found
+    .slice(0, most)
+    .map(async ([apply, changes]) => ({ entry: await entryAt(store, apply), changes }));
+  return { applies: await Promise.all(newest), hasMore: found.length > most, unrecorded };
+}
+
+async function movesIn(store: Store, scope: Scope): Promise<Applied[]> {
+  const applies: Applied[] = [];
+  for await (const rows of sift(store, scope, { events: [], needles: () => [ANYTHING], movesOnly: true })) {
+    for (const row of rows)
+      applies.push({ root: row.root, changes: changesIn(row).changes.filter(({ from }) => from) });
+  }
+  return applies;
+}
+
+/** Without those that never began. */
+function changesIn({ lists }: Row): { changes: RecordedChange[]; isWhole: boolean } {
+  const { changes, created = [] } = (typeof lists === "string" ? unpack(lists) : lists) ?? {};
+  return changes
+    ? { changes: changes.filter(({ outcome }) => outcome !== "not started"), isWhole: true }
+    : { changes: created.map((address) => ({ action: "create", address })), isWhole: false };
+}
+
+/** Past a number, looking for each costs more than letting everything through. */
+function needlesFor(addresses: string[]): AddressWords[] {
+  const few = [new Set(addresses), new Set(addresses.map(blockAddress))].find(
+    ({ size }) => size <= MOST_NEEDLES,
+  );
+  return few ? [...few].map(wordsRequiredBy) : [ANYTHING];
+}

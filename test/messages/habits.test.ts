@@ -1,0 +1,71 @@
+import { expect, test } from "vitest";
+import { textOf } from "../../src/demo/slack/reading.ts";
+import { parseCommand } from "../../src/slack/grammar/parse.ts";
+import { habitMessage } from "../../src/slack/messages/habits.ts";
+
+function answer(typed: string): string {
+  try {
+    return textOf(habitMessage(parseCommand(typed, 4000), ["infra", "example.com"]));
+  } catch (error) {
+    return `Refused: ${error.message}`;
+  }
+}
+
+test.each([
+  ["state mv a.b a.c", "REPO@BRANCH DIR"],
+  ["state mv infra one a.b a.c", "infra@BRANCH one"],
+  ["state mv infra a.b a.c", "infra@BRANCH DIR"],
+  ["state mv aws/dev a.b a.c", "REPO@BRANCH aws/dev"],
+  ["state mv infra@fix ./one/ -w prod a.b a.c", "infra@fix one -w prod"],
+  ["state mv infra#12 . a.b to a.c", "infra#12 ."],
+  ["state mv example.com prod.eu a.b a.c", "example.com@BRANCH prod.eu"],
+  ["$ terraform state MV -dry-run -lock=false -lock-timeout 5s -state x.tfstate a.b a.c", "REPO@BRANCH DIR"],
+  ["state mv —lock-timeout 5s infra -d one -- ‘a.b’ -> “a.c”", "infra@BRANCH one"],
+  ["state mv -var secret=hunter2 `a.b` `a.c`.", "REPO@BRANCH DIR"],
+])("%s moves a.b to a.c", (typed, place) => {
+  expect(answer(typed)).toContain("moved {\n  from = a.b\n  to   = a.c\n}");
+  expect(answer(typed)).toContain(`/tf plan ${place}:`);
+});
+
+test.each([`'a.b["x y"]'`, "a.b[“x y”]", "a.b['x y']", String.raw`"a.b[\"x y\"]"`, `‘a.b[“x y”]’`])(
+  "the key in %s is written as Terraform writes it",
+  (typed) =>
+    expect(answer(`state mv infra one a.b[0] ${typed}`)).toContain('from = a.b[0]\n  to   = a.b["x y"]'),
+);
+
+test.each([
+  ["state mv a.b[0] a.b[web]", 'to   = a.b["web"]'],
+  ["state mv infra one", "from = OLD_ADDRESS"],
+  ["state mv infra one a.b", "Refused: A move takes two addresses"],
+  ["state mv a.b a.c a.d", "Refused: A move takes two addresses"],
+  ["state mv a.b a.b", "Refused: The old address and the new one are the same"],
+  ["state mv a.b.id a.c", 'Refused: "a.b.id" is not an address'],
+  ["state mv a.b module.m", "write module.m.a.b."],
+  ["state mv module.m a.b", "can only move to a module's address"],
+  ["state mv data.a.b data.a.c", "changing its code is enough"],
+  ["state mv a.b z.b", "The type changes"],
+  ["state mv -state-out=../other.tfstate a.b a.b", "cannot lead to another state"],
+  ["state rm infra one a.b a.c", /^[^{]*removed \{\n {2}from = a\.b\n[^]*removed \{\n {2}from = a\.c\n/],
+  ["state rm infra prod.eu aws_vpc.main", /infra@BRANCH prod\.eu:\s+removed \{\n {2}from = aws_vpc\.main/],
+  ["state rm a.b[1]", /from = a\.b\[1\]\n {2}to {3}= a\.b_forgotten\n[^]*from = a\.b_forgotten\n/],
+  ["state show infra one a.b", /\/tf output infra one[^]*moved \{[^]*removed \{/],
+  ["state constructor", /moved \{/],
+  ["import", "to = ADDRESS"],
+  ["import infra one a.b", 'to = a.b\n  id = "ID"'],
+  ["import infra@x one -var-file p.tfvars a.b[‘k’] my.bucket", 'to = a.b["k"]\n  id = "my.bucket"'],
+  ["import a.b 'x ${y}'", 'id = "x $${y}"'],
+  ["import a.b x y", "Refused: import takes one address and one ID"],
+  ["import module.m id", "is a module"],
+  ["taint infra one", "/tf plan infra one --replace ADDRESS"],
+  ["taint infra one a.b[“k”] -lock-timeout 5s", '/tf plan infra one --replace a.b["k"]'],
+  ["untaint infra one a.b", "/tf plan infra one."],
+  [
+    "destroy infra one -auto-approve -target a.b -target=module.m",
+    "one --destroy --target a.b --target module.m",
+  ],
+  ["destroy infra one a.b", "Write --target before an address"],
+  ["destroy infra one -exclude a.b", "Refused"],
+  ["refresh infra one", "Every plan runs refresh for you: /tf plan infra one."],
+])("%s gets the reviewed way, or the reason why there is none", (typed, advice) => {
+  expect(answer(typed)).toMatch(advice);
+});

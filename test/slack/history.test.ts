@@ -1,0 +1,198 @@
+import { randomBytes } from "node:crypto";
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { noticeLostWorker } from "../../src/jobs/apply/record.ts";
+import { audit, auditLines } from "../../src/store/audit.ts";
+import { indexes } from "../../src/store/keys.ts";
+import { saveDetail } from "../../src/store/plans.ts";
+import { viewWith } from "../runs/views.ts";
+import { CHANNEL, slackRoles } from "../support/slack-role.ts";
+
+let world: Awaited<ReturnType<typeof slackRoles>>;
+beforeAll(async () => {
+  world = await slackRoles({ slack: { channels: { [CHANNEL]: {}, COTHER: {} } } });
+  await world.start();
+});
+afterAll(() => world[Symbol.asyncDispose]());
+
+const ask = (text, channel = CHANNEL) =>
+  world.replyAfter("UDEV", () => world.slack.command("UDEV", channel, `history ${text}`));
+/** The lines of the changes, newest first. */
+const changesOf = async (text) =>
+  (await ask(`infra ${text}`)).split("\n").flatMap((line) => (line.startsWith("   ") ? line.trim() : []));
+
+let runs = 0;
+/** Each change is "ACTION ADDRESS" or "move FROM TO". */
+function applied(dir, changes, more = {}) {
+  const read = (text) => {
+    const [action, first, second] = text.split(" ");
+    return second ? { action, from: first, address: second } : { action, address: first };
+  };
+  const list = changes.map((change) => (typeof change === "string" ? read(change) : change));
+  const entry = { event: "applied", repo: "infra", dir, workspace: "default", run: `r${runs++}` };
+  return world.store.transact((tx) => audit(tx, { ...entry, changes: list, ...more }));
+}
+async function inTurn(dir, ...applies) {
+  for (const changes of applies) await applied(dir, [changes].flat());
+}
+
+test("a chain of moves is followed both ways, from the object's creation to its end", async () => {
+  await applied("elsewhere", ["update x.b"]);
+  await applied("chain", ["update x.c"], { repo: "another" });
+  await inTurn("chain", "create x.a", "destroy x.a", "create x.a", "move x.a x.b", "update x.b");
+  await inTurn("chain", "move x.b module.m.x.c", "destroy module.m.x.c", "create module.m.x.c");
+  const life = [
+    "destroyed module.m.x.c",
+    "moved x.b to module.m.x.c",
+    "updated x.b",
+    "moved x.a to x.b",
+    "created x.a",
+  ];
+  expect(await changesOf("chain --address x.b")).toEqual(life);
+  expect(await changesOf("chain --address x.a")).toEqual([...life, "destroyed x.a", "created x.a"]);
+  expect(await changesOf("--address module.m")).toEqual(["created module.m.x.c", ...life]);
+  expect(await changesOf("--address *.x.c")).toEqual(["created module.m.x.c", ...life]);
+});
+
+test("an object that takes an old address is kept apart from the one that left it", async () => {
+  await inTurn("reuse", "create x.a", ["create x.a", "move x.a x.b"], "update x.a", "replace x.b");
+  expect(await changesOf("reuse --address x.b")).toEqual(["replaced x.b", "moved x.a to x.b", "created x.a"]);
+  const earlier = " (an earlier object at this address, which went to x.b)";
+  expect(await changesOf("reuse --address x.a")).toEqual([
+    "updated x.a",
+    "created x.a",
+    `moved x.a to x.b${earlier}`,
+    `created x.a${earlier}`,
+  ]);
+  await inTurn("shift", "create x.n[1]", "create x.n[2]", ["move x.n[2] x.n[1]", "move x.n[1] x.n[0]"]);
+  expect(await changesOf("shift --address x.n[0]")).toEqual(["moved x.n[1] to x.n[0]", "created x.n[1]"]);
+});
+
+test.each([
+  `x.k["a"]`,
+  `'x.k["a"]'`,
+  "x.k[“a”]",
+  "x.k['a']",
+  "x.k[a]",
+  String.raw`x.k[\"a\"]`,
+  '`x.k["a"]`,',
+])("%s is one instance", async (typed) => {
+  const dir = `keys${runs}`;
+  await applied(dir, ['create x.k["a"]', 'create x.k["ab"]', "create x.kk"]);
+  expect(await changesOf(`${dir} —address ${typed}`)).toEqual(['created x.k["a"]']);
+  expect(await changesOf(`${dir} --address=x.k`)).toEqual(['created x.k["a"]', 'created x.k["ab"]']);
+});
+
+test("a masked key may be any instance, whatever is guessed", async () => {
+  await applied("masked", ['create x.m["(sensitive)"]']);
+  expect(await changesOf("masked --address x.m[guess]")).toEqual([
+    'created x.m["(sensitive)"] (its key is not kept, so it may be another instance)',
+  ]);
+});
+
+test("only what is known is told as done, and a late result replaces an unknown one", async () => {
+  const ended = (...outcomes) =>
+    outcomes.map((outcome, at) => ({ action: "create", address: `x.p${at}`, outcome }));
+  await applied("late", ended("unknown", "unknown", "unknown"), { event: "interrupted", run: "lost" });
+  expect(await changesOf("late --address x.p2")).toEqual(["was to create x.p2 (outcome unknown)"]);
+  await applied("late", ended(undefined, "failed", "not started"), { event: "apply failed", run: "lost" });
+  expect(await changesOf("late --address x.*")).toEqual(["created x.p0", "failed to create x.p1"]);
+  expect(await ask("infra late --address x.p2")).toContain("No change to x.p2 in infra late is on record.");
+});
+
+test("an apply whose worker is lost lists its whole plan as unknown", async () => {
+  const apply = { id: "a", startedAt: 0, missingSince: 0, progress: { done: 0, steps: [], omitted: 0 } };
+  await world.seed("gone", 1, { status: "applying", apply });
+  const changes = [{ action: "update", from: "x.a", address: "x.b" }];
+  const detail = { diff: "", changes, outputs: [], digests: {}, findings: [], moves: [], checks: [] };
+  await saveDetail(world.store, viewWith().root.plan.id, detail, 60_000);
+  await noticeLostWorker(world, { run: "gone", index: 0 });
+  expect(await changesOf("gone --address x.a")).toEqual([
+    "was to move x.a to x.b (outcome unknown)",
+    "was to update x.b (outcome unknown)",
+  ]);
+});
+
+test("entries of an earlier release are searched, and what they lack is said", async () => {
+  const dir = 'old",dir';
+  for (const [at, created] of [
+    ["2020-01-01", ["x.a"]],
+    ["2020-03-01", []],
+  ]) {
+    const entry = { at: `${at}T00:00:00.000Z`, created, event: "applied", repo: "infra", dir, run: at };
+    await world.store.redis.xadd(
+      indexes.audit,
+      "*",
+      "entry",
+      JSON.stringify({ ...entry, workspace: "default" }),
+    );
+  }
+  await applied(dir, ["move x.a x.b"]);
+  expect(await changesOf("old* --address x.b")).toEqual(["moved x.a to x.b", "created x.a"]);
+  expect(await ask("infra old* --address x.z")).toMatch(
+    /2 applies, the latest of .*2020-03-01.* recorded no addresses/,
+  );
+  expect(await ask("infra old* --address x.b --since 2 days ago")).not.toMatch(/no addresses|created/);
+  expect((await ask("infra old* --since Feb 1 2020")).match(/ applied/g)).toHaveLength(2);
+});
+
+test("a long history is cut at its old end, over several pages of the log", async () => {
+  await inTurn("long", "create x.first", "move x.first x.busy");
+  await world.store.transact((tx) => {
+    const entry = { event: "applied", repo: "infra", dir: "long", workspace: "default" };
+    for (let n = 0; n < 2100; n++)
+      audit(tx, { ...entry, run: `long${n}`, changes: [{ action: "update", address: "x.busy" }] });
+  });
+  for (const address of ["x.busy", "x.first"])
+    expect(await ask(`infra long --address ${address}`)).toMatch(/^.*\n.*long2099[^]*older changes too/);
+  expect(await ask("infra long --since 1h")).toContain("and 2062 more");
+});
+
+test("a large plan is kept small, whole, and exported whole", async () => {
+  const created = Array.from(
+    { length: 10_000 },
+    (_, n) => `module.zone["eu"].aws_route53_record.r["host-${n}"]`,
+  );
+  const bytesOfLast = async () =>
+    (await world.store.redis.xrevrange(indexes.audit, "+", "-", "COUNT", 1)).join().length;
+  await applied(
+    "large",
+    created.map((address) => `create ${address}`),
+    { created },
+  );
+  expect(await bytesOfLast()).toBeLessThan(60_000);
+  expect(await changesOf('large --address module.zone.aws_route53_record.r["host-9999"]')).toEqual([
+    `created ${created.at(-1)}`,
+  ]);
+  let last = "";
+  for await (const line of auditLines(world.store.redis)) last = line;
+  expect(JSON.parse(last)).toMatchObject({ dir: "large", created, changes: { length: 10_000 } });
+
+  await applied(
+    "huge",
+    created.map(() => `update x.h["${randomBytes(32).toString("hex")}"]`),
+  );
+  expect(await bytesOfLast()).toBeLessThan(1000);
+  expect(await changesOf("huge --address x.h[abc]")).toEqual([
+    "updated x.h[*] (its key is not kept, so it may be another instance)",
+  ]);
+});
+
+test.each([
+  ["infra --address", "--address needs a value"],
+  ["infra --address a.b --address a.c", "one address at a time"],
+  ['infra --address a.b["x', "is not an address or a glob"],
+  ["infra --address data.a.b", "not a managed resource"],
+  ["infra --address *a*a*a*a*b", "up to 4 stars"],
+  ["infra --address web", "write --address *web*"],
+  ["infra larg --address x.a", "No root is known at larg. Did you mean large?"],
+  ["infra aws_instance.web", "For a resource, write --address aws_instance.web"],
+  ["infra chain x.a", "write --address before it"],
+  ["infra --since tomorrow", "is still to come"],
+  ["infra --since 3/4/2020", "day or the month first"],
+])("history %s says what is wrong", async (text, answer) => {
+  expect(await ask(text)).toContain(answer);
+});
+
+test("another channel learns nothing", async () => {
+  expect(await ask("infra --address x.a", "COTHER")).toContain("may not be used in this channel");
+});
