@@ -137,14 +137,14 @@ export function selectAffected(before: Layout, after: Layout, changedFiles: stri
   return { picked, orphanedRoots: orphanedBy(before, after), unclaimed, selectAll };
 }
 
-function matching(layout: Layout, typed: string): Picked[] {
+function matching(layout: Layout, typed: string, suggests: boolean): Picked[] {
   const dirs = layout.roots.map((root) => root.dir);
   const place = layout.folders.locate(tidy(typed));
   const obstacle = obstacleAt(place);
   if (obstacle) throw new Refusal(obstacle);
   if (place.kind === "outside") {
     throw new Refusal(
-      `${typed} is outside the repository. Give a directory from the top of the repository, such as ${dirs[0] ?? "aws/dev"}.`,
+      `${typed} is outside the repository. Give a directory from the top of the repository${suggests ? `, such as ${dirs[0] ?? "aws/dev"}` : ""}.`,
     );
   }
   if (dirs.includes(place.path)) return [{ dir: place.path, reason: "named in the command" }];
@@ -156,13 +156,14 @@ function matching(layout: Layout, typed: string): Picked[] {
   const problem = skipped
     ? `${typed} is not a root (${skipped.why}). If it is one, list it under roots.add in tfchat.yml.`
     : `No root matches ${typed}.`;
+  if (!suggests) throw new Refusal(`${problem} /tf roots lists the roots and the orphans.`);
   throw new Refusal(problem + (didYouMean(typed, dirs) || " This commit has no roots."));
 }
 
 /** The roots that directories, parent directories and globs name. A directory that is a root means that root alone. */
-export function selectNamed(layout: Layout, patterns: string[]): Picked[] {
+export function selectNamed(layout: Layout, patterns: string[], { suggests = true } = {}): Picked[] {
   const picked = new Map<string, Picked>();
-  for (const pick of patterns.flatMap((pattern) => matching(layout, pattern))) {
+  for (const pick of patterns.flatMap((pattern) => matching(layout, pattern, suggests))) {
     if (!picked.has(pick.dir)) picked.set(pick.dir, pick);
   }
   return [...picked.values()];

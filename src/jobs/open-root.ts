@@ -7,6 +7,7 @@ import type { RepoConfig } from "../config/schema.ts";
 import { NO_STEPS, type Steps } from "../config/steps.ts";
 import type { RootName } from "../runs/names.ts";
 import { operationOf } from "../runs/operations.ts";
+import type { RunRoot } from "../runs/root.ts";
 import { onDefaultBranch, type Run, type Source, type StartedRun } from "../runs/run.ts";
 import type { Lease } from "../store/leases.ts";
 import { repoOf } from "../store/views.ts";
@@ -32,7 +33,7 @@ export interface RootCode {
   /** When the run read the remote. */
   fetchedAt?: number;
   pull?: Source["pull"];
-  root: RootName;
+  root: RootName & Pick<RunRoot, "lastCommit" | "singledOut">;
 }
 
 export interface OpenRoot {
@@ -84,7 +85,9 @@ export async function withFolder<T>(
   opening: Opening,
   work: (open: Omit<OpenRoot, "init">) => Promise<T>,
 ): Promise<T> {
-  const { repo, branch, base, head, fetchedAt, root } = code;
+  const { repo, branch, fetchedAt, root } = code;
+  // Only an orphan's own code is old. Its rules, policies and holds are today's.
+  const [base, head] = [root.lastCommit ?? code.base, root.lastCommit ?? code.head];
   const layout = await worker.repositories.layoutFor(root.dir, repo, base, head);
   const definition = rootIn(layout, root);
   if (!definition) throw new Refusal(`${root.dir} is no longer a root in the merged code.`);
@@ -165,7 +168,7 @@ export function stepSubject(
 }
 
 /** On the default branch, the head is whatever that branch has reached. */
-export function codeOf(worker: Needs, run: StartedRun, root: RootName, base: string): RootCode {
+export function codeOf(worker: Needs, run: StartedRun, root: RootCode["root"], base: string): RootCode {
   const { source } = run;
   return {
     repo: repoOf(worker.config, run.repo),

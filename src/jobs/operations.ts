@@ -1,4 +1,3 @@
-import type { Config } from "../config/schema.ts";
 import type { RootId } from "../runs/names.ts";
 import { operationOf, type Operation } from "../runs/operations.ts";
 import type { Phrase } from "../runs/phrase.ts";
@@ -17,7 +16,12 @@ interface Steps {
   prepare: (worker: WorkerServices, work: RootWork) => Promise<void>;
   /** For an operation that concludes. `report` may push or call out; `record` only changes the store. */
   report?: (worker: WorkerServices, run: StartedRun, roots: RunRoot[]) => Promise<Phrase | undefined>;
-  record?: (tx: Transaction, config: Config, run: Run, roots: RunRoot[]) => Promise<Run["conclusion"]>;
+  record?: (
+    tx: Transaction,
+    worker: WorkerServices,
+    run: Run,
+    roots: RunRoot[],
+  ) => Promise<Run["conclusion"]>;
 }
 
 const STEPS: Record<Operation["kind"], Steps> = {
@@ -42,6 +46,6 @@ export async function conclude(worker: WorkerServices, { run: id }: { run: strin
   await store.transact(async (tx) => {
     const current = await readRun(tx, id);
     if (current.conclusion) return;
-    saveRun(tx, { ...current, conclusion: { text, ...(await record?.(tx, worker.config, run, roots)) } });
+    saveRun(tx, { ...current, conclusion: { text, ...(await record?.(tx, worker, run, roots)) } });
   });
 }

@@ -10,8 +10,8 @@ import {
 import { repoOf } from "../store/views.ts";
 import { Refusal } from "../support/errors.ts";
 import { didYouMean } from "../support/nearest.ts";
-import { dropDeletedRoots } from "./drift/deleted-roots.ts";
 import { withRoot } from "./open-root.ts";
+import { settleDeletedRoots } from "./orphans/deleted-roots.ts";
 import type { WorkerServices } from "./services.ts";
 import { settleHolds } from "./holds/settle-holds.ts";
 import { pullSnapshot } from "./plan/read-states.ts";
@@ -31,14 +31,12 @@ const ANSWERS: Answers = {
     return null;
   },
 
-  async deletedRoots(worker, question) {
-    await dropDeletedRoots(worker, question);
-    return null;
-  },
+  deletedRoots: settleDeletedRoots,
 
   async roots(worker, question) {
     const repo = repoOf(worker.config, question.repo);
     const { base, head } = await resolveSource(worker, repo, question);
+    await settleDeletedRoots(worker, question);
     const listed: ListedRoot[] = [];
     const { variants, skipped } = await worker.repositories.layout(repo, base, head);
     for (const { definition, candidate } of [...variants.values()].flat()) {

@@ -20,12 +20,12 @@ import { Workbench } from "../terraform/workbench.ts";
 import { applyRoot } from "./apply/apply.ts";
 import { resumeApplies } from "./apply/supervise.ts";
 import { CONVERGE_DELAY_MS, convergeRepo } from "./converge/converge.ts";
-import { dropDeletedRoots } from "./drift/deleted-roots.ts";
 import { startDriftCheck } from "./drift/drift.ts";
 import { commitFix, verifyMoves } from "./fixes/moved-blocks.ts";
 import { forceUnlock } from "./holds/force-unlock.ts";
 import { settleHolds } from "./holds/settle-holds.ts";
 import { conclude, prepare } from "./operations.ts";
+import { settleDeletedRoots } from "./orphans/deleted-roots.ts";
 import { followWebhook } from "./pulls/events.ts";
 import { reportMergeQueue } from "./pulls/merge-queue.ts";
 import { autoplan, reviewBranch, warnOfClosedPull } from "./pulls/pull-requests.ts";
@@ -153,7 +153,9 @@ function handlersOf(worker: Latest<WorkerServices>): Handlers {
     "verify-moves": (job) => inPool(worker(), job, verifyMoves),
     "commit-fix": (job) => commitFix(worker(), job),
     "force-unlock": (job) => inPool(worker(), job, forceUnlock),
-    "drop-deleted-roots": (job) => dropDeletedRoots(worker(), job),
+    "drop-deleted-roots": async (job) => {
+      await settleDeletedRoots(worker(), job);
+    },
     "settle-holds": (job) => settleHolds(worker(), job),
     "review-branch": (job) => reviewBranch(worker(), job),
     "pull-closed": (job) => warnOfClosedPull(worker(), job),
@@ -178,11 +180,12 @@ async function inPool(
     await job(worker, id);
 }
 
-/** Keeps the commits that holds and "before" comparisons still need. */
+/** Keeps the commits that holds, orphans and "before" comparisons still need. */
 async function collect({ config, store, workbench, repositories }: WorkerServices): Promise<void> {
   await workbench.collect();
   for (const repo of Object.values(config.repos)) {
-    const stateKeys = (await recordsOf(store, repo.id)).flatMap((record) => record.stateKey ?? []);
+    const records = await recordsOf(store, repo.id);
+    const stateKeys = records.flatMap((record) => record.stateKey ?? []);
     const states = await Promise.all(stateKeys.map((key) => findState(store, key)));
     const commits = states.flatMap((state) => [
       state?.branchHold?.head,
@@ -190,7 +193,7 @@ async function collect({ config, store, workbench, repositories }: WorkerService
       state?.matchesCommit?.head,
     ]);
     await repositories.mirror(repo).collect(
-      commits.filter((commit) => commit !== undefined),
+      [...commits, ...records.map(({ orphan }) => orphan?.commit)].filter((commit) => commit !== undefined),
       config.limits.unused_days,
     );
   }

@@ -4,6 +4,7 @@ import { rootLabel, type RootName } from "./names.ts";
 import { operationOf } from "./operations.ts";
 import { code, say, thread } from "./phrase.ts";
 import { withPromoted } from "./promotion.ts";
+import { withNothingLeft, withRetirement } from "./retirement.ts";
 import type { RootRecord } from "./root-record.ts";
 import { isIn, type ApplyingRoot, type Note, type RunRoot } from "./root.ts";
 import { onDefaultBranch, type StartedRun } from "./run.ts";
@@ -38,7 +39,7 @@ export function afterApply(state: StateRecord, record: RootRecord, apply: EndedA
   const { run, root, ending, touchedNothing } = apply;
   const { id } = root.apply;
   const operation = operationOf(run);
-  const next: StateRecord = { ...state, applies: state.applies + 1 };
+  let next: StateRecord = { ...state, applies: state.applies + 1 };
   // An admin cleared this apply, and others may have applied since: it has no say in the holds any more.
   if (state.applying?.id !== id) return { state: next, record };
 
@@ -61,6 +62,7 @@ export function afterApply(state: StateRecord, record: RootRecord, apply: EndedA
     next.needsPerson = undefined;
     next.unlockedHold = undefined;
   }
+  if (mayHaveChanged) next = withRetirement(next, run, actorOf(run, root, apply.now), ending === "applied");
 
   const unlocked = next.unlockedHold ? undefined : state.unlockedHold;
   const undone = unlocked && !continuesHold(unlocked, run, root) ? unlocked : undefined;
@@ -73,7 +75,9 @@ export function afterApply(state: StateRecord, record: RootRecord, apply: EndedA
   }
   const stateKey = ending === "applied" ? state.key : record.stateKey;
   const compared = ending === "applied" ? driftAfterApply(record, run, root.plan, apply.now) : record;
-  return { state: next, displaced, record: { ...compared, stateKey, promotedInputs } };
+  const left = ending === "applied" && operation.retires ? withNothingLeft(compared) : compared;
+  const appliedUnder = (mayHaveChanged && root.plan.ruleMarks) || record.appliedUnder;
+  return { state: next, displaced, record: { ...left, stateKey, promotedInputs, appliedUnder } };
 }
 
 /** The applying record stays: Terraform may still be running on a machine that cannot be reached. */

@@ -5,6 +5,7 @@ import { operationOf } from "./operations.ts";
 import { say, sha, type Phrase } from "./phrase.ts";
 import { changeToken, type Difference, type Plan } from "./plan.ts";
 import { withPromoted } from "./promotion.ts";
+import { withNothingLeft } from "./retirement.ts";
 import type { RootRecord } from "./root-record.ts";
 import { currentApprovals, withNote, type RootIn, type RunRoot, type WaitingRoot } from "./root.ts";
 import { onDefaultBranch, type StartedRun } from "./run.ts";
@@ -81,7 +82,7 @@ export function afterPlan(
   record: RootRecord,
   { run, root, plan, now }: { run: StartedRun; root: Planning; plan: Plan; now: number },
 ): { state: StateRecord; record: RootRecord; released?: BranchHold } {
-  const { earnsPromotion, endsHold } = operationOf(run);
+  const { earnsPromotion, endsHold, retires } = operationOf(run);
   const isClean = !plan.changed && !plan.usesMockOutputs && state.applies === plan.applies && !state.applying;
   let { promotedInputs } = record;
   if (earnsPromotion && isClean && !promotedInputs.includes(plan.inputs))
@@ -97,16 +98,23 @@ export function afterPlan(
     state: withSharer(state, run, root),
     record: { ...record, promotedInputs, stateKey: state.key },
   };
+  // Its last code may point at another state than the one that has its resources.
+  if (isClean && retires && root.lastCommit && (record.resourcesAt ?? state.key) === state.key)
+    return { ...located, record: { ...withNothingLeft(located.record), foundEmpty: true } };
   if (!isClean || !endsHold) return located;
   const matchesCommit = { repo: run.repo, base: plan.base, head: plan.head };
   return {
-    record: driftAfterCleanPlan(located.record, plan, now),
+    record: {
+      ...driftAfterCleanPlan(located.record, plan, now),
+      appliedUnder: record.appliedUnder ?? plan.ruleMarks,
+    },
     state: {
       ...located.state,
       matchesCommit,
       engine: state.engine ?? plan.engine.name,
       branchHold: undefined,
       unlockedHold: undefined,
+      retired: undefined,
       needsPerson: state.interruption && true,
     },
     released: state.branchHold,

@@ -3,6 +3,7 @@ import { continuesHold, describeBranchHold, describeInterruption, describeLock, 
 import { rootLabel, type RootName } from "./names.ts";
 import { code, listOf, say, sha, type Phrase } from "./phrase.ts";
 import type { RootView } from "./policy-context.ts";
+import { describeGoneRules, sparesRetired } from "./retirement.ts";
 import { onDefaultBranch } from "./run.ts";
 import type { BranchHold } from "./state.ts";
 import { blockingSteps } from "./steps.ts";
@@ -100,6 +101,23 @@ const BLOCKERS: Record<string, (view: RootView) => Found | Found[] | false | und
       }
     );
   },
+  retired({ run, root, policy }) {
+    return (
+      policy.state?.retired &&
+      sparesRetired(run, root) && {
+        text: say`The root has been retired since this plan.`,
+        remedy: say`To make it again, plan it by its name.`,
+      }
+    );
+  },
+  "gone-rules"({ root, policy: { goneRules = [] } }) {
+    return (
+      goneRules.length > 0 && {
+        text: describeGoneRules(root, goneRules),
+        remedy: say`An operator must restore that.`,
+      }
+    );
+  },
   "apply-from"({ run, policy }) {
     if (policy.rules.some((rules) => rules.apply_from === "none")) {
       return {
@@ -131,7 +149,9 @@ const BLOCKERS: Record<string, (view: RootView) => Found | Found[] | false | und
     );
   },
   promotion({ root, policy }) {
-    const roots = policy.unpromoted.map((name) => code(rootLabel(name)));
+    const roots = policy.unpromoted.map(
+      (name) => say`${code(rootLabel(name))}${name.isRetired ? " (retired)" : ""}`,
+    );
     return (
       roots.length > 0 &&
       !root.skipsPromotion && {

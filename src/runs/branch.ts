@@ -41,5 +41,7 @@ export function isDone(root: RunRoot): boolean {
 /** It has ended with its work undone, and no newer plan has taken that up. */
 export function awaitsReplan(view: { run: Run; root: RunRoot }): boolean {
   const { root } = view;
-  return isFinal(root) && !isDone(root) && root.status !== "superseded" && !replacementOf(view);
+  return (
+    isFinal(root) && !isDone(root) && root.status !== "superseded" && !root.retired && !replacementOf(view)
+  );
 }

@@ -33,6 +33,7 @@ function isDone({ root, isFullPlan, awaitsUpstream }: BranchRoot): boolean {
 export function describeStatus({ root, isFullPlan, awaitsUpstream, orphaned }: BranchRoot): string {
   if (orphaned) return "its code is deleted, but its resources and state remain";
   if (!root) return "not planned";
+  if (root.retired) return "skipped, because it is retired";
   return [
     root.status,
     !isFullPlan && "with --target, --replace or --destroy",
@@ -49,9 +50,14 @@ export function describeStatus({ root, isFullPlan, awaitsUpstream, orphaned }: B
 export function commitStatuses(roots: BranchRoot[]): CommitStatus[] {
   const affected = roots.filter((entry) => entry.affected);
   // Nothing will ever plan a unit that Terragrunt excludes, so the statuses name it and do not wait.
-  const skipped = affected.filter(({ root, isFullPlan }) => isFullPlan && root?.excluded && !root.plan);
+  const skipped = affected.filter(
+    ({ root, isFullPlan }) => isFullPlan && root?.excluded && !root.retired && !root.plan,
+  );
+  const retired = affected.filter(({ root }) => root?.retired);
   const orphaned = affected.filter((entry) => entry.orphaned);
-  const others = affected.filter((entry) => !skipped.includes(entry) && !entry.orphaned);
+  const others = affected.filter(
+    (entry) => !skipped.includes(entry) && !retired.includes(entry) && !entry.orphaned,
+  );
   const unplanned = others.filter(({ root, isFullPlan }) => !isFullPlan || !root?.plan || isPlanning(root));
   const unapplied = others.filter((entry) => !entry.afterMerge && !isDone(entry));
   const planFailed = others.filter(
@@ -86,7 +92,7 @@ export function commitStatuses(roots: BranchRoot[]): CommitStatus[] {
   return [
     naming(plan, "Terragrunt skipped", skipped),
     naming(apply, "Terragrunt skipped", [...barred, ...skipped]),
-  ].map((status) => naming(status, "resources left behind in", orphaned));
+  ].map((status) => naming(naming(status, "resources left behind in", orphaned), "retired:", retired));
 }
 
 function statusOf(
@@ -116,7 +122,7 @@ function naming(status: CommitStatus, words: string, roots: BranchRoot[]): Commi
 
 /** Once every affected root is done, the one whose apply came last. A branch that applied nothing is left to people. */
 export function finalApply(roots: BranchRoot[]): RunRoot | undefined {
-  const affected = roots.filter((entry) => entry.affected);
+  const affected = roots.filter((entry) => entry.affected && !entry.root?.retired);
   if (!affected.every(isDone)) return undefined;
   return affected
     .flatMap(({ root }) => (root?.status === "applied" ? [root] : []))

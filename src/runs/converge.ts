@@ -27,7 +27,8 @@ export function whyConvergeAsks(view: RootView): string | undefined {
   if (mode === "ask") return undefined;
   if (!view.root.plan) return "it has no plan";
   const { counts, findingKinds, findingCount, knowsBefore, drift, comparison } = view.root.plan;
-  if (view.policy.state?.needsPerson) return "the root was unlocked, or an apply of it was interrupted";
+  if (view.policy.state?.needsPerson)
+    return "the root was unlocked, or an apply of it was interrupted or left halfway";
   if (triggeredRules(view).length > 0) return "it triggers an approval rule";
   if (waitedForFreeze(view)) return "a freeze held this run back, and its end applies nothing by itself";
   if (findingKinds.includes("foreign-destroy"))

@@ -71,7 +71,7 @@ export function isSilenced({
 
 /** Whether an ordinary run of the default branch would mend it. */
 export function isMendable({ kinds }: Pick<DriftFinding, "kinds">): boolean {
-  return !kinds.includes("failed") && !kinds.includes("ahead") && !isOnlyChecks({ kinds });
+  return !kinds.some((kind) => ["failed", "ahead", "orphaned"].includes(kind)) && !isOnlyChecks({ kinds });
 }
 
 export function isAcknowledgeable(entry: DriftEntry): boolean {

@@ -8,6 +8,7 @@ import { operationOf } from "./operations.ts";
 import type { Order } from "./order.ts";
 import { say } from "./phrase.ts";
 import { hasOtherRules, type RootView } from "./policy-context.ts";
+import { skipRetired, sparesRetired } from "./retirement.ts";
 import type { RunRoot } from "./root.ts";
 import { isWaiting, moveTo, replan, sendBack, sendBackBlocked, stop } from "./transitions.ts";
 
@@ -18,6 +19,8 @@ export function stepFor(view: RootView, order: Order, slots: number, now: number
   if (skipped) return stop(root, "skipped", skipped);
   if (order.needsReplan(root)) return replan(root, say`Its upstream was applied, so it is planned again.`);
   if (!isWaiting(root)) return undefined;
+  const retired = root.status !== "waiting for lock" && sparesRetired(run, root) && policy.state?.retired;
+  if (retired) return skipRetired(root, retired, view.repoName);
   if (root.plan.expiresAt <= now) return stop(root, "expired", say`The plan expired before it was applied.`);
 
   // Under the lock, the apply job sees to this, and so it does for a plan of version 0.1 that no approval rule holds up.

@@ -20,6 +20,10 @@ export interface Operation {
   endsHold: boolean;
   earnsPromotion: boolean;
   countsForStatus: boolean;
+  /** Its apply retires the root. */
+  retires: boolean;
+  /** It would make a retired root again, or call it drifted, so it passes over one that nobody singled out. */
+  skipsRetired: boolean;
   /** In the queue for workers. Unset: with people's other runs. Higher goes later. */
   priority?: number;
 }
@@ -36,6 +40,8 @@ const PARTIAL = {
   endsHold: false,
   earnsPromotion: false,
   countsForStatus: false,
+  retires: false,
+  skipsRetired: true,
 } satisfies Operation;
 
 const FULL = { ...PARTIAL, coversRoot: true, endsHold: true, earnsPromotion: true, countsForStatus: true };
@@ -45,8 +51,8 @@ export const OPERATIONS = {
   "full plan": FULL,
   "targeted plan": PARTIAL,
   replace: { ...PARTIAL, coversRoot: true },
-  destroy: { ...PARTIAL, destroys: true, coversRoot: true },
-  "targeted destroy": { ...PARTIAL, destroys: true },
+  destroy: { ...PARTIAL, destroys: true, coversRoot: true, retires: true, skipsRetired: false },
+  "targeted destroy": { ...PARTIAL, destroys: true, skipsRetired: false },
   converge: {
     ...FULL,
     kind: "converge",
@@ -56,7 +62,7 @@ export const OPERATIONS = {
     priority: 4,
   },
   "drift check": { ...FULL, ...REPORT, kind: "drift", priority: 5 },
-  lint: { ...PARTIAL, ...REPORT, kind: "lint", perWorkspace: false },
+  lint: { ...PARTIAL, ...REPORT, kind: "lint", perWorkspace: false, skipsRetired: false },
 } satisfies Record<string, Operation>;
 
 export type OperationName = keyof typeof OPERATIONS;

@@ -52,6 +52,10 @@ const prerequisiteSchema = rootNameSchema.extend({
 });
 export type Prerequisite = z.output<typeof prerequisiteSchema>;
 
+/** A rule of tfchat.yml: the globs by which it matched a root, and a digest of what it set. */
+export const ruleMarkSchema = z.object({ name: z.string(), settings: z.string() });
+export type RuleMark = z.output<typeof ruleMarkSchema>;
+
 const comparisonSchema = z.object({
   /** A digest of those other plans. */
   with: z.string(),
@@ -134,6 +138,8 @@ export const planSchema = z.object({
   sharedWith: z.array(sharerSchema),
   /** The digest of the effective rules that it was made under. Version 0.1 kept none. */
   rules: z.string().optional(),
+  /** The rules of tfchat.yml that matched the root. */
+  ruleMarks: z.array(ruleMarkSchema).optional(),
 });
 export type Plan = z.output<typeof planSchema>;
 

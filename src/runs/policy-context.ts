@@ -47,7 +47,9 @@ export interface PolicyContext {
   freezes?: Freeze[];
   /** Holds and locks may be missing, and no admin has looked yet. */
   hasLostData?: boolean;
-  unpromoted: RootName[];
+  unpromoted: (RootName & { isRetired?: boolean })[];
+  /** For an orphan: the rules under which it was last applied, and that tfchat.yml has lost. */
+  goneRules?: string[];
   acknowledgement?: Acknowledgement;
   /** No merge made it a root, and it has yet to be applied in full or found clean. */
   isRevealed?: boolean;

@@ -1,9 +1,9 @@
 import { z } from "zod";
 import { rootNameSchema } from "./names.ts";
-import { checkBlocksSchema, planSchema } from "./plan.ts";
+import { checkBlocksSchema, planSchema, ruleMarkSchema } from "./plan.ts";
 import { branchHoldSchema } from "./state.ts";
 
-const driftKindSchema = z.enum(["outside", "unapplied", "ahead", "unmerged", "checks", "failed"]);
+const driftKindSchema = z.enum(["outside", "unapplied", "ahead", "unmerged", "checks", "failed", "orphaned"]);
 export type DriftKind = z.output<typeof driftKindSchema>;
 
 const driftSummarySchema = z.object({ kinds: z.array(driftKindSchema), digest: z.string() });
@@ -26,6 +26,17 @@ const acknowledgementSchema = z.object({
 });
 export type Acknowledgement = z.output<typeof acknowledgementSchema>;
 
+/** A root that the default branch no longer has, and whose state may still hold resources. */
+const orphanSchema = z.object({
+  /** The state's address. */
+  state: z.string(),
+  /** The last commit that had its folder. Absent if the folder is there, and only its workspace left tfchat.yml. */
+  commit: z.string().optional(),
+  /** The default branch's head, from which that commit was looked for. */
+  base: z.string().optional(),
+});
+export type Orphan = z.output<typeof orphanSchema>;
+
 const driftFindingSchema = z.object({
   kinds: z.array(driftKindSchema),
   digest: z.string(),
@@ -37,6 +48,7 @@ const driftFindingSchema = z.object({
   /** What reconciling would destroy or replace. */
   destroys: planSchema.shape.unapplied.optional(),
   error: z.string().optional(),
+  orphan: orphanSchema.optional(),
 });
 export type DriftFinding = z.output<typeof driftFindingSchema>;
 
@@ -62,6 +74,17 @@ export const rootRecordSchema = rootNameSchema.extend({
   promotedInputs: z.array(z.string()),
   /** Converge found it through an upgrade or a change of `roots`, and not through a merge. */
   revealed: z.boolean().optional(),
+  /** The rules of tfchat.yml that matched it at its last apply, or else when it was first found clean. */
+  appliedUnder: z.array(ruleMarkSchema).optional(),
+  /** The default branch did not have it when last looked at. */
+  isDeleted: z.boolean().optional(),
+  orphan: orphanSchema.optional(),
+  /** When it was deleted, another root had its state. What becomes of that state is no longer its affair. */
+  handedOver: z.boolean().optional(),
+  /** Its state's address as its code gives it, if a branch deleted it before tfchat had read that state. */
+  unreadState: z.string().optional(),
+  /** Since it was deleted, a plan to destroy it found nothing. */
+  foundEmpty: z.boolean().optional(),
   /** When `drift` was last found or ruled out. Older evidence does not change it. */
   comparedAt: z.number().optional(),
   drift: driftSchema.optional(),

@@ -127,6 +127,10 @@ const common = z.object({
   ...rootNameSchema.shape,
   /** Why the root was picked. */
   reason: z.string(),
+  /** It was asked for by itself, or the branch changes its own folder. So it is planned even if it is retired. */
+  singledOut: z.boolean().optional(),
+  /** For an orphan, the last commit of the default branch that had it. Its code is taken from there. */
+  lastCommit: z.string().optional(),
   /** The requests from before this run that still stood when it began, oldest first. */
   earlierRequests: z.array(planRequestSchema).optional(),
 
@@ -224,9 +228,10 @@ export const FIELDS = {
   stale: stopped,
   superseded: stopped,
   expired: stopped,
-  /** If its own Terragrunt configuration excludes it, the roots that follow it go on. */
+  /** If it is `excluded`, by its own Terragrunt configuration or as `retired`, the roots that follow it go on. */
   skipped: stopped.extend({
     excluded: z.boolean().optional(),
+    retired: z.boolean().optional(),
     /** The IDs of the freezes for which converge skipped it. */
     frozenBy: z.array(z.string()).optional(),
   }),

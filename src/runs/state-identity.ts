@@ -69,8 +69,13 @@ export function afterSighting<Known extends { state: StateRecord; record: RootRe
   let { resourcesAt } = record;
   if (!isEmpty && (isTrusted || resourcesAt === undefined)) resourcesAt = state.key;
   if (isEmpty && isTrusted && resourcesAt === state.key) resourcesAt = undefined;
+  const read = { ...(isTrusted && { unreadState: undefined }), ...(!isEmpty && { foundEmpty: undefined }) };
   const madeByTfchat = state.lineage && state.lineage !== lineage ? undefined : state.madeByTfchat;
-  return { ...known, state: { ...state, lineage, madeByTfchat }, record: { ...record, resourcesAt } };
+  return {
+    ...known,
+    state: { ...state, lineage, madeByTfchat },
+    record: { ...record, resourcesAt, ...read },
+  };
 }
 
 /** `seen` is absent if the state could not be read after the apply. */
@@ -115,6 +120,7 @@ export function aliasAfterApply(
   return {
     ...alias,
     applies: alias.applies + 1,
+    retired: own.retired,
     branchHold: alias.branchHold?.id === givenUp ? undefined : alias.branchHold,
     needsPerson:
       own.lastApply?.outcome === "applied" && !alias.interruption ? own.needsPerson : alias.needsPerson,

@@ -74,7 +74,9 @@ export const stateRecordSchema = z.object({
   engine: z.string().optional(),
   /** The code that the state is known to be made from. */
   matchesCommit: z.object({ repo: z.string(), base: z.string(), head: z.string() }).optional(),
-  /** After an unlock or an interruption, converge may not decide alone. */
+  /** Who destroyed all of it, unless it has been applied since. */
+  retired: actorSchema.optional(),
+  /** After an unlock, an interruption or a change left halfway, converge may not decide alone. */
   needsPerson: z.boolean().optional(),
 });
 export type StateRecord = z.output<typeof stateRecordSchema>;

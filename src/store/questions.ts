@@ -22,7 +22,7 @@ const replySchema = z.union([z.object({ refusal: z.string() }), z.object({ answe
 export const QUESTIONS = {
   branches: { question: repo, answer: z.array(z.string()) },
   holds: { question: repo, answer: z.null() },
-  deletedRoots: { question: repo, answer: z.null() },
+  deletedRoots: { question: repo, answer: z.boolean() },
   roots: {
     question: repo.extend({ branch: z.string().optional(), pull: z.number().optional() }),
     answer: z.object({

@@ -125,7 +125,7 @@ async function updateQueues(
 
 /** A daily drift check would fill the log with these. Its conclusion counts the clean roots in one entry. */
 function isRoutine(run: Run, root: RunRoot): boolean {
-  return operationOf(run).kind === "drift" && (isPlanning(root) || !driftOf(root));
+  return operationOf(run).kind === "drift" && (isPlanning(root) || root.retired === true || !driftOf(root));
 }
 
 function auditRoot(tx: Transaction, run: Run, root: RunRoot, entry: AuditFields & { event: string }): void {

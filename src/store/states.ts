@@ -60,6 +60,15 @@ export async function readRecord(
   );
 }
 
+/** The state that last had the root's resources, or else the one that it points at. */
+export async function stateOfRoot(
+  reader: Reader,
+  { resourcesAt, stateKey }: RootRecord,
+): Promise<StateRecord | undefined> {
+  const key = resourcesAt ?? stateKey;
+  return key === undefined ? undefined : findState(reader, key);
+}
+
 export function saveRecord(tx: Transaction, record: RootRecord): void {
   const key = keys.record(record.repo, record);
   tx.write(key, record);

@@ -15,6 +15,7 @@ import {
   type RunView,
 } from "../runs/policy-context.ts";
 import { isPromoted } from "../runs/promotion.ts";
+import { retirementOf } from "../runs/retirement.ts";
 import type { RunRoot } from "../runs/root.ts";
 import { isStarted, type Run, type StartedRun } from "../runs/run.ts";
 import { asOneState } from "../runs/state-identity.ts";
@@ -22,10 +23,11 @@ import type { StateRecord } from "../runs/state.ts";
 import { isFinal } from "../runs/transitions.ts";
 import { Refusal } from "../support/errors.ts";
 import { readFreezes } from "./freezes.ts";
+import { goneRulesOn } from "./gone-rules.ts";
 import { keys } from "./keys.ts";
 import { openLoss } from "./loss.ts";
 import { findRoot, readRoot, readRoots } from "./runs.ts";
-import { findState, findStates, readLocks, readRecord } from "./states.ts";
+import { findState, findStates, readLocks, readRecord, stateOfRoot } from "./states.ts";
 import type { Reader, Store } from "./store.ts";
 import { readTasks } from "./tasks.ts";
 
@@ -91,7 +93,9 @@ export async function viewOf<Root extends RunRoot>(
       readRecord(reader, run.repo, prerequisite),
       index === undefined ? undefined : findRoot(reader, { run: run.id, index }),
     ]);
-    return isPromoted(prerequisite, record, inRun) ? [] : [prerequisite];
+    if (isPromoted(prerequisite, record, inRun)) return [];
+    const isRetired = retirementOf(record, await stateOfRoot(reader, record)) && true;
+    return [{ ...prerequisite, isRetired }];
   };
   const [{ revealed, promotedInputs, acknowledgement }, unpromoted, groups, loss, freezes] =
     await Promise.all([
@@ -102,6 +106,7 @@ export async function viewOf<Root extends RunRoot>(
       readFreezes(reader, config),
     ]);
   policy.unpromoted = unpromoted.flat();
+  if (root.lastCommit) policy.goneRules = await goneRulesOn(reader, config, own, state);
   policy.groups = groups;
   policy.hasLostData = loss !== undefined;
   policy.freezes = freezes.filter((freeze) =>

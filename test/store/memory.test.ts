@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { pino } from "pino";
 import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
 import { parseConfig } from "../../src/config/load.ts";
-import { dropDeletedRoots } from "../../src/jobs/drift/deleted-roots.ts";
+import { settleDeletedRoots } from "../../src/jobs/orphans/deleted-roots.ts";
 import { Repositories } from "../../src/jobs/repositories.ts";
 import type { RootRecord } from "../../src/runs/root-record.ts";
 import type { StateRecord } from "../../src/runs/state.ts";
@@ -134,7 +134,7 @@ test("a root of a deleted branch is forgotten, unless anything came of it", asyn
   const repos = { infra: { url: remote.url, channels: ["C0INFRA"], approvers: ["U0SRE"] } };
   const config = parseConfig(JSON.stringify({ repos }), "tfchat.yml");
   const repositories = new Repositories({ dataDir, botEnv: { PATH: process.env.PATH! }, github: undefined });
-  await dropDeletedRoots({ config, store, repositories }, { repo: "infra" });
+  await settleDeletedRoots({ config, store, botEnv: {}, repositories }, { repo: "infra" });
 
   expect((await recordsOf(store, "infra")).map(({ dir }) => dir).toSorted()).toEqual(
     Object.keys(kept).toSorted(),

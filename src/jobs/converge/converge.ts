@@ -28,7 +28,10 @@ import { selectRoots, type Selection } from "../start/select-roots.ts";
 import { resolveSource } from "../start/source.ts";
 import { markRevealed, revealedRoots } from "./revealed.ts";
 
-type Needs = Pick<WorkerServices, "config" | "store" | "log" | "repositories" | "github" | "redactor">;
+type Needs = Pick<
+  WorkerServices,
+  "config" | "store" | "botEnv" | "log" | "repositories" | "github" | "redactor"
+>;
 
 /** Long enough for a burst of merges to become one run. */
 export const CONVERGE_DELAY_MS = 1500;

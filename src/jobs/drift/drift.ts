@@ -14,7 +14,10 @@ import { beginRun } from "../start/begin-run.ts";
 import { selectRoots } from "../start/select-roots.ts";
 import { resolveSource } from "../start/source.ts";
 
-type Needs = Pick<WorkerServices, "config" | "store" | "log" | "repositories" | "github" | "redactor">;
+type Needs = Pick<
+  WorkerServices,
+  "config" | "store" | "botEnv" | "log" | "repositories" | "github" | "redactor"
+>;
 
 function scheduleId(repo: RepoConfig, schedule: DriftSchedule): string {
   return `drift-${hashOf([repo.id, schedule.cron, schedule.timezone, schedule.channel, schedule.match]).slice(0, 16)}`;

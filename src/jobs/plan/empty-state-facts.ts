@@ -57,7 +57,7 @@ async function formerFolder(
   before: Layout,
   records: RootRecord[],
 ): Promise<{ dir: string; state: string } | undefined> {
-  const gone = records.filter(({ dir }) => !layout.variants.has(dir));
+  const gone = records.filter(({ dir, stateKey }) => stateKey && !layout.variants.has(dir));
   // Of a root that tfchat has never read, only the branch that removes it tells.
   const unread = [...before.variants.keys()].filter(
     (dir) => !layout.variants.has(dir) && !gone.some((record) => record.dir === dir),

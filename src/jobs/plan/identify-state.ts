@@ -58,13 +58,19 @@ export async function identifyState(
     };
     const doubted = identity.unread.map(rootLabel);
     const copies: string[] = [];
-    const { repo, branch, base, head } = code;
+    const {
+      repo,
+      branch,
+      base,
+      head,
+      root: { lastCommit },
+    } = code;
     const layout = await worker.repositories.layout(repo, base);
     const others = (await statesOfLineage(worker.store, plan.lineage))
       .filter(({ key }) => key !== plan.stateKey)
       .map((state) => rootsGiving(worker, repo, layout, state).reduce(withRoot, state))
       .filter((state) => bindsRoot(state, own));
-    const readOurs = () => reader.read(own, { branch, base, head });
+    const readOurs = () => reader.read(own, { branch, base: lastCommit ?? base, head: lastCommit ?? head });
     const before = others.length > 0 ? await readOurs() : undefined;
     const theirs: (StateSnapshot | undefined)[] = [];
     for (const state of others) theirs.push(before && (await readAt(reader, state)));
@@ -136,10 +142,15 @@ async function learnLineages(
   stateKey: string,
 ): Promise<Sharer[]> {
   const { store, repositories } = worker;
-  const { repo, base, head } = code;
+  const {
+    repo,
+    base,
+    head,
+    root: { lastCommit },
+  } = code;
   const [layout, merged] = [
     await repositories.layout(repo, base),
-    await repositories.layout(repo, base, head),
+    await repositories.layout(repo, lastCommit ?? base, lastCommit ?? head),
   ];
   const type = backendTypeOf(rootIn(merged, code.root));
   const sharers = rootsGiving(worker, repo, layout, await readState(store, { key: stateKey, label: "" }));

@@ -4,6 +4,7 @@ import type { CheckResult } from "../../checks/result.ts";
 import { codeChecks, policyChecks } from "../../checks/run-checks.ts";
 import { showSteps } from "../../checks/steps/outcomes.ts";
 import { runSteps } from "../../checks/steps/run-steps.ts";
+import { marksOf } from "../../config/rule-marks.ts";
 import type { Steps } from "../../config/steps.ts";
 import type { ReviewFacts } from "../../review/findings.ts";
 import { maskReview } from "../../review/mask.ts";
@@ -14,10 +15,11 @@ import { otherEngine, TITLES, whyEngineIsRefused, type EngineName } from "../../
 import { liveApply } from "../../runs/holds.ts";
 import { operationOf } from "../../runs/operations.ts";
 import type { Plan, PlanDetail, Prerequisite } from "../../runs/plan.ts";
+import { sparesRetired } from "../../runs/retirement.ts";
 import type { PlannedRoot, RunRoot } from "../../runs/root.ts";
 import { onDefaultBranch, type Run } from "../../runs/run.ts";
 import type { Sighting } from "../../runs/state-identity.ts";
-import type { StateRecord } from "../../runs/state.ts";
+import type { Actor, StateRecord } from "../../runs/state.ts";
 import { scrubDetail, summarise, UNCHANGED } from "../../runs/summary.ts";
 import { creatorsOf } from "../../store/creators.ts";
 import { discardPlan, saveBundle, saveDetail, saveObjects } from "../../store/plans.ts";
@@ -38,6 +40,7 @@ import {
   type RootCode,
   type RootWork,
 } from "../open-root.ts";
+import { guardOrphanPlan } from "../orphans/guard-plan.ts";
 import type { WorkerServices } from "../services.ts";
 import { isNewAddress, mayHideNewAddress } from "./address-facts.ts";
 import { appliedLayout } from "./applied-layout.ts";
@@ -67,6 +70,18 @@ export class StateBusy extends Error {
   }
 }
 
+/** Only init showed that the root's state is a retired one. */
+export class RootRetired extends Refusal {
+  readonly by: Actor;
+  readonly repoName: string;
+
+  constructor(by: Actor, repoName: string) {
+    super("The root is retired. To make it again, plan it by its name.");
+    this.by = by;
+    this.repoName = repoName;
+  }
+}
+
 interface Planning extends RootWork {
   onCounts?: (counts: RunRoot["earlyCounts"]) => Promise<void>;
 }
@@ -79,14 +94,17 @@ export async function makePlan(worker: WorkerServices, planning: Planning): Prom
   const { signal } = lease.abandon;
   const hasMoved =
     made.mayHideNewAddress && (await locateOnDefaultBranch(worker, code, signal)) !== made.state.key;
-  const isNew = hasMoved || made.plan.isNewAddress;
+  const isOrphan = code.root.lastCommit !== undefined;
+  // An orphan's state may have gone to a root that tfchat has never read.
+  const isNew = hasMoved || isOrphan || made.plan.isNewAddress;
   // Only a plan tells the state's lineage. What that reveals bears on how the plan is checked and reviewed.
   const identity = await identifyState(worker, code, { ...made.plan, isNewAddress: isNew }, signal);
   if (hasMoved || identity.aliases.length + identity.unread.length > 0) {
     await discardPlan(worker.store, made.plan.id);
     made = await planAs(worker, planning, identity);
   }
-  const warnings = [...identity.warnings, ...made.plan.warnings];
+  const ofOrphan = isOrphan ? await guardOrphanPlan(worker, code, made.plan) : [];
+  const warnings = [...ofOrphan, ...identity.warnings, ...made.plan.warnings];
   return { ...made, plan: { ...made.plan, isNewAddress: isNew, warnings } };
 }
 
@@ -119,6 +137,8 @@ async function planAs(
       });
       const location = { key: state.key, label: address.label, local: address.local };
       if (liveApply(state)) throw new StateBusy(location);
+      if (state.retired && sparesRetired(run, code.root))
+        throw new RootRetired(state.retired, code.repo.name);
       const switched = [state, ...identity.aliases]
         .map((known) => whyEngineIsRefused(known, open.definition, open.rules.engine))
         .find(Boolean);
@@ -244,6 +264,7 @@ async function planIn(
     warnings: [...switches, ...review.warnings, ...open.definition.advice, ...warnings].slice(0, 5),
     unmatched,
     ruleMatches,
+    ruleMarks: marksOf(code.repo, code.root),
     steps: steps.results.length > 0 ? steps.results : undefined,
     usesMockOutputs: result.usesMockOutputs,
     unusedVarFiles: mayApply ? await unusedVarFilesOf(open.layout, code.root.dir) : undefined,

@@ -16,6 +16,7 @@ import { addRoot, saveRoot, saveRun } from "../../store/runs.ts";
 import type { Transaction } from "../../store/transaction.ts";
 import { knownGroups, viewOf } from "../../store/views.ts";
 import { HOUR_MS } from "../../support/time.ts";
+import { noteUnread } from "../orphans/left-by-branch.ts";
 import { joinBranch, placeInBranch, replacePressedCard, type Joining } from "./join-branch.ts";
 import type { Selection } from "./select-roots.ts";
 
@@ -76,6 +77,7 @@ export async function beginRun(tx: Transaction, request: Run, beginning: Beginni
     if (refusal) await saveRoot(tx, stop(root, "skipped", refusal));
   }
   if (!applies) return;
+  await noteUnread(tx, repo, selection.orphanedRoots);
   await joinBranch(tx, run, joining, selection, mergedAt);
   await replacePressedCard(tx, run, (root) => !whyNotAllowed(root));
 }

@@ -1,5 +1,7 @@
+import { posix } from "node:path";
 import { rootsAt, rulesFor } from "../../config/rules.ts";
 import type { RepoConfig } from "../../config/schema.ts";
+import { isCode, tidy } from "../../discovery/names.ts";
 import { type RootName } from "../../runs/names.ts";
 import { operationOf } from "../../runs/operations.ts";
 import { onDefaultBranch, type Run, type Source } from "../../runs/run.ts";
@@ -9,12 +11,16 @@ import { hashOf } from "../../support/hash.ts";
 import { rootIn, type Layout } from "../../discovery/layout.ts";
 import { upstreamOf } from "../../discovery/order.ts";
 import { selectAffected, selectNamed, type Picked } from "../../discovery/selection.ts";
+import { withoutRetired } from "../orphans/left-by-branch.ts";
+import { namedOrphans, refuseUnlisted } from "../orphans/named-orphans.ts";
 import type { WorkerServices } from "../services.ts";
 
-type Needs = Pick<WorkerServices, "config" | "repositories">;
+type Needs = Pick<WorkerServices, "config" | "store" | "botEnv" | "repositories">;
 
 export interface Selected extends RootName {
   reason: string;
+  singledOut?: boolean;
+  lastCommit?: string;
   upstream: RootName[];
 }
 
@@ -28,7 +34,12 @@ export interface Selection {
   unclaimed: Run["unclaimed"];
 }
 
-export async function affectedBetween(worker: Needs, repo: RepoConfig, before: Layout, after: Layout) {
+export async function affectedBetween(
+  worker: Pick<Needs, "repositories">,
+  repo: RepoConfig,
+  before: Layout,
+  after: Layout,
+) {
   const changed = await worker.repositories.mirror(repo).changedFiles(before.tree.commit, after.tree.commit);
   return selectAffected(before, after, changed);
 }
@@ -49,8 +60,23 @@ export async function selectRoots(
       : { picked: [], orphanedRoots: [], unclaimed: [], selectAll: [] };
 
   let picked: Picked[] = layout.roots.map(({ dir }) => ({ dir, reason: "every root" }));
-  if (named) picked = selectNamed(layout, request.roots?.map(({ dir }) => dir) ?? request.dirs);
-  else if (wholeBranch && !request.all) picked = change.picked;
+  const { destroys, followsBranch } = operationOf(run);
+  const typed = request.roots?.map(({ dir }) => dir) ?? request.dirs;
+  const orphans = await namedOrphans(worker, repo, { run, source, layout });
+  if (named) {
+    const living = typed.filter((dir) => !orphans.has(tidy(dir)));
+    picked = [
+      // Whoever follows a suggestion would destroy a root that they did not mean.
+      ...selectNamed(layout, living, { suggests: !destroys }),
+      ...[...orphans.keys()].map((dir) => ({ dir, reason: "orphaned" })),
+    ];
+  } else if (wholeBranch && !request.all) picked = change.picked;
+
+  const edited = wholeBranch
+    ? await worker.repositories.mirror(repo).changedFiles(source.base, layout.tree.commit)
+    : [];
+  const meant = new Set([...typed.map(tidy), ...edited.filter(isCode).map((path) => posix.dirname(path))]);
+  const isOnlyRoot = picked.length === 1 && !wholeBranch;
 
   // -w narrows several folders to those that have the workspace. If none has it, each job says what it has.
   const { workspace: wanted } = request;
@@ -62,25 +88,30 @@ export async function selectRoots(
 
   const roots = picked.flatMap(({ dir, reason }) => {
     const names = request.roots?.filter((root) => root.dir === dir) ?? asked(dir);
+    const isMeant = (isOnlyRoot || meant.has(dir)) && (names.length === 1 || request.roots !== undefined);
     return (operationOf(run).perWorkspace ? names : oneOfEachKind(names, repo, layout)).map(
       ({ workspace }) => ({
         dir,
         workspace,
         reason,
+        singledOut: (followsBranch && isMeant) || undefined,
+        lastCommit: orphans.get(dir)?.tree.commit,
       }),
     );
   });
+  if (destroys) await refuseUnlisted(worker, repo, roots);
   const limit = worker.config.limits.roots_per_run;
   if (roots.length > limit) {
     throw new Refusal(
       `That is ${roots.length} roots, and the limit for one run is ${limit} (limits.roots_per_run). Name fewer directories.`,
     );
   }
+  const orphanedRoots = await withoutRetired(worker.store, repo, change.orphanedRoots);
   return {
-    roots: withUpstream(roots, repo, layout, run),
+    roots: withUpstream(roots, repo, (dir) => orphans.get(dir) ?? layout, run),
     affected: change.picked.flatMap(({ dir }) => rootsAt(repo, dir)),
-    orphaned: change.orphanedRoots.map(({ dir }) => dir),
-    orphanedRoots: named ? [] : change.orphanedRoots,
+    orphaned: orphanedRoots.map(({ dir }) => dir),
+    orphanedRoots: named ? [] : orphanedRoots,
     unclaimed: unclaimedOf(change),
   };
 }
@@ -95,17 +126,20 @@ function oneOfEachKind(names: RootName[], repo: RepoConfig, layout: Layout): Roo
 }
 
 function withUpstream(
-  roots: (RootName & { reason: string })[],
+  roots: Omit<Selected, "upstream">[],
   repo: RepoConfig,
-  layout: Layout,
+  layoutOf: (dir: string) => Layout,
   run: Run,
 ): Selected[] {
   const { applies, destroys } = operationOf(run);
   const dirs = [...new Set(roots.map(({ dir }) => dir))];
   const workspaces = new Set(applies ? roots.map(({ workspace }) => workspace) : []);
-  const upstream = new Map(
-    [...workspaces].map((workspace) => [workspace, upstreamOf(layout, dirs, workspace)]),
-  );
+  // What an orphan depends on is in the last commit that had it.
+  const upstreamIn = (workspace: string) =>
+    [...new Set(dirs.map(layoutOf))].flatMap((layout) =>
+      [...upstreamOf(layout, dirs, workspace)].filter(([dir]) => layoutOf(dir) === layout),
+    );
+  const upstream = new Map([...workspaces].map((workspace) => [workspace, new Map(upstreamIn(workspace))]));
   const has = (dir: string, workspace: string) =>
     rulesFor(repo, { dir, workspace }).workspaces.includes(workspace);
   // Workspaces that both directories have are environments: dev follows dev, and does not wait for prod.

@@ -14,7 +14,10 @@ import { selectRoots } from "./select-roots.ts";
 import { MOST_ATTEMPTS, type WorkerServices } from "../services.ts";
 import { resolveSource, whyMerged } from "./source.ts";
 
-type Needs = Pick<WorkerServices, "config" | "store" | "log" | "repositories" | "github" | "redactor">;
+type Needs = Pick<
+  WorkerServices,
+  "config" | "store" | "botEnv" | "log" | "repositories" | "github" | "redactor"
+>;
 
 /** Turns a request into commits and roots. */
 export async function startRun(worker: Needs, { run: id }: { run: string }): Promise<void> {

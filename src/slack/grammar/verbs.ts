@@ -15,7 +15,8 @@ export const VERBS = {
   plan: verb({
     syntax:
       "/tf plan REPO[@BRANCH | #PR] [DIR | GLOB ...] [--all] [-w WORKSPACE] [--target ADDRESS]... [--replace ADDRESS]... [--destroy] [--reason TEXT]",
-    description: "Plan the named roots, or those that the branch affects, and ask for approval.",
+    description:
+      "Plan the named roots, or those that the branch affects, and ask for approval. --destroy retires a root, even one whose folder is deleted.",
     flags: ["dir", "workspace", "target", "replace"],
     switches: ["all", "destroy"],
     texts: ["reason"],

@@ -11,17 +11,14 @@ import { Denied } from "./caller.ts";
 
 const DELETED_ROOTS_WAIT_MS = 5000;
 
-/** Has a worker drop the drift of deleted roots. False if no root has drifted, or there was no answer. */
+/** Has a worker look for deleted roots. False if that changed nothing, or there was no answer. */
 export async function checkDeletedRoots(
   { store, asker }: SlackServices,
   repo: string,
   waitMs = DELETED_ROOTS_WAIT_MS,
 ): Promise<boolean> {
-  if (!(await recordsOf(store, repo)).some(({ drift }) => drift)) return false;
-  return asker.ask("deletedRoots", { repo }, { waitMs }).then(
-    () => true,
-    () => false,
-  );
+  if ((await recordsOf(store, repo)).length === 0) return false;
+  return asker.ask("deletedRoots", { repo }, { waitMs }).catch(() => false);
 }
 
 /** The entries of a report on which its button may still act, and why it leaves any out. Refuses if none is left. */

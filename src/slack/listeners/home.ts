@@ -33,7 +33,7 @@ export function listenForHome(app: App, latest: Latest<SlackServices>): void {
       await slack.client.views.publish({ user_id: user, view });
     };
     await publish();
-    // Asking git takes a while, so merged branches and deleted roots are taken off the page afterwards.
+    // Asking git takes a while, so merged branches and deleted roots show on the page only afterwards.
     const checked = await Promise.all(
       repos.flatMap(({ id }) => [
         checkHolds(slack, id, GIT_WAIT_MS),
@@ -65,7 +65,9 @@ async function homeOf(
   const records = (await Promise.all(repos.map((repo) => recordsOf(store, repo.id)))).flatMap((ofRepo) =>
     ofRepo.toSorted((a, b) => a.dir.localeCompare(b.dir)),
   );
-  const drifted = records.flatMap((record) => (record.drift ? [{ record, drift: record.drift }] : []));
+  const drifted = records.flatMap((record) =>
+    record.drift && !record.orphan ? [{ record, drift: record.drift }] : [],
+  );
   return {
     unread,
     hasRepos: repos.length > 0,
@@ -74,6 +76,9 @@ async function homeOf(
       .map((view) => ({ view, rules: rulesAwaiting(view.roots, user, groups) })),
     ownRuns: await viewsOf(await latestRunsOf(store, user, OWN_RUNS_SHOWN)),
     holds: (await Promise.all(repos.map((repo) => holdsOf(slack, repo)))).flat(),
+    orphans: records.flatMap(({ repo, dir, workspace, orphan }) =>
+      orphan ? [{ repoName: repoOf(config, repo).name, root: { dir, workspace }, orphan }] : [],
+    ),
     drifted: await Promise.all(
       drifted.map(async ({ record, drift }) => {
         const id = drift.reports.at(-1);

@@ -8,12 +8,13 @@ import { orderOf } from "../../runs/order.ts";
 import { whyNotPlanner } from "../../runs/people.ts";
 import { bold, code, counted, say, type Phrase } from "../../runs/phrase.ts";
 import type { RunView } from "../../runs/policy-context.ts";
+import { retirementOf } from "../../runs/retirement.ts";
 import type { Run } from "../../runs/run.ts";
 import { freezesOn } from "../../store/freezes.ts";
 import { saveText } from "../../store/plans.ts";
 import { GIT_WAIT_MS } from "../../store/questions.ts";
 import { readRoots } from "../../store/runs.ts";
-import { findState, readLocks, readRecord } from "../../store/states.ts";
+import { findState, readLocks, readRecord, recordsOf } from "../../store/states.ts";
 import { readRunView } from "../../store/views.ts";
 import { Refusal } from "../../support/errors.ts";
 import type { Command } from "../grammar/parse.ts";
@@ -21,7 +22,7 @@ import { listing, runLine } from "../messages/answers.ts";
 import { sentence, type Message } from "../messages/blocks.ts";
 import { page, pagesOf } from "../messages/documents.ts";
 import { rootLine } from "../messages/root-lines.ts";
-import { rootsTable, skippedList } from "../messages/roots-table.ts";
+import { orphansList, rootsTable, skippedList } from "../messages/roots-table.ts";
 import type { SlackServices } from "../services.ts";
 import { denial, type Caller } from "./caller.ts";
 import { checkHolds, holdsOf } from "./holds.ts";
@@ -114,26 +115,32 @@ export async function roots(
     { ...target, repo: repo.id },
     { waitMs: GIT_WAIT_MS },
   );
+  const orphans = (await recordsOf(store, repo.id)).filter(
+    (record) => record.orphan && !listed.some((root) => rootLabel(root) === rootLabel(record)),
+  );
+  const rest = [orphansList(repo.name, orphans), skippedList(skipped)].filter(Boolean).join("\n\n");
   if (listed.length === 0) {
     const none = say`${code(repo.name)} has no Terraform root. An operator can add one under ${code("roots.add")} in tfchat.yml.`;
-    return skipped.length === 0 ? sentence(none) : paged(slack, none, skippedList(skipped));
+    return rest === "" ? sentence(none) : paged(slack, none, rest);
   }
   await checkHolds(slack, repo.id, HOLD_CHECK_WAIT_MS);
   const reader = store.reader();
   const freezes = await freezesOn(reader, slack.config, repo.id);
   const rows = listed.map(async (root) => {
-    const { stateKey } = await readRecord(reader, repo.id, root);
+    const record = await readRecord(reader, repo.id, root);
+    const state = record.stateKey ? await findState(reader, record.stateKey) : undefined;
     const held = (await readLocks(reader, repo)).filter((lock) => lockCovers(lock, root));
     const isFrozen = freezes.some((freeze) => scopeCovers(freeze, root));
     return {
       ...root,
       isFrozen,
       locks: held,
-      state: stateKey ? await findState(reader, stateKey) : undefined,
+      state,
+      retired: retirementOf(record, state),
     };
   });
-  const comment = say`${code(repo.name)} has ${counted(listed.length, "root")}. Plan one with ${code(`/tf plan ${repo.name}@BRANCH DIR`)}.`;
-  return paged(slack, comment, `${rootsTable(await Promise.all(rows))}\n\n${skippedList(skipped)}`.trimEnd());
+  const comment = say`${code(repo.name)} has ${counted(listed.length, "root")}${orphans.length > 0 ? ` and ${counted(orphans.length, "orphan")}` : ""}. Plan one with ${code(`/tf plan ${repo.name}@BRANCH DIR`)}.`;
+  return paged(slack, comment, `${rootsTable(await Promise.all(rows))}\n\n${rest}`.trimEnd());
 }
 
 export async function output(

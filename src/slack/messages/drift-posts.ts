@@ -30,7 +30,7 @@ export function driftPosts({ view, repo, wasSent }: Outbox): (Living | OneOff)[]
     const report = { key, channel, message: driftReport(view, entries, ofChannel) };
     if (entries.length <= ENTRIES_ALWAYS_SHOWN || wasSent(`${key}:whole`)) return [report];
     const body = joined(
-      entries.map((entry) => entryLines(run, entry, 100)),
+      entries.map((entry) => entryLines(view, entry, 100)),
       "\n\n",
     );
     const comment = say`All ${counted(entries.length, "root")} of this report. Act on them at the report.`;

@@ -12,6 +12,7 @@ import {
 import { describeActor } from "../../runs/holds.ts";
 import { rootLabel } from "../../runs/names.ts";
 import { bold, code, counted, listOf, person, plainText, say, type Phrase } from "../../runs/phrase.ts";
+import { describeOrphan } from "../../runs/retirement.ts";
 import type { Acknowledgement, DriftEntry, DriftKind } from "../../runs/root-record.ts";
 import type { RunRoot } from "../../runs/root.ts";
 import type { Run } from "../../runs/run.ts";
@@ -39,6 +40,7 @@ export const DRIFT_WORDS: Record<DriftKind, string> = {
   unmerged: "Applied from an unmerged branch",
   checks: "Check blocks do not pass",
   failed: "Could not be checked",
+  orphaned: "Orphaned",
 };
 
 const NEWS_ORDER: DriftEntry["news"][] = [
@@ -98,19 +100,24 @@ function scopeLine({ request: { dirs, workspace } }: Run): Phrase | undefined {
   return asked.length > 0 ? say`Only ${listOf(asked.map(code), 5)} was checked.` : undefined;
 }
 
-/** `roots` are those that the report speaks for. */
-export function driftReport(view: RunView, entries: DriftEntry[], roots: RunRoot[]): Message {
+/** `all` are the roots that the report speaks for. */
+export function driftReport(view: RunView, entries: DriftEntry[], all: RunRoot[]): Message {
   const { run } = view;
+  const roots = all.filter((root) => !root.retired);
+  const retired = all.filter((root) => root.retired).map((root) => code(rootLabel(root)));
   const checked = roots.filter(countsForDrift).length;
   const open = entries.filter(({ news }) => news !== "resolved");
   const failed = open.filter(({ kinds }) => kinds.includes("failed")).length;
   const onlyChecks = open.filter(isOnlyChecks).length;
+  const orphaned = open.filter(({ kinds }) => kinds.includes("orphaned")).length;
   const totals = [
-    [open.length - failed - onlyChecks, "drifted"],
+    [open.length - failed - onlyChecks - orphaned, "drifted"],
     [onlyChecks, "with check blocks that do not pass"],
     [failed, "could not be checked"],
+    [orphaned, "orphaned"],
     [entries.length - open.length, "resolved"],
-    [checked - entries.length, "clean"],
+    [checked - entries.length + orphaned, "clean"],
+    [retired.length, "retired"],
     [roots.filter(({ status }) => status === "skipped").length, "skipped"],
   ].flatMap(([count, words]) => (count ? [`${count} ${words}`] : []));
   const title = titleOf(open.length, checked, roots);
@@ -122,18 +129,19 @@ export function driftReport(view: RunView, entries: DriftEntry[], roots: RunRoot
     reconcilable && say`Reconcile plans the default branch, for approval as usual.`,
     unacknowledged && say`Acknowledge silences drift that is meant to stay for now.`,
     checked < roots.length && say`Roots that were not checked may have drifted.`,
-    roots.length === 0 && say`The default branch has no root.`,
+    all.length === 0 && say`The default branch has no root.`,
   ]);
 
   return message(heading, (room) => [
     section(heading),
-    sections(sorted.slice(0, room).map((entry) => entryLines(run, entry, Math.min(room, 10)))),
+    sections(sorted.slice(0, room).map((entry) => entryLines(view, entry, Math.min(room, 10)))),
     context(
       lines([
         sorted.length > room && [
           `… and ${counted(sorted.length - room, "more root")}, listed in the thread.`,
         ],
         ...uncheckedLines(roots, room),
+        retired.length > 0 && say`Retired, and so not checked: ${listOf(retired, Math.min(room, 10))}.`,
         checked === roots.length && scopeLine(run),
         provenance(run),
       ]),
@@ -158,7 +166,7 @@ export function acknowledgementLine(
   return drift.acknowledgement && say`        🔕 Acknowledged${when} ${byWhom(drift.acknowledgement)}`;
 }
 
-export function entryLines(run: Run, entry: DriftEntry, room: number): Phrase {
+export function entryLines({ run, repoName }: RunView, entry: DriftEntry, room: number): Phrase {
   const { news, kinds, outside, unapplied, checkBlocks, hold, destroys, error, acknowledgement } = entry;
   const name = code(rootLabel(entry));
   const age = prettyMs(Math.max(1000, (entry.resolvedAt ?? run.createdAt) - entry.since), {
@@ -199,6 +207,7 @@ export function entryLines(run: Run, entry: DriftEntry, room: number): Phrase {
       ? say`${describeActor(hold)}, and then unlocked. Reconciling undoes that work. It differs in ${addresses}`
       : [],
     checks: some(checks, (checkBlocks?.failed ?? 0) + (checkBlocks?.unknown ?? 0)),
+    orphaned: entry.orphan ? describeOrphan(repoName, entry, entry.orphan) : [],
     failed: [clip((error ?? "").replaceAll(/\s+/g, " "), room * 50)],
   };
   const lead =

@@ -12,7 +12,8 @@ import {
   type Phrase,
   type RunLink,
 } from "../../runs/phrase.ts";
-import type { Acknowledgement, Drift } from "../../runs/root-record.ts";
+import { describeOrphan } from "../../runs/retirement.ts";
+import type { Acknowledgement, Drift, Orphan } from "../../runs/root-record.ts";
 import type { RunView } from "../../runs/policy-context.ts";
 import { runLine } from "./answers.ts";
 import { context, flatten, joined, lines, plain, section, sections, type Blocks } from "./blocks.ts";
@@ -32,6 +33,7 @@ export interface Home {
     acknowledgement?: Acknowledgement;
     report?: RunLink;
   }[];
+  orphans?: { repoName: string; root: RootName; orphan: Orphan }[];
   /** User groups and channels whose members Slack did not list. */
   unread: string[];
   hasRepos: boolean;
@@ -55,7 +57,15 @@ function driftLine({ repoName, root, drift, acknowledgement, report }: Home["dri
   return lines([line, acknowledgementLine({ ...drift, acknowledgement })]);
 }
 
-export function homeView({ awaitingViewer, ownRuns, holds, drifted, unread, hasRepos }: Home): HomeView {
+export function homeView({
+  awaitingViewer,
+  ownRuns,
+  holds,
+  drifted,
+  orphans = [],
+  unread,
+  hasRepos,
+}: Home): HomeView {
   const noneWaiting =
     unread.length > 0 ? "It is not known whether anything waits for you." : "Nothing waits for you.";
   const blocks: Blocks = hasRepos
@@ -67,6 +77,15 @@ export function homeView({ awaitingViewer, ownRuns, holds, drifted, unread, hasR
         ),
         list("Your runs", ownRuns.map(runLine), "You have no recent runs."),
         list("Locks and holds", holds, "No root is locked or held."),
+        orphans.length > 0 &&
+          list(
+            "Orphaned roots",
+            orphans.map(
+              ({ repoName, root, orphan }) =>
+                say`${code(`${repoName} ${rootLabel(root)}`)} is orphaned. ${describeOrphan(repoName, root, orphan)}`,
+            ),
+            "",
+          ),
         list(
           "Drift",
           drifted.map(driftLine),

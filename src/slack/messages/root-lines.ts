@@ -3,6 +3,7 @@ import { ownQuorum, standingOf } from "../../runs/approvals-needed.ts";
 import { blockersOf, describeBlocker, isApprovable } from "../../runs/blockers.ts";
 import { destroysAnothers } from "../../runs/cross-root.ts";
 import { rootLabel } from "../../runs/names.ts";
+import { operationOf } from "../../runs/operations.ts";
 import type { Order } from "../../runs/order.ts";
 import { bold, code, listOf, plainText, say, type Phrase } from "../../runs/phrase.ts";
 import { describeCounts } from "../../runs/plan.ts";
@@ -27,6 +28,7 @@ export function tally(roots: RootView[], order: Order): string {
       words = "unchanged with failing checks";
     const unproven = whyUnproven(root);
     if (unproven) words = UNPROVEN[unproven].tally;
+    if (root.retired) words = "retired";
     if (order.mayReopen(root)) words = "waiting for upstream";
     else if (root.status === "awaiting approval" && !isApprovable(view)) words = "blocked";
     totals.set(words, (totals.get(words) ?? 0) + 1);
@@ -71,6 +73,10 @@ export function rootLine(view: RootView, order: Order, name = rootName(view.root
   const notes = joined([
     isPickedByChange(run) && [clip(root.reason, 120)],
     changed && Object.keys(plan.totals).join() === "output" && ["only outputs change"],
+    root.lastCommit !== undefined && [`orphaned, code from ${root.lastCommit.slice(0, 7)}`],
+    isWaiting(root) &&
+      view.policy.state?.retired &&
+      !operationOf(run).destroys && ["⚠️ retired: this makes it again"],
     changed && riskNote(plan),
     changed && plan.findingCount > 0 && [`💡 ${plan.findingKinds.join(", ")}`],
     ...unmatchedLines(root).slice(0, 2),

@@ -9,7 +9,7 @@ import { describeActor, liveApply, placeInQueue } from "../../runs/holds.ts";
 import { rootLabel } from "../../runs/names.ts";
 import { operationOf } from "../../runs/operations.ts";
 import type { Order } from "../../runs/order.ts";
-import { bold, code, counted, listOf, person, say, type Phrase } from "../../runs/phrase.ts";
+import { bold, code, counted, listOf, person, say, sha, type Phrase } from "../../runs/phrase.ts";
 import type { RootView } from "../../runs/policy-context.ts";
 import { currentApprovals, isIn, whyUnproven, type Approval } from "../../runs/root.ts";
 import { onDefaultBranch } from "../../runs/run.ts";
@@ -87,6 +87,16 @@ export function statusLines(
   return [
     !unsettled && !(newer && root.status === "superseded") && root.why,
     root.stopReason !== undefined && !isIn(root, "rejected", "cancelled") && describeStop(root),
+    root.lastCommit !== undefined &&
+      say`This root is orphaned. Its code is from ${sha(root.lastCommit)}, the last commit that had it.`,
+    isWaiting(root) &&
+      policy.state?.retired &&
+      !operationOf(view.run).destroys &&
+      say`⚠️ This root is retired: destroyed by ${describeActor(policy.state.retired)}. This plan makes it again.`,
+    root.status === "applied" &&
+      operationOf(view.run).retires &&
+      !root.lastCommit &&
+      say`This retired the root. Drift checks and converge leave it alone until a person applies it again.`,
     ...unmatchedLines(root),
     ...blockers.map((blocker) => say`⛔ ${describeBlocker(blocker)}`),
     asks ? [`Converge asks because ${asks}.`] : undefined,

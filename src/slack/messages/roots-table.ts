@@ -1,5 +1,8 @@
 import { rootLabel } from "../../runs/names.ts";
-import type { DirectoryLock, StateRecord } from "../../runs/state.ts";
+import { plainText } from "../../runs/phrase.ts";
+import { describeOrphan } from "../../runs/retirement.ts";
+import type { RootRecord } from "../../runs/root-record.ts";
+import type { Actor, DirectoryLock, StateRecord } from "../../runs/state.ts";
 import type { ListedRoot } from "../../store/questions.ts";
 import { utcTime } from "./blocks.ts";
 
@@ -7,11 +10,12 @@ interface RootRow extends ListedRoot {
   state: StateRecord | undefined;
   locks: DirectoryLock[];
   isFrozen?: boolean;
+  retired?: Actor;
 }
 
 export function rootsTable(rows: RootRow[]): string {
   const cells = rows.map(({ state, locks, ...root }) => {
-    const last = state?.lastApply;
+    const last = root.retired ? { ...root.retired, outcome: "retired" } : state?.lastApply;
     const holds = [
       root.error && `cannot be planned: ${root.error.replaceAll(/\s+/g, " ")}`,
       root.isFrozen && "frozen",
@@ -34,6 +38,15 @@ export function rootsTable(rows: RootRow[]): string {
         .join("  ")
         .trimEnd(),
     )
+    .join("\n");
+}
+
+export function orphansList(repoName: string, records: RootRecord[]): string {
+  return records
+    .flatMap(({ orphan, ...root }) =>
+      orphan ? `${rootLabel(root)}  orphaned. ${plainText(describeOrphan(repoName, root, orphan))}` : [],
+    )
+    .toSorted()
     .join("\n");
 }
 

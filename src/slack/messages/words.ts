@@ -131,5 +131,5 @@ export function orphanedLines({ orphanedRoots }: Run, room: number): Phrase {
     orphanedRoots.map(({ dir, state }) => say`${code(dir)} (state: ${code(state)})`),
     room,
   );
-  return say`⚠️ ${bold("Orphaned")}: ${roots}. The code is deleted, but its resources and state are left behind. To remove them, plan the root with ${code("--destroy")} on the default branch before you merge.`;
+  return say`⚠️ ${bold("Orphaned")}: ${roots}. The code is deleted, but its resources and state are left behind. To remove them, plan the root with ${code("--destroy")} on the default branch, before or after you merge.`;
 }
