@@ -21,8 +21,8 @@ export type RecordedChange = z.output<typeof recordedChangeSchema>;
 export const ANY_KEY = "[*]";
 
 export interface Applied {
-  /** Its root. Addresses of different roots have nothing to do with each other. */
-  root: string;
+  /** Addresses in different states have nothing to do with each other. */
+  state: string;
   changes: RecordedChange[];
 }
 
@@ -51,26 +51,45 @@ export function concerns(query: AddressQuery, { address, from }: RecordedChange)
   return mayMatch(query, address) || (from !== undefined && mayMatch(query, from));
 }
 
-/** The addresses outside the query that any chain of moves links with it, by root. `trace` narrows them down. */
+/** The addresses outside the query that any chain of moves links with it, by state. `trace` narrows them down. */
 export function linkedAddresses(query: AddressQuery, applies: Applied[]): Map<string, Set<string>> {
   const links = new Map<string, Map<string, string[]>>();
-  for (const { root, changes } of applies) {
-    const ofRoot = entryOf(links, root, () => new Map<string, string[]>());
+  for (const { state, changes } of applies) {
+    const ofState = entryOf(links, state, () => new Map<string, string[]>());
     for (const { address, from } of changes) {
       if (from === undefined) continue;
-      entryOf(ofRoot, address, () => []).push(from);
-      entryOf(ofRoot, from, () => []).push(address);
+      entryOf(ofState, address, () => []).push(from);
+      entryOf(ofState, from, () => []).push(address);
     }
   }
   const linked = new Map<string, Set<string>>();
-  for (const [root, ofRoot] of links) {
-    const own = [...ofRoot.keys()].filter((address) => query.matches(address));
+  for (const [state, ofState] of links) {
+    const own = [...ofState.keys()].filter((address) => query.matches(address));
     const reached = new Set(own);
-    for (const address of reached) for (const other of ofRoot.get(address) ?? []) reached.add(other);
+    for (const address of reached) for (const other of ofState.get(address) ?? []) reached.add(other);
     for (const address of own) reached.delete(address);
-    if (reached.size > 0) linked.set(root, reached);
+    if (reached.size > 0) linked.set(state, reached);
   }
   return linked;
+}
+
+/**
+ * Says how many applies so far, this one included, have changed the same objects and left them in place. `trace`
+ * treats all of those alike, so it needs no more of them than are shown.
+ */
+export function repeatCounter(): (apply: Applied) => number {
+  const states = new Map<string, Map<string, number>>();
+  return ({ state, changes }) => {
+    if (changes.some(({ action }) => action !== "update" && action !== "replace")) {
+      states.delete(state);
+      return 1;
+    }
+    const counts = entryOf(states, state, () => new Map<string, number>());
+    const addresses = changes.map(({ address }) => address).join();
+    const count = (counts.get(addresses) ?? 0) + 1;
+    counts.set(addresses, count);
+    return count;
+  };
 }
 
 /** A real thing, from its creation to its end, under whichever addresses. */
@@ -89,9 +108,9 @@ interface Thing {
  */
 export function trace<T extends Applied>(query: AddressQuery, applies: T[]): Map<T, TracedChange[]> {
   const things = new Set<Thing>();
-  const roots = new Map<string, { at: Map<string, Thing>; left: Map<string, Thing> }>();
-  for (const { root, changes } of applies) {
-    const { at, left } = entryOf(roots, root, () => ({ at: new Map(), left: new Map() }));
+  const states = new Map<string, { at: Map<string, Thing>; left: Map<string, Thing> }>();
+  for (const { state, changes } of applies) {
+    const { at, left } = entryOf(states, state, () => ({ at: new Map(), left: new Map() }));
     const note = (thing: Thing, change: RecordedChange) => {
       things.add(thing);
       thing.changes.push(change);

@@ -9,12 +9,14 @@ import { blockAddress } from "../review/address.ts";
 import {
   concerns,
   linkedAddresses,
+  repeatCounter,
   trace,
   type AddressQuery,
   type Applied,
   type RecordedChange,
   type TracedChange,
 } from "../runs/history.ts";
+import type { RootName } from "../runs/names.ts";
 import { MASK } from "../support/redact.ts";
 import { HOUR_MS } from "../support/time.ts";
 import { unpack } from "./audit-changes.ts";
@@ -82,7 +84,9 @@ return { #page == tonumber(ARGV[3]) and page[#page][1] or "", "[" .. table.conca
 export interface Scope {
   /** Its ID. */
   repo: string;
-  covers(this: void, root: { dir?: string; workspace?: string }): boolean;
+  covers(this: void, root: Partial<RootName>): boolean;
+  /** The same for roots that have one state, as a folder has before and after it is moved. */
+  stateOf(this: void, root: Partial<RootName>): string;
 }
 
 interface Sieve {
@@ -96,17 +100,19 @@ interface Sieve {
 interface Row {
   id: string;
   at: number;
-  root: string;
-  run: string | null;
+  state: string;
+  /** The same for an apply's late result. */
+  apply: string;
   /** An entry that has no changes may still say what was created. */
   lists: { changes?: RecordedChange[]; created?: string[] } | string | null;
 }
 type Sifted = [string, string, string | null, string | null, string | null, Row["lists"]];
 
-async function* sift({ redis }: Store, { repo, covers }: Scope, sieve: Sieve): AsyncGenerator<Row[]> {
+async function* sift({ redis }: Store, scope: Scope, sieve: Sieve): AsyncGenerator<Row[]> {
+  const { repo, covers, stateOf } = scope;
   const events = Object.fromEntries([...sieve.events].map((event) => [JSON.stringify(event), true]));
   const oldest = sieve.since === undefined ? "-" : Math.max(0, Math.floor(sieve.since - CLOCK_SLACK_MS));
-  const isCovered = new Map<string, boolean>();
+  const states = new Map<string, string | undefined>();
   for (let before = "+"; before !== "(";) {
     const { movesOnly } = sieve;
     const asked = { repo, name: JSON.stringify(repo), events, movesOnly, needles: sieve.needles?.() };
@@ -116,9 +122,14 @@ async function* sift({ redis }: Store, { repo, covers }: Scope, sieve: Sieve): A
     before = `(${last}`;
     yield (JSON.parse(found) as Sifted[]).flatMap(([id, at, dir, workspace, run, lists]) => {
       const root = `${dir}\n${workspace}`;
-      if (!isCovered.has(root))
-        isCovered.set(root, covers({ dir: dir ?? undefined, workspace: workspace ?? undefined }));
-      return isCovered.get(root) ? { id, at: Date.parse(at), root, run, lists } : [];
+      if (!states.has(root)) {
+        const name = { dir: dir ?? undefined, workspace: workspace ?? undefined };
+        states.set(root, covers(name) ? stateOf(name) : undefined);
+      }
+      const state = states.get(root);
+      return state === undefined
+        ? []
+        : { id, at: Date.parse(at), state, apply: `${run ?? id}\n${root}`, lists };
     });
   }
 }
@@ -169,25 +180,27 @@ export async function historyOfAddress(
   const seen = new Set<string>();
   let unrecorded: AddressHistory["unrecorded"];
   let own = 0;
+  const repeats = repeatCounter();
   // Once the answer is full, older entries only tell whose the changes at other addresses are.
   const needles = () => (own > most ? others : [wordsRequiredBy(address), ...others]);
   for await (const rows of sift(store, scope, { events: APPLY_EVENTS, needles })) {
     for (const row of rows) {
-      const { id, at, root, run } = row;
+      const { id, at, state, apply } = row;
       // A late result replaces "outcome unknown".
-      if (seen.has(`${run ?? id}\n${root}`)) continue;
-      seen.add(`${run ?? id}\n${root}`);
-      if (own > most && !linked.has(root)) continue;
+      if (seen.has(apply)) continue;
+      seen.add(apply);
+      if (own > most && !linked.has(state)) continue;
       const { changes: all, isWhole } = changesIn(row);
       if (!isWhole && at >= since) (unrecorded ??= { count: 0, latest: at }).count++;
-      const aliases = linked.get(root);
+      const aliases = linked.get(state);
       const changes = all.filter(
         (change) =>
           aliases?.has(change.address) ||
           aliases?.has(change.from ?? "") ||
           (own <= most && concerns(query, change)),
       );
-      if (changes.length > 0) applies.push({ id, at, root, changes });
+      if (changes.length > 0 && repeats({ state, changes }) <= most + 1)
+        applies.push({ id, at, state, changes });
       if (own <= most && changes.some((change) => concerns(query, change))) own++;
     }
   }
@@ -202,7 +215,7 @@ async function movesIn(store: Store, scope: Scope): Promise<Applied[]> {
   const applies: Applied[] = [];
   for await (const rows of sift(store, scope, { events: [], needles: () => [ANYTHING], movesOnly: true })) {
     for (const row of rows)
-      applies.push({ root: row.root, changes: changesIn(row).changes.filter(({ from }) => from) });
+      applies.push({ state: row.state, changes: changesIn(row).changes.filter(({ from }) => from) });
   }
   return applies;
 }

@@ -21,6 +21,7 @@ test.each([
   ["state mv example.com prod.eu a.b a.c", "example.com@BRANCH prod.eu"],
   ["$ terraform state MV -dry-run -lock=false -lock-timeout 5s -state x.tfstate a.b a.c", "REPO@BRANCH DIR"],
   ["state mv —lock-timeout 5s infra -d one -- ‘a.b’ -> “a.c”", "infra@BRANCH one"],
+  ["terraform -chdir=aws/dev state mv a.b a.c", "REPO@BRANCH aws/dev"],
   ["state mv -var secret=hunter2 `a.b` `a.c`.", "REPO@BRANCH DIR"],
 ])("%s moves a.b to a.c", (typed, place) => {
   expect(answer(typed)).toContain("moved {\n  from = a.b\n  to   = a.c\n}");
@@ -65,6 +66,15 @@ test.each([
   ],
   ["destroy infra one a.b", "Write --target before an address"],
   ["destroy infra one -exclude a.b", "Refused"],
+  ["destroy infra one -taget=a.b", /^Refused: .*-taget.*Did you mean -target/],
+  ["destroy infra one -w", "Refused: -workspace needs a value"],
+  ["destroy infra one -target a.b -target", "Refused: -target needs a value"],
+  ["destroy infra one -w -auto-approve", "Refused: -workspace needs a value"],
+  ["destroy infra -d one -d two", "Refused: Give one -dir"],
+  ["state mv infra one --to a.c --from a.b", /^Refused: .*-to/],
+  ["taint -allow-missing a.b", "--replace a.b"],
+  ["init -upgrade -reconfigure -backend=false", "Every plan runs init"],
+  ["state list -id=i-1", "/tf output"],
   ["refresh infra one", "Every plan runs refresh for you: /tf plan infra one."],
 ])("%s gets the reviewed way, or the reason why there is none", (typed, advice) => {
   expect(answer(typed)).toMatch(advice);

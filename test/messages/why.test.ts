@@ -17,6 +17,12 @@ function rootWith(dir, commits, more = {}, reason?) {
 }
 const shown = (roots, reason?) => whyLines({ request: { reason } }, roots).map(plainText);
 
+test("a reason is masked although nothing is known of the commits", () => {
+  const reason = `rotate ${SECRET}`;
+  const plan = summariseCodeChange({}, { changed: true, reason }, new Redactor().add([SECRET]));
+  expect(shown([{ dir: "dev", workspace: "default", plan }], reason)).toEqual(["Why: rotate (sensitive)"]);
+});
+
 test("a long history takes three lines, however many roots share it", () => {
   const commits = ["f", "e", "d", "c", "b", "a"].map((name) => commit(name, name.toUpperCase()));
   expect(shown([rootWith("dev", commits), rootWith("prod", commits)], "OPS-1")).toEqual([

@@ -1,9 +1,13 @@
 import { randomBytes } from "node:crypto";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { noticeLostWorker } from "../../src/jobs/apply/record.ts";
+import { history } from "../../src/slack/listeners/history.ts";
 import { audit, auditLines } from "../../src/store/audit.ts";
 import { indexes } from "../../src/store/keys.ts";
 import { saveDetail } from "../../src/store/plans.ts";
+import { readState, saveRecord, saveState } from "../../src/store/states.ts";
+import { Transaction } from "../../src/store/transaction.ts";
+import { Redactor } from "../../src/support/redact.ts";
 import { viewWith } from "../runs/views.ts";
 import { CHANNEL, slackRoles } from "../support/slack-role.ts";
 
@@ -147,6 +151,16 @@ test("a long history is cut at its old end, over several pages of the log", asyn
   expect(await ask("infra long --since 1h")).toContain("and 2062 more");
 });
 
+test("an object is found behind the many updates of a later one at its address", async () => {
+  await inTurn("behind", "move x.old x.new", "update x.new", "destroy x.new", "create x.new");
+  await inTurn("behind", ...Array.from({ length: 50 }, () => "update x.new"));
+  expect(await changesOf("behind --address x.old")).toEqual([
+    "destroyed x.new",
+    "updated x.new",
+    "moved x.old to x.new",
+  ]);
+});
+
 test("a large plan is kept small, whole, and exported whole", async () => {
   const created = Array.from(
     { length: 10_000 },
@@ -195,4 +209,92 @@ test.each([
 
 test("another channel learns nothing", async () => {
   expect(await ask("infra --address x.a", "COTHER")).toContain("may not be used in this channel");
+});
+
+test("a folder that moved keeps its history, since it keeps its state", async () => {
+  await world.store.transact(async (tx) => {
+    for (const [dir, key, lineage] of [
+      ["was", "s3:a", "one"],
+      ["renamed", "s3:a", "one"],
+      ["migrated", "s3:b", "one"],
+      ["stranger", "s3:c", "two"],
+    ]) {
+      saveState(tx, { ...(await readState(tx, { key, label: key })), lineage });
+      saveRecord(tx, { repo: "infra", dir, workspace: "default", stateKey: key, promotedInputs: [] });
+    }
+  });
+  await applied("was", ["create y.a"]);
+  await applied("was", ["update y.a"], { workspace: "staging" });
+  await applied("stranger", ["destroy y.a"]);
+  await applied("renamed", ["move y.a y.b"]);
+  await applied("migrated", ["update y.b"]);
+  const life = ["updated y.b", "moved y.a to y.b", "created y.a"];
+  for (const dir of ["migrated", "renamed", ""])
+    expect(await changesOf(`${dir} --address y.b`)).toEqual(life);
+  for (const flags of ["--address y.b", "", "--since 1h"]) {
+    const answer = await ask(`infra migrated ${flags}`);
+    expect(answer).toContain("This includes renamed, was, whose state has the same address or lineage.");
+    expect(answer).not.toMatch(/stranger|staging/);
+  }
+});
+
+test("a renamed repository keeps its history, and one that takes its old name has none of it", async () => {
+  const write = (id, name, change) => {
+    const tx = new Transaction(world.store.redis, new Map([[id, name]]));
+    const changes = [{ action: change, address: "z.a" }];
+    audit(tx, { event: "applied", repo: id, dir: "named", workspace: "default", run: change, changes });
+    return tx.commit();
+  };
+  await write("infra", "infra", "create");
+  await write("infra", "platform", "update");
+  await write("infra-2", "infra", "destroy");
+  expect(await changesOf("--address z.a")).toEqual(["updated z.a", "created z.a"]);
+});
+
+test("an apply that turns out never to have begun leaves no change behind", async () => {
+  const ended = (outcome) => [{ action: "destroy", address: "x.q", outcome }];
+  await applied("unbegun", ended("unknown"), { event: "interrupted", run: "unbegun" });
+  await applied("unbegun", ended("not started"), { event: "not applied", run: "unbegun" });
+  expect(await changesOf("unbegun --address x.q")).toEqual([]);
+});
+
+test("Break glass is not told as an ordinary approval", async () => {
+  await applied("glass", ["update x.g"], {
+    approvers: ["UDEV"],
+    passedRules: [{ rule: "databases", approvers: ["UANN"] }],
+    passedFreezes: [{ scope: "infra", by: "UANN", reason: "launch" }],
+  });
+  expect(await ask("infra glass --address x.g")).toContain(
+    "Break glass passed the approval rule databases, the freeze of infra by <@UANN>",
+  );
+});
+
+test("a secret is masked before a reason is cut or escaped, and a reason is no markup", async () => {
+  const secret = "pa&ss<word>-0123456789";
+  const slack = { store: world.store, redactor: new Redactor().add([secret]) };
+  await applied("secret", ["update x.s"], { requestReason: `${"x".repeat(184)} ${secret}` });
+  await world.store.transact((tx) =>
+    audit(tx, { event: "locked", repo: "infra", dir: "secret", reason: `*urgent* ${secret}` }),
+  );
+  const answer = async (more) =>
+    JSON.stringify(await history(slack, world.config.repos.infra, { dir: "secret", ...more }));
+  for (const more of [{}, { since: 0 }, { address: "x.s" }]) expect(await answer(more)).not.toContain("pa&");
+  expect(await answer({})).toContain("`*urgent*` (sensitive)");
+});
+
+test("among an apply's many changes, what was destroyed comes first", async () => {
+  await applied(
+    "many",
+    "a b c d e"
+      .split(" ")
+      .map((name) => `update x.${name}`)
+      .concat("replace x.y", "destroy x.z"),
+  );
+  expect(await changesOf("many --address x.*")).toEqual([
+    "replaced x.y",
+    "destroyed x.z",
+    "updated x.a",
+    "updated x.b",
+    "… and 3 more",
+  ]);
 });

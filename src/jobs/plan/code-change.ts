@@ -109,6 +109,10 @@ export function summariseCodeChange(
     return characters.length > most ? `${characters.slice(0, most - 1).join("")}…` : characters.join("");
   };
   const masked = reason && redactor.scrub(reason);
+  const reasonAlone =
+    masked === reason
+      ? undefined
+      : { reason: masked, commits: [], commitCount: 0, authors: [], sinceApply: false };
   const explains = history && (changed || Boolean(versions?.length));
   return {
     versions: versions?.map(({ kind, name, from, to }) => ({
@@ -119,7 +123,7 @@ export function summariseCodeChange(
     })),
     why: explains
       ? {
-          reason: masked === reason ? undefined : masked,
+          reason: reasonAlone?.reason,
           title: history.title && short(history.title, LONGEST.title),
           commits: history.commits.slice(0, COMMITS_SHOWN).map(({ id, subject }) => ({
             id: id.slice(0, 12),
@@ -132,6 +136,6 @@ export function summariseCodeChange(
           sinceApply: history.sinceApply,
           diffUrl: history.diffUrl,
         }
-      : undefined,
+      : reasonAlone,
   };
 }

@@ -1,5 +1,6 @@
 // Terraform's own commands as people type them here: with or without REPO and DIR, and with Terraform's flags.
 import { Refusal } from "../../support/errors.ts";
+import { didYouMean } from "../../support/nearest.ts";
 import { addressIn } from "./address.ts";
 import { flagIn } from "./flags.ts";
 import { readDir, readWorkspace } from "./names.ts";
@@ -9,16 +10,23 @@ import type { Word } from "./words.ts";
 
 /** The flags whose value may be the next word. */
 const VALUED = new Set(
-  "backup backend-config chdir config dir exclude lock-timeout p parallelism project provider replace state state-out target var var-file working-dir workspace".split(
+  "backup backend-config chdir backup-out config dir exclude exclude-file lock-timeout p parallelism project provider replace state state-out target target-file var var-file working-dir workspace".split(
     " ",
   ),
 );
+/** Those of the commands that name addresses, with Terragrunt's and Atlantis's. None changes which are meant. */
+const SWITCHES =
+  "allow-missing allow-missing-config auto-approve compact-warnings concise consolidate-errors consolidate-warnings destroy dry-run force h help ignore-remote-version input json lock no-color non-interactive refresh show-sensitive suppress-forget-errors verbose".split(
+    " ",
+  );
 /** A lone dash, and what people put between two addresses. */
 const FILLER = /^(?:-+|—|to|-+>|=>|→)$/i;
 
 export interface HabitArguments {
   positional: Word[];
   flags: Map<string, Word[]>;
+  /** Why a flag cannot be read. Passing over it could change which addresses, or which root, are meant. */
+  problem?: string;
 }
 
 export interface Place {
@@ -34,12 +42,24 @@ export function readHabit(words: Word[]): HabitArguments {
     // An ID in quotes may begin with a dash.
     const flag = rest.length === 0 && /^\W-\w+\W$/.test(word.raw) ? undefined : flagIn(word);
     if (flag) {
-      const next = flag.value === undefined && VALUED.has(flag.name) ? rest.shift() : undefined;
-      const value = flag.value ? { ...word, text: flag.value } : next;
+      const takesNext = flag.value === undefined && VALUED.has(flag.name) && !(rest[0] && flagIn(rest[0]));
+      const value = flag.value ? { ...word, text: flag.value } : takesNext ? rest.shift() : undefined;
+      read.problem ??= problemOf(flag.name, value, read.flags.get(flag.name)?.[0]);
       read.flags.set(flag.name, [...(read.flags.get(flag.name) ?? []), ...(value ? [value] : [])]);
     } else if (!FILLER.test(word.raw)) read.positional.push(word);
   }
   return read;
+}
+
+function problemOf(name: string, value: Word | undefined, earlier: Word | undefined): string | undefined {
+  if (SWITCHES.includes(name)) return undefined;
+  if (!VALUED.has(name)) {
+    const known = [...VALUED, ...SWITCHES].map((one) => `-${one}`);
+    return `There is no flag ${echo(`-${name}`)} here.${didYouMean(`-${name}`, known)}`;
+  }
+  if (!value) return `-${name} needs a value after it.`;
+  const namesRoot = ["dir", "chdir", "working-dir", "workspace"].includes(name);
+  return namesRoot && earlier && earlier.text !== value.text ? `Give one -${name} at a time.` : undefined;
 }
 
 /**

@@ -29,11 +29,11 @@ export function parseCommand(text: string, limit: number): Command {
     throw withUsage(`That command has ${text.length} characters; the limit is ${limit}.`, OVERVIEW);
   }
   const typed = splitWords(unwrap(text));
-  const verbAt = typed.findIndex((word) => !PREFIX.test(keyword(word)));
+  const verbAt = typed.findIndex((word) => !PREFIX.test(keyword(word)) && !isChdir(word));
   const first = typed[verbAt];
   if (!first) return { verb: "form" };
   const verb = keyword(first);
-  const words = typed.slice(verbAt + 1);
+  const words = [...typed.slice(0, verbAt).filter(isChdir), ...typed.slice(verbAt + 1)];
 
   const habit = HABITS.find((name) => name === verb);
   if (habit) return { verb: "habit", typed: habit, words };
@@ -72,6 +72,12 @@ function suggestion(typed: string): string {
 
 function keyword(word: Word): string {
   return plainName(word.text).toLowerCase();
+}
+
+/** The one flag that Terraform takes before its command. */
+function isChdir(word: Word): boolean {
+  const flag = flagIn(word);
+  return flag?.name === "chdir" && Boolean(flag.value);
 }
 
 function isHelpFlag(word: Word | undefined): boolean {

@@ -23,6 +23,7 @@ type Habit = Exclude<Command<"habit">, { typed: "apply" }>;
  */
 export function habitMessage({ typed, words }: Habit, repos: string[]): Message {
   const args = readHabit(words);
+  if (args.problem && ["import", "taint", "destroy"].includes(typed)) throw new Refusal(args.problem);
   switch (typed) {
     case "import":
       return importAdvice(takePlace(args, repos, 2), args);
@@ -53,7 +54,6 @@ export function habitMessage({ typed, words }: Habit, repos: string[]): Message 
         );
       if (args.flags.has("exclude") || args.flags.has("target-file") || args.flags.has("exclude-file"))
         throw new Refusal("A plan here can only be narrowed with --target ADDRESS.");
-      if (args.flags.get("target")?.length === 0) throw new Refusal("--target needs a value after it.");
       const targets = (args.flags.get("target") ?? []).map((word) => `--target ${readHabitAddress(word)}`);
       return sentence(
         say`Destroying goes through a plan:`,
@@ -111,6 +111,7 @@ function importAdvice(place: Place, { positional: [to, id, extra] }: HabitArgume
 
 function stateAdvice(args: HabitArguments, repos: string[]): Message {
   const verb = plainName(args.positional.shift()?.text ?? "").toLowerCase();
+  if (args.problem && ["mv", "move", "rm", "remove"].includes(verb)) throw new Refusal(args.problem);
   if (verb === "mv" || verb === "move") return moveAdvice(takePlace(args, repos, 2), args);
   if (verb === "rm" || verb === "remove") return removeAdvice(takePlace(args, repos), args);
   const place = verb === "list" || verb === "show" ? takePlace(args, repos) : {};

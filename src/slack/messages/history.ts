@@ -1,4 +1,5 @@
 import type { Action } from "../../review/changes.ts";
+import { nameFreezes } from "../../runs/freezes.ts";
 import type { TracedChange } from "../../runs/history.ts";
 import { DEFAULT_WORKSPACE, rootLabel } from "../../runs/names.ts";
 import {
@@ -16,6 +17,7 @@ import {
   type Phrase,
 } from "../../runs/phrase.ts";
 import { describeCounts } from "../../runs/plan.ts";
+import { ruleName } from "../../runs/rule-words.ts";
 import type { AuditEntry } from "../../store/audit.ts";
 import type { AddressHistory } from "../../store/history-search.ts";
 import {
@@ -54,6 +56,11 @@ export function historyLine(entry: AuditEntry): Phrase {
   const why = requestReason
     ? typed(clip(requestReason, LONGEST_WHY))
     : title && [`“${clip(title, LONGEST_WHY)}”`];
+  const { passedRules = [], passedFreezes = [] } = entry;
+  const passed = joined(
+    [...passedRules.map(({ rule }) => say`the approval rule ${ruleName(rule)}`), nameFreezes(passedFreezes)],
+    ", ",
+  );
   return joined([
     [since(Date.parse(entry.at))],
     say`${code(rootLabel({ dir, workspace }))} ${bold(event)}${by ? say` by ${named(by)}` : []}`,
@@ -61,8 +68,9 @@ export function historyLine(entry: AuditEntry): Phrase {
     counts && (event === "applied" || entry.counted === "apply") && [describeCounts(counts, "past")],
     requester ? say`requested by ${person(requester)}` : undefined,
     approvers.length > 0 && say`approved by ${listOf(approvers.map(named))}`,
+    passed.length > 0 && say`Break glass passed ${passed}`,
     why ? say`why: ${why.flatMap(inert)}` : undefined,
-    run ? [thread({ id: run, link })] : reason ? typed(reason) : undefined,
+    run ? [thread({ id: run, link })] : reason ? typed(reason).flatMap(inert) : undefined,
   ]);
 }
 
@@ -81,12 +89,16 @@ function changeLine({ action, address, from, outcome, deposed, nowAt, isDoubtful
   return say`        ${did} ${what}${notes.length > 0 ? say` (${notes})` : []}`;
 }
 
+function destroys({ action }: TracedChange): boolean {
+  return action === "destroy" || action === "replace";
+}
+
 /** `place` names the roots and the period. */
 export function addressHistory(
   address: string,
   place: Phrase,
   { applies, hasMore, unrecorded }: AddressHistory,
-  hint: Phrase,
+  { hint, next }: { hint: Phrase; next: Phrase },
 ): Message {
   const gap =
     unrecorded &&
@@ -104,10 +116,11 @@ export function addressHistory(
   const title = say`${bold("History")} of ${code(address)} in ${place}, newest first`;
   const items = applies.map(({ entry, changes }) => {
     const rest = changes.length - CHANGES_SHOWN;
+    const shown = rest > 0 ? changes.toSorted((a, b) => Number(destroys(b)) - Number(destroys(a))) : changes;
     // The counts are of the whole apply, and would pass for those of the address.
     return lines([
       historyLine({ ...entry, counts: undefined }),
-      ...changes.slice(0, CHANGES_SHOWN).map(changeLine),
+      ...shown.slice(0, CHANGES_SHOWN).map(changeLine),
       rest > 0 && say`        … and ${rest} more`,
     ]);
   });
@@ -116,7 +129,7 @@ export function addressHistory(
     return [
       section(title),
       sections(items.slice(0, room)),
-      context(joined([isCut && say`There are older changes too.`, !hasMore && gap, EXPORT_HINT], " ")),
+      context(joined([isCut && say`There are older changes too.`, !hasMore && gap, next], " ")),
     ];
   });
 }
