@@ -107,19 +107,27 @@ class Requester {
   }
 
   get #refusals() {
-    return this.#world.team.slack.privateReplies(this.#request.user).length;
+    return this.#world.team.slack.privateReplies(this.#request.user).length + Number(this.#autoplanFailed);
+  }
+
+  /** A run that could not read its pull request has a card that names no branch. */
+  get #autoplanFailed() {
+    if (this.#request.twist !== "autoplan") return false;
+    const heading = `*Could not plan* · \`${this.#request.repo}#${this.#pull!.number}\``;
+    return this.#world.team.slack.workspace.messages.some(({ text }) => text.includes(heading));
   }
 
   /** Asks again only after a refusal, so that a request which the bot loses in silence stays unanswered. */
   async #askUnlessAsked() {
     if (this.#refusals < this.#asked || !this.#isDue("ask")) return;
-    if (this.#request.twist !== "autoplan") await this.#ask();
+    if (this.#request.twist !== "autoplan" || this.#autoplanFailed) await this.#ask();
     else if (await this.#world.send(this.#remote.webhook(this.#pull!, "opened"))) this.#asked++;
   }
 
   async #ask() {
-    const { repo, roots, branch, user } = this.#request;
-    if (await this.#command(user, `plan ${repo}@${branch} ${roots.join(" ")}`)) this.#asked++;
+    const { repo, roots, branch, user, twist } = this.#request;
+    const dirs = twist === "autoplan" ? "" : roots.join(" ");
+    if (await this.#command(user, `plan ${repo}@${branch} ${dirs}`)) this.#asked++;
   }
 
   async #command(user: string, text: string) {
