@@ -12,20 +12,22 @@ interface Lists {
   created?: string[];
 }
 
-/** The fields of the stream's entry that follow `entry`. A search reads `names` and `moves` in Redis. */
-export function changeFields(
+/** `fields` follow `entry` in the stream, and a search reads `names` in Redis. `moves` is absent if there are none. */
+export function storedChanges(
   changes: RecordedChange[],
   created: string[] | undefined,
-): Record<string, string> {
-  const moves: Record<string, string> = changes.some(({ from }) => from) ? { moves: "1" } : {};
-  const plain = JSON.stringify({ changes, created });
-  if (plain.length <= LONGEST_PLAIN) return { changes: plain, ...moves };
-  let packed = pack(plain);
-  if (packed.length > LONGEST_PACKED && pack(JSON.stringify(changes)).length > LONGEST_PACKED)
-    packed = pack(JSON.stringify({ changes: byBlock(changes), created }));
+): { fields: Record<string, string>; moves?: string } {
+  let [kept, stored] = [changes, pack({ changes, created })];
+  if (stored.length > LONGEST_PACKED && pack({ changes }).length > LONGEST_PACKED) {
+    kept = byBlock(changes);
+    stored = pack({ changes: kept, created });
+  }
+  const moved = kept.filter(({ from }) => from);
+  const moves = moved.length > 0 ? pack({ changes: moved }) : undefined;
+  if (stored.startsWith("{")) return { fields: { changes: stored }, moves };
   const steps = changes.flatMap(({ address, from = "" }) => [...stepsOf(address), ...stepsOf(from)]);
   const names = [...new Set(steps.flatMap(({ name }) => name.split(".")))].join(" ");
-  return { changes: packed, ...(names.length <= LONGEST_NAMES && { names }), ...moves };
+  return { fields: { changes: stored, ...(names.length <= LONGEST_NAMES && { names }) }, moves };
 }
 
 /** Not parsed with its schema, which would take most of a search's time. */
@@ -37,7 +39,9 @@ export function unpack(stored: string): Lists {
 }
 
 /** As text, since a commit goes to Redis as JSON. */
-function pack(json: string): string {
+function pack(lists: Lists): string {
+  const json = JSON.stringify(lists);
+  if (json.length <= LONGEST_PLAIN) return json;
   return brotliCompressSync(json, { params: { [constants.BROTLI_PARAM_QUALITY]: 4 } }).toString("base64");
 }
 

@@ -3,7 +3,7 @@ import type { Redis } from "ioredis";
 import { countsSchema } from "../review/changes.ts";
 import type { RecordedChange } from "../runs/history.ts";
 import { passedFreezesSchema, passedRulesSchema } from "../runs/root.ts";
-import { changeFields, unpack } from "./audit-changes.ts";
+import { storedChanges, unpack } from "./audit-changes.ts";
 import { indexes, parseStored } from "./keys.ts";
 import type { Store } from "./store.ts";
 import type { Transaction } from "./transaction.ts";
@@ -71,12 +71,15 @@ export function audit(tx: Transaction, { changes, ...fields }: Omit<AuditEntry, 
   const { repo } = fields;
   const entry = { at: new Date(tx.now).toISOString(), ...fields, repo: repo && tx.repoName(repo) };
   const brief = JSON.stringify({ ...entry, created: undefined });
-  const stored = changes
-    ? { entry: brief, ...changeFields(changes, entry.created) }
-    : { entry: JSON.stringify(entry) };
+  const kept = changes && storedChanges(changes, entry.created);
+  const stored = kept ? { entry: brief, ...kept.fields } : { entry: JSON.stringify(entry) };
   // The entry has the repository's name, which may change.
   const id = repo && repo !== entry.repo ? ["repo", repo] : [];
   tx.command("XADD", indexes.audit, "*", ...Object.entries(stored).flat(), ...id);
+  if (repo && kept?.moves) {
+    const { dir, workspace } = entry;
+    tx.command("RPUSH", indexes.moves(repo), JSON.stringify({ dir, workspace, moves: kept.moves }));
+  }
   if (!repo || !HISTORY_EVENTS.has(entry.event)) return;
   for (const list of new Set([indexes.history(repo), indexes.history(repo, entry.dir)])) {
     tx.command("LPUSH", list, brief);
@@ -90,6 +93,21 @@ export async function readHistory({ redis }: Store, repo: string, dir?: string):
   return (await redis.lrange(name, 0, -1)).map((line) =>
     parseStored({ name, schema: auditEntrySchema }, line),
   );
+}
+
+const movesSchema = z.object({ dir: text, workspace: text, moves: z.string() });
+
+/** Of each apply that had any. */
+export async function readMoves(
+  { redis }: Store,
+  repo: string,
+  covers: (root: { dir?: string; workspace?: string }) => boolean,
+): Promise<{ dir?: string; workspace?: string; changes: RecordedChange[] }[]> {
+  const name = indexes.moves(repo);
+  return (await redis.lrange(name, 0, -1))
+    .map((line) => parseStored({ name, schema: movesSchema }, line))
+    .filter(covers)
+    .map(({ moves, ...root }) => ({ ...root, changes: unpack(moves).changes }));
 }
 
 /** The whole log as JSON Lines, oldest first, and as it was written: no migration changes it. */

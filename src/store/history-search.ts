@@ -7,6 +7,7 @@ import {
 } from "../review/address-pattern.ts";
 import { blockAddress } from "../review/address.ts";
 import {
+  ANY_KEY,
   concerns,
   linkedAddresses,
   repeatCounter,
@@ -20,7 +21,7 @@ import type { RootName } from "../runs/names.ts";
 import { MASK } from "../support/redact.ts";
 import { HOUR_MS } from "../support/time.ts";
 import { unpack } from "./audit-changes.ts";
-import { APPLY_EVENTS, auditEntrySchema, HISTORY_EVENTS, type AuditEntry } from "./audit.ts";
+import { APPLY_EVENTS, auditEntrySchema, HISTORY_EVENTS, readMoves, type AuditEntry } from "./audit.ts";
 import { indexes, parseStored } from "./keys.ts";
 import type { Store } from "./store.ts";
 
@@ -53,7 +54,8 @@ local function hasAll(text, words)
 end
 local function has(text, lacksKeys)
   for _, needle in ipairs(sieve.needles) do
-    if hasAll(text, needle.names) and (lacksKeys or hasAll(text, needle.keys) or hasAll(text, { "${MASK}" })) then
+    if hasAll(text, needle.names) and (lacksKeys or hasAll(text, needle.keys)
+      or hasAll(text, { "${MASK}" }) or hasAll(text, { "${ANY_KEY}" })) then
       return true
     end
   end
@@ -65,8 +67,7 @@ for _, item in ipairs(page) do
   local id, list, fields = item[1], item[2], {}
   for at = 1, #list, 2 do fields[list[at]] = list[at + 1] end
   local entry, changes, lists = fields.entry, fields.changes, nil
-  if sieve.movesOnly and not fields.moves then
-  elseif not sieve.needles then
+  if not sieve.needles then
     lists = sieve.events[field(entry, "event")] and "null"
   elseif changes then
     if string.sub(changes, 1, 1) == "{" then lists = has(changes) and changes
@@ -93,7 +94,6 @@ interface Sieve {
   events: Iterable<string>;
   /** Lets the changes of an apply through if they have all the words of one of these. */
   needles?: () => AddressWords[];
-  movesOnly?: boolean;
   since?: number;
 }
 
@@ -114,8 +114,7 @@ async function* sift({ redis }: Store, scope: Scope, sieve: Sieve): AsyncGenerat
   const oldest = sieve.since === undefined ? "-" : Math.max(0, Math.floor(sieve.since - CLOCK_SLACK_MS));
   const states = new Map<string, string | undefined>();
   for (let before = "+"; before !== "(";) {
-    const { movesOnly } = sieve;
-    const asked = { repo, name: JSON.stringify(repo), events, movesOnly, needles: sieve.needles?.() };
+    const asked = { repo, name: JSON.stringify(repo), events, needles: sieve.needles?.() };
     if (asked.needles?.length === 0) return;
     const answer = await redis.eval(SIFT, 1, indexes.audit, before, oldest, PAGE, JSON.stringify(asked));
     const [last, found] = answer as [string, string];
@@ -173,7 +172,11 @@ export async function historyOfAddress(
     matches: (other) => exact?.test(other) ?? false,
     matchesBlock: (other) => block?.test(other) ?? false,
   };
-  const linked = linkedAddresses(query, await movesIn(store, scope));
+  const moves = await readMoves(store, scope.repo, scope.covers);
+  const linked = linkedAddresses(
+    query,
+    moves.map(({ changes, ...root }) => ({ state: scope.stateOf(root), changes })),
+  );
   const others = needlesFor([...linked.values()].flatMap((addresses) => [...addresses]));
 
   const applies: (Applied & { id: string; at: number })[] = [];
@@ -209,15 +212,6 @@ export async function historyOfAddress(
     .slice(0, most)
     .map(async ([apply, changes]) => ({ entry: await entryAt(store, apply), changes }));
   return { applies: await Promise.all(newest), hasMore: found.length > most, unrecorded };
-}
-
-async function movesIn(store: Store, scope: Scope): Promise<Applied[]> {
-  const applies: Applied[] = [];
-  for await (const rows of sift(store, scope, { events: [], needles: () => [ANYTHING], movesOnly: true })) {
-    for (const row of rows)
-      applies.push({ state: row.state, changes: changesIn(row).changes.filter(({ from }) => from) });
-  }
-  return applies;
 }
 
 /** Without those that never began. */

@@ -111,5 +111,7 @@ export const indexes = {
   /** The keys that the migration under way has converted. */
   migrated: keyName("migrated"),
   audit: keyName("audit"),
+  /** A copy of the moves in the audit log, so that a search need not pass over the log for them. */
+  moves: (repo: string) => keyName("moves", repo),
   history: (repo: string, dir = "") => keyName("history", repo, dir),
 };
