@@ -15,6 +15,8 @@ const QUESTIONS = {
   "an address that moved twice": ["--address aws_db_instance.first", "created aws_db_instance.first"],
   "an address that never changed": ["--address aws_vpc.none", "No change"],
   "one key of a block in every apply": ['--address module.app.aws_ecs_service.main["s7"]', '["s7"]'],
+  "an address that is in every apply": ["--address aws_lambda_function.api", "older changes"],
+  "the same, by its name before a move": ["--address aws_lambda_function.old", "older changes"],
   "a glob that matches everything": ["--address *", "older changes"],
   "everything since a date": ["--since 2020-01-01", "more."],
 } as const;
@@ -75,10 +77,13 @@ function applyNumber(n: number, size: number): Parameters<typeof audit>[1] {
     head: commit,
     base: commit,
     digest: commit.padEnd(64, "b"),
-    counts: { add: 0, change: records.length + 1, destroy: 0, move: 0, import: 0, forget: 0 },
+    counts: { add: 0, change: records.length + 2, destroy: 0, move: 0, import: 0, forget: 0 },
     counted: "apply",
     changes: [
       { action: "update", address: `module.app.aws_ecs_service.main["s${n}"]` },
+      n < ROOTS
+        ? { action: "move", from: "aws_lambda_function.old", address: "aws_lambda_function.api" }
+        : { action: "update", address: "aws_lambda_function.api" },
       ...records,
       ...(renames[n] ? [renames[n]] : []),
     ],
