@@ -76,6 +76,9 @@ export async function saveRoot(tx: Transaction, next: RunRoot, entry: AuditField
   tx.write(keys.root(next), moved ? { ...next, since: tx.now } : next);
   tx.touch(run.id);
   dropSuperseded(tx, before, next);
+  // The run's other roots may not know the secret that this plan found in the reason.
+  const reason = next.plan?.id === before.plan?.id ? undefined : next.plan?.why?.reason;
+  if (reason) saveRun(tx, { ...run, request: { ...run.request, reason } });
 
   const [was, is] = [before, next].map((root) => isInLockQueue(root) && stateKeysOf(root.plan).join());
   if (was !== is && isInLockQueue(before)) await updateQueues(tx, run, before, false);

@@ -5,6 +5,7 @@ import { history } from "../../src/slack/listeners/history.ts";
 import { audit, auditLines } from "../../src/store/audit.ts";
 import { indexes } from "../../src/store/keys.ts";
 import { saveDetail } from "../../src/store/plans.ts";
+import { changeRoot, readRun, saveRun } from "../../src/store/runs.ts";
 import { readState, saveRecord, saveState } from "../../src/store/states.ts";
 import { Transaction } from "../../src/store/transaction.ts";
 import { Redactor } from "../../src/support/redact.ts";
@@ -114,6 +115,22 @@ test("an apply whose worker is lost lists its whole plan as unknown", async () =
     "was to move x.a to x.b (outcome unknown)",
     "was to update x.b (outcome unknown)",
   ]);
+});
+
+test("a secret that one root's plan finds in the reason is masked in the history of the others", async () => {
+  const apply = { id: "a", startedAt: 0, missingSince: 0, progress: { done: 0, steps: [], omitted: 0 } };
+  await world.seed("both", 2, { status: "applying", apply });
+  await world.store.transact(async (tx) => {
+    const run = await readRun(tx, "both");
+    saveRun(tx, { ...run, request: { ...run.request, reason: "rotate hunter2-hunter2" } });
+  });
+  const why = { reason: "rotate (sensitive)", commits: [], commitCount: 0, authors: [], sinceApply: false };
+  await changeRoot(world.store, { run: "both", index: 0 }, (root) => ({
+    ...root,
+    plan: { ...root.plan, id: "another", why },
+  }));
+  await noticeLostWorker(world, { run: "both", index: 1 });
+  expect(await ask("infra both/1")).toContain("why: rotate (sensitive)");
 });
 
 test("entries of an earlier release are searched, and what they lack is said", async () => {
