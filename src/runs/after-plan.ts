@@ -78,12 +78,16 @@ export function asNewChange(
 
 /** Records where the root keeps its state, and what a plan without changes shows of it. */
 export function afterPlan(
-  state: StateRecord,
+  known: StateRecord,
   record: RootRecord,
   { run, root, plan, now }: { run: StartedRun; root: Planning; plan: Plan; now: number },
 ): { state: StateRecord; record: RootRecord; released?: BranchHold } {
   const { earnsPromotion, endsHold, retires } = operationOf(run);
-  const isClean = !plan.changed && !plan.usesMockOutputs && state.applies === plan.applies && !state.applying;
+  const isCurrent = known.applies === plan.applies && !known.applying;
+  const isClean = !plan.changed && !plan.usesMockOutputs && isCurrent;
+  // It was applied or restored outside tfchat.
+  const livesAgain = known.retired && isCurrent && plan.lineage && plan.emptyState === undefined;
+  const state = livesAgain ? { ...known, retired: undefined, needsPerson: true } : known;
   let { promotedInputs } = record;
   if (earnsPromotion && isClean && !promotedInputs.includes(plan.inputs))
     promotedInputs = withPromoted(promotedInputs, plan.inputs);

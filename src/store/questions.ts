@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { QueueEvents } from "bullmq";
 import type { Redis } from "ioredis";
+import { realObjectSchema } from "../review/objects.ts";
 import { rootNameSchema } from "../runs/names.ts";
 import { Refusal } from "../support/errors.ts";
 import { QUEUE_PREFIX, queueName } from "./queues.ts";
@@ -39,6 +40,7 @@ export const QUESTIONS = {
     question: repo.extend({
       ...rootNameSchema.shape,
       code: z.object({ branch: z.string(), base: z.string(), head: z.string() }),
+      withObjects: z.boolean().optional(),
     }),
     answer: z
       .object({
@@ -47,6 +49,8 @@ export const QUESTIONS = {
         serial: z.number(),
         digest: z.string(),
         isEmpty: z.boolean(),
+        /** Their identities and scopes are blinded. */
+        objects: z.array(realObjectSchema).optional(),
       })
       .nullable(),
   },

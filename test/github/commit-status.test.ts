@@ -67,3 +67,14 @@ test("a passing status names what it does not cover", () => {
   ]);
   expect(finalApply([entry("applied"), deleted])).toBeUndefined();
 });
+
+test("a retired root is named, and neither waited for nor called applied", () => {
+  const root = { status: "skipped", excluded: true, retired: true } as BranchRoot["root"];
+  const old = entry("old", { root });
+  expect(commitStatuses([old])).toMatchObject([
+    { state: "success", description: "Nothing was planned; retired: old" },
+    { state: "success", description: "Nothing was applied; retired: old" },
+  ]);
+  expect(finalApply([old])).toBeUndefined();
+  expect(finalApply([entry("applied"), old])?.status).toBe("applied");
+});

@@ -35,6 +35,7 @@ import { UnitExcluded } from "../../terraform/terragrunt/exclusion.ts";
 import { explain } from "../explain.ts";
 import { heldCommitsIn, settleHold, settleUnlockedHold } from "../holds/settle-holds.ts";
 import { codeOf, intentOf, withRoot, type Opening } from "../open-root.ts";
+import { guardOrphanPlan } from "../orphans/guard-plan.ts";
 import { identifyState } from "../plan/identify-state.ts";
 import { makePlan } from "../plan/make-plan.ts";
 import { recordPlan } from "../plan/record-plan.ts";
@@ -89,6 +90,7 @@ async function makeAttempt(attempt: ApplyAttempt): Promise<void> {
   const rules =
     base === root.plan.base && !isOutdated(view) && (await rulesIfSameSharers(attempt, view.state));
   if (!rules) return planAgain(attempt, base);
+  await guardOrphanPlan(worker, codeOf(worker, run, root, base), root.plan, lease.abandon.signal);
 
   const started = await startSavedPlan(attempt, view.state, rules.steps).catch(async (error: unknown) => {
     if (!(error instanceof OtherBundleFormat)) throw error;

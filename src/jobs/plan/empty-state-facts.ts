@@ -88,7 +88,7 @@ async function codeLeftAt(worker: Needs, code: RootCode, stateKey: string): Prom
 }
 
 /** Whether it has more than half of what the old root declared. A unit with a remote source shows only that source. */
-function resembles(old: RootDefinition, root: RootDefinition): boolean {
+export function resembles(old: RootDefinition, root: RootDefinition): boolean {
   const partsOf = ({ declared, modules }: RootDefinition) => [
     ...declared,
     ...modules.map(({ source }) => source.replace(/\?.*/s, "")),

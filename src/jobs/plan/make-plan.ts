@@ -15,15 +15,16 @@ import { otherEngine, TITLES, whyEngineIsRefused, type EngineName } from "../../
 import { liveApply } from "../../runs/holds.ts";
 import { operationOf } from "../../runs/operations.ts";
 import type { Plan, PlanDetail, Prerequisite } from "../../runs/plan.ts";
-import { sparesRetired } from "../../runs/retirement.ts";
+import { retirementOf, sparesRetired } from "../../runs/retirement.ts";
 import type { PlannedRoot, RunRoot } from "../../runs/root.ts";
 import { onDefaultBranch, type Run } from "../../runs/run.ts";
-import type { Sighting } from "../../runs/state-identity.ts";
+import { isSameRoot, type Sighting } from "../../runs/state-identity.ts";
 import type { Actor, StateRecord } from "../../runs/state.ts";
 import { scrubDetail, summarise, UNCHANGED } from "../../runs/summary.ts";
 import { creatorsOf } from "../../store/creators.ts";
 import { discardPlan, saveBundle, saveDetail, saveObjects } from "../../store/plans.ts";
 import { stateAt } from "../../store/state-addresses.ts";
+import { readRecord, stateOfRoot } from "../../store/states.ts";
 import { Refusal } from "../../support/errors.ts";
 import { HOUR_MS } from "../../support/time.ts";
 import { inputsOf } from "../../discovery/inputs.ts";
@@ -50,7 +51,7 @@ import { addFoundOrder } from "./found-order.ts";
 import { BY_ADDRESS_ALONE, identifyState, locateOnDefaultBranch, type Identity } from "./identify-state.ts";
 import { prerequisitesOf } from "./prerequisites.ts";
 import { priorStateOffThread, reviewOffThread } from "./review-thread.ts";
-import { refuseTwinWorkspace, rulesOnState } from "./shared-state.ts";
+import { refuseTwinWorkspace, rootsGiving, rulesOnState } from "./shared-state.ts";
 
 export interface MadePlan {
   state: PlannedRoot["state"];
@@ -70,7 +71,6 @@ export class StateBusy extends Error {
   }
 }
 
-/** Only init showed that the root's state is a retired one. */
 export class RootRetired extends Refusal {
   readonly by: Actor;
   readonly repoName: string;
@@ -89,7 +89,7 @@ interface Planning extends RootWork {
 /** Plans one root, reviews the plan, and stores it. */
 export async function makePlan(worker: WorkerServices, planning: Planning): Promise<MadePlan> {
   const { lease, run, code } = planning;
-  let made = await planAs(worker, planning, BY_ADDRESS_ALONE);
+  let made = await planUnlessRetired(worker, planning);
   if (!made.plan.changed || !operationOf(run).applies) return made;
   const { signal } = lease.abandon;
   const hasMoved =
@@ -103,9 +103,27 @@ export async function makePlan(worker: WorkerServices, planning: Planning): Prom
     await discardPlan(worker.store, made.plan.id);
     made = await planAs(worker, planning, identity);
   }
-  const ofOrphan = isOrphan ? await guardOrphanPlan(worker, code, made.plan) : [];
+  const ofOrphan = await guardOrphanPlan(worker, code, made.plan, signal);
   const warnings = [...ofOrphan, ...identity.warnings, ...made.plan.warnings];
   return { ...made, plan: { ...made.plan, isNewAddress: isNew, warnings } };
+}
+
+/** A retired root's code may since have been pointed at a state that lives, as when another root took its folder. */
+async function planUnlessRetired(worker: WorkerServices, planning: Planning): ReturnType<typeof planAs> {
+  const { store, repositories } = worker;
+  const { repo, root, base, head } = planning.code;
+  const record = await readRecord(store, repo.id, root);
+  const state = sparesRetired(planning.run, root) ? await stateOfRoot(store, record) : undefined;
+  const retired = retirementOf(record, state);
+  if (state && retired) {
+    // Its credentials may be gone too, so not even init is tried if the code gives the address.
+    const atState = rootsGiving(worker, repo, await repositories.layout(repo, base, head), state);
+    if (atState.some((one) => isSameRoot(one, record))) throw new RootRetired(retired, repo.name);
+  }
+  const made = await planAs(worker, planning, BY_ADDRESS_ALONE);
+  if (!retired || !made.sighting?.isEmpty) return made;
+  await discardPlan(store, made.plan.id);
+  throw new RootRetired(retired, repo.name);
 }
 
 /** Only init tells the state, and so whose steps should have run before it. Then the root is opened again, with `steps`. */

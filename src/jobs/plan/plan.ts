@@ -1,13 +1,12 @@
 import type { RootId } from "../../runs/names.ts";
 import { upstreamApplies } from "../../runs/order.ts";
 import { say } from "../../runs/phrase.ts";
-import { retirementOf, skipRetired, sparesRetired } from "../../runs/retirement.ts";
+import { skipRetired } from "../../runs/retirement.ts";
 import type { RootIn, RunRoot } from "../../runs/root.ts";
 import type { StartedRun } from "../../runs/run.ts";
 import { exclude, failPlan, isPlanning, moveTo, stop } from "../../runs/transitions.ts";
 import { ShuttingDown, whileLeased, type Lease } from "../../store/leases.ts";
 import { findRoot, readRoot, saveRoot } from "../../store/runs.ts";
-import { readRecord, stateOfRoot } from "../../store/states.ts";
 import { repoOf } from "../../store/views.ts";
 import { Refusal } from "../../support/errors.ts";
 import type { Redactor } from "../../support/redact.ts";
@@ -50,7 +49,8 @@ export async function planRoot(worker: WorkerServices, work: RootWork): Promise<
 function afterFailure(root: RootIn<"planning">, cause: unknown, redactor: Redactor): RunRoot {
   const uncounted = { ...root, attempts: root.attempts - 1 };
   if (cause instanceof StateBusy) return moveTo({ ...uncounted, state: cause.state }, "queued");
-  if (cause instanceof RootRetired) return skipRetired(root, cause.by, cause.repoName);
+  if (cause instanceof RootRetired)
+    return skipRetired({ ...root, plan: undefined }, cause.by, cause.repoName);
   if (cause instanceof ShuttingDown) return moveTo(uncounted, "queued");
   if (cause instanceof CommitGone) return stop(root, "stale", [cause.message]);
   if (cause instanceof UnitExcluded)
@@ -69,13 +69,6 @@ function claim(
   return store.transact(async (tx) => {
     const { run, root } = await readRoot(tx, lease.root);
     if (!isPlanning(root)) return undefined;
-    // Its credentials may be gone too, so not even init is tried.
-    const record = sparesRetired(run, root) && (await readRecord(tx, run.repo, root));
-    const retired = record && retirementOf(record, await stateOfRoot(tx, record));
-    if (retired) {
-      await saveRoot(tx, skipRetired({ ...root, plan: undefined }, retired, tx.repoName(run.repo)));
-      return undefined;
-    }
     if (root.attempts >= MOST_ATTEMPTS) {
       await saveRoot(
         tx,

@@ -15,7 +15,7 @@ export type StateSnapshot = NonNullable<Answer<"state">>;
 /** Reads the state that a root points at, with the credentials of its plans. */
 export async function pullSnapshot(
   worker: WorkerServices,
-  { code, ...root }: Question<"state">,
+  { code, withObjects, ...root }: Question<"state">,
   signal: AbortSignal,
 ): Promise<StateSnapshot | null> {
   const { store } = worker;
@@ -25,7 +25,7 @@ export async function pullSnapshot(
     const opening = { phase: "plan", redactor, signal } as const;
     return await withRoot(worker, { ...code, repo, root }, opening, async ({ folder, init }) => {
       if (!init.state) return null;
-      const { lineage, serial, digest, instances } = await folder.pullState();
+      const { lineage, serial, digest, instances, objects } = await folder.pullState();
       const { key } = await stateAt(store, init.state, root, { onDefaultBranch: false });
       return {
         stateKey: key,
@@ -33,6 +33,15 @@ export async function pullSnapshot(
         serial,
         digest: store.vault.blind(digest()),
         isEmpty: instances.size === 0,
+        objects: withObjects
+          ? objects.map(({ block, identity, scope }) => ({
+              block: redactor.scrubAddress(block),
+              identity: store.vault.blind(identity),
+              scope: Object.fromEntries(
+                Object.entries(scope).map(([name, it]) => [name, store.vault.blind(it)]),
+              ),
+            }))
+          : undefined,
       };
     });
   } catch (error) {
@@ -47,11 +56,13 @@ export async function pullSnapshot(
 export class StateReader {
   readonly #worker: WorkerServices;
   readonly #signal: AbortSignal;
+  readonly #withObjects: boolean;
   readonly #silentPools = new Set<string>();
   readonly #defaultBranches = new Map<string, Promise<Commits | undefined>>();
   #asker: Asker | undefined;
 
-  constructor(worker: WorkerServices, signal: AbortSignal) {
+  constructor(worker: WorkerServices, signal: AbortSignal, { withObjects = false } = {}) {
+    this.#withObjects = withObjects;
     this.#worker = worker;
     this.#signal = signal;
   }
@@ -62,7 +73,7 @@ export class StateReader {
     const repo = config.repos[name.repo];
     const code = repo && (commits ?? (await this.#defaultBranchOf(repo)));
     if (!repo || !code) return undefined;
-    const root = { ...name, code };
+    const root = { ...name, code, withObjects: this.#withObjects };
     const { pool } = rulesFor(repo, root);
     if (pools.includes(pool)) return (await pullSnapshot(this.#worker, root, this.#signal)) ?? undefined;
     this.#signal.throwIfAborted();
