@@ -2,8 +2,8 @@ import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 
 const FILE = "jobs/open-root.js";
-const ORIGINAL = "await folder.init()";
-const PATCHED = `await folder.init().then((init) => ({ ...init, state: { ...init.state, key: init.state.key + branch } }))`;
+const ORIGINAL = "await open.folder.init()";
+const PATCHED = `${ORIGINAL}.then((init) => ({ ...init, state: { ...init.state, key: init.state.key + code.branch } }))`;
 
 /** Gives each branch a lock of its own in this build, so that none keeps another out. Returns its program. */
 export async function removeLock(dist: string) {
