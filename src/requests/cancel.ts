@@ -22,6 +22,7 @@ export function cancelRun(
   services: Omit<Acting, "config">,
   id: string,
   { by, reason, why }: Cause,
+  done?: Phrase,
 ): Promise<void> {
   const end = (root: RunRoot) => (why ? stop(root, "cancelled", why) : cancelled(root, by, reason));
   const work = async (tx: Transaction) => {
@@ -37,5 +38,5 @@ export function cancelRun(
       if (stopped !== root) await saveRoot(tx, stopped, { by });
     }
   };
-  return enact(services, work, { reserve: id });
+  return enact(services, work, { reserve: id, outcomeOf: () => ({ done }) });
 }

@@ -1,5 +1,6 @@
 import { describe, expect, test, vi } from "vitest";
 import { Claim, ClaimLost } from "../../src/store/inbox.ts";
+import { unfinishedRuns } from "../../src/store/run-lists.ts";
 import { Transaction } from "../../src/store/transaction.ts";
 import { CHANNEL, slackRoles } from "../support/slack-role.ts";
 import { textOf } from "../support/team.ts";
@@ -133,6 +134,24 @@ test("an answer that Slack did not take is sent again", async () => {
   slack.faults.down = false;
   await expect.poll(world.unanswered, PATIENTLY).toBe(0);
   expect(slack.privateReplies("UDEV").map(textOf)).toEqual([expect.stringContaining("nothing")]);
+});
+
+test.each(["started", "starting"])("the answer to a cancel of a %s run is sent again", async (stage) => {
+  await using world = await slackRoles();
+  const { slack, store } = world;
+  await world.start();
+  if (stage === "started") await world.seed("started2");
+  else await slack.command("UDEV", CHANNEL, "plan infra a");
+  await expect.poll(() => unfinishedRuns(store), PATIENTLY).toHaveLength(1);
+  const [{ id }] = await unfinishedRuns(store);
+  await world.waitFor(() => slack.messages().some((message) => textOf(message).includes(id)));
+  const ways = ["response_url", "chat.postEphemeral", "chat.postMessage"];
+  const mends = ways.map((way) => slack.faults.refuse(way, "500"));
+  await slack.command("UDEV", CHANNEL, `cancel ${id}`);
+  await expect.poll(() => world.logged.join(), PATIENTLY).toContain("a request was interrupted");
+  for (const mend of mends) mend();
+  await expect.poll(world.unanswered, PATIENTLY).toBe(0);
+  expect(slack.privateReplies("UDEV").map(textOf)).toEqual([expect.stringContaining("Cancelling")]);
 });
 
 test("a decision that every root refused is not taken when its answer is sent again", async () => {

@@ -98,13 +98,13 @@ export async function runCommand(slack: Serving, caller: Caller, text: string): 
       }),
     cancel: async (command) => {
       const run = await visibleRun(slack, command.run, caller);
-      const left = await cancel(slack, {
+      return cancel(slack, {
         run,
         subject: { run: run.id },
         user: caller.user,
         reason: command.reason,
+        done: say`Cancelling ${thread(run)}. Its card shows when it has stopped.`,
       });
-      return left ?? sentence(say`Cancelling ${thread(run)}. Its card shows when it has stopped.`);
     },
     lock: (command) => changeLock(slack, caller, repoNamed(command.repo), command),
     unlock: (command) => changeLock(slack, caller, repoNamed(command.repo), command),

@@ -20,12 +20,14 @@ export interface Deciding {
   subject: Subject;
   user: string;
   reason?: string;
+  /** What a command is answered with if nothing is refused. A button's card is answer enough. */
+  done?: Phrase;
 }
 
 /** Takes a decision on the button's root, or on each root of its run that `concerns` picks. */
 export async function decideOn(
   slack: SlackServices,
-  { run, subject, user, reason }: Deciding,
+  { run, subject, user, reason, done }: Deciding,
   name: DecisionName,
   concerns: (root: RunRoot) => boolean = () => false,
 ): Promise<Message | undefined> {
@@ -53,7 +55,7 @@ export async function decideOn(
     });
     return "refused" in atBest ? atBest.refused : denial(why, membership).phrase;
   };
-  const summarise = (taken: Taken) => leftOut(taken, explain);
+  const summarise = (taken: Taken) => leftOut(taken, explain) ?? done;
   const taken = await takeDecision(slack, name, { run: run.id, index, concerns }, decision, summarise);
   if ("refused" in taken) throw new Denied(taken.refused);
   const [first] = taken.refusals;
@@ -79,7 +81,7 @@ function leftOut(
 
 /** Stopping is about the root, not about the plan that the card showed. */
 export async function cancel(slack: SlackServices, deciding: Deciding): Promise<Message | undefined> {
-  const { run, user, subject, reason } = deciding;
+  const { run, user, subject, reason, done } = deciding;
   if (!isStarting(run))
     return decideOn(
       slack,
@@ -97,8 +99,8 @@ export async function cancel(slack: SlackServices, deciding: Deciding): Promise<
     "cancel this",
   );
   if (barred) throw denial(barred.refused, membership);
-  await cancelRun(slack, run.id, { by: user, reason });
-  return undefined;
+  await cancelRun(slack, run.id, { by: user, reason }, done);
+  return done && sentence(done);
 }
 
 /** Adds the reason from a form to what its author has just rejected or cancelled. */
