@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { importOf, putState, respelled } from "../support/states.ts";
-import { CHANNEL, DEV_A, DEV_B, labelsOf, resource, SRE_A, SRE_B, Team, textOf } from "../support/team.ts";
+import { DEV_A, DEV_B, labelsOf, resource, SRE_A, SRE_B, Team, textOf } from "../support/team.ts";
 
 const STRICT = { match: "*/prod", approvals: 2 };
 
@@ -22,7 +22,7 @@ test("production's state under another spelling has production's rules, locks, q
   expect(textOf(sly)).toContain("Shares its state with alias/prod");
   await team.request(DEV_B, "lock infra alias/prod");
   await team.shows(sly, "Locked by");
-  await team.slack.command(DEV_B, CHANNEL, "unlock infra alias/prod");
+  await team.request(DEV_B, "unlock infra alias/prod");
 
   team.repository.commit("honest", { "alias/prod/more.tf": resource("cache") });
   const honest = await team.plan(DEV_B, "infra@honest alias/prod");
