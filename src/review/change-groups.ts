@@ -30,6 +30,7 @@ export const MOST_DANGEROUS_FIRST: Action[] = [
   "replace",
   "forget",
   "update",
+  "refresh",
   "create",
   "import",
   "move",
@@ -65,7 +66,7 @@ export function groupChanges(resources: ResourceChange[], context: Context): Cha
       : attribute;
   const members = resources.flatMap((resource) =>
     listChanges([resource]).map((change): Member => {
-      const edits = change.action === "update" || change.action === "replace";
+      const edits = ["update", "replace", "refresh"].includes(change.action);
       const attributes = edits ? telling(reader.changesIn(resource.change), change, resource, context) : [];
       return { ...change, resource, attributes, isRisky: context.risky.has(change.address) };
     }),

@@ -9,6 +9,7 @@ export const actionSchema = z.enum([
   "move",
   "import",
   "forget",
+  "refresh",
   "unknown",
 ]);
 export type Action = z.output<typeof actionSchema>;
@@ -36,6 +37,8 @@ export const countsSchema = z.object({
   move: z.number(),
   import: z.number(),
   forget: z.number(),
+  /** Objects whose values a refresh-only plan writes to the state. */
+  refresh: z.number().optional(),
 });
 export type Counts = z.output<typeof countsSchema>;
 
@@ -44,11 +47,15 @@ const ACTIONS = new Map<string, Action>([
   ["update", "update"],
   ["delete", "destroy"],
   ["forget", "forget"],
+  ["refresh", "refresh"],
   ["delete,create", "replace"],
   ["create,delete", "replace"],
   ["forget,create", "replace"],
   ["create,forget", "replace"],
 ]);
+
+/** The reason why a refresh-only plan forgets an object. */
+export const GONE = "forget_because_gone";
 
 /** What happens to data sources and ephemeral resources. Before 0.14 a dropped data source is a "delete". */
 const READING = new Set(["no-op", "read", "open", "delete"]);
@@ -96,14 +103,16 @@ export function actionsIn({ action, from, note }: Change): Action[] {
   if (action === "unknown") return actionSchema.options;
   const actions: Action[] = [action];
   if (action === "replace") actions.push("create", note?.includes(FORGETS_OLD) ? "forget" : "destroy");
+  if (action === "refresh") actions.push("update");
   if (note?.includes(IMPORTED_FIRST)) actions.push("import");
   return from === undefined ? actions : [...actions, "move"];
 }
 
-function noteOn({ change, deposed }: ResourceChange, action: Action): string | undefined {
+function noteOn({ change, deposed, action_reason }: ResourceChange, action: Action): string | undefined {
   if (action === "unknown") return change.actions.join(", ");
   if (deposed) return `deposed object ${deposed}`;
   const notes = [
+    action_reason === GONE && "no longer exists",
     change.importing && action !== "import" && IMPORTED_FIRST,
     action === "replace" && change.actions.includes("forget") && FORGETS_OLD,
   ];
@@ -119,6 +128,7 @@ export function countChanges(resources: ResourceChange[]): Counts {
     move: resources.filter((resource) => movedFrom(resource) && !resource.deposed).length,
     import: resources.filter(({ change }) => change.importing).length,
     forget: having("forget"),
+    ...(having("refresh") > 0 && { refresh: having("refresh") }),
   };
 }
 

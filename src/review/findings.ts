@@ -42,6 +42,8 @@ export interface ReviewFacts {
   inputsChanged?: boolean;
   /** `--destroy` was asked for. */
   destroyRun?: boolean;
+  /** `--refresh-only` was asked for. The JSON does not say so. */
+  refreshOnly?: boolean;
   /** From the audit log, by full instance address. */
   createdBy?: Record<string, { branch: string; user: string }>;
   /** Set when the state has no resources. */

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { addressOf, isPosition, stepsOf } from "./address.ts";
-import { actionOf, destroys } from "./changes.ts";
+import { actionOf, destroys, GONE } from "./changes.ts";
 import { forcingPaths, REPLACE_REASONS } from "./data-loss.ts";
 import type { Finding } from "./findings.ts";
 import { append, groupBy } from "./groups.ts";
@@ -10,7 +10,7 @@ import { child, textsIn } from "./values.ts";
 
 /** Objects that a plan destroys, replaces or forgets for one reason. */
 export const lossSchema = z.object({
-  fate: z.enum(["destroyed", "replaced", "restored", "overwritten", "forgotten", "left behind"]),
+  fate: z.enum(["destroyed", "replaced", "restored", "overwritten", "forgotten", "left behind", "gone"]),
   count: z.number(),
   addresses: z.array(z.string()),
   holdsData: z.boolean(),
@@ -130,7 +130,7 @@ function fateOf(resource: ResourceChange, holdsData: boolean): Pick<Loss, "fate"
     const hasSource = SOURCES.some((name) => textsIn(child(resource.change.after, name)).length > 0);
     return { fate: holdsData && hasSource ? "restored" : "replaced", forcedBy, because };
   }
-  if (!destroys(resource)) return { fate: "forgotten", forcedBy: [] };
+  if (!destroys(resource)) return { fate: reason === GONE ? "gone" : "forgotten", forcedBy: [] };
   const because = resource.deposed
     ? "it is the old object of an unfinished replacement"
     : DESTROY_REASONS.get(reason);

@@ -25,6 +25,7 @@ import { blocksIn } from "./mask.ts";
 import { findMoves } from "./moves/find-moves.ts";
 import { type ObjectChanges, objectChanges } from "./objects.ts";
 import type { PlanJson } from "./plan-json.ts";
+import { asRefresh } from "./refresh.ts";
 import { findRisks } from "./risks/find-risks.ts";
 import type { CodeValues } from "./risks/policies/unknown-policies.ts";
 import type { Risk } from "./risks/risk.ts";
@@ -54,7 +55,7 @@ export interface Review {
   warnings: string[];
   checkBlocks: CheckBlock[];
   unmatched?: Unmatched[];
-  /** The engine counts such a plan as a change, although applying it would change nothing. */
+  /** The engine may count such a plan as a change, although applying it would change nothing. */
   onlyReads: boolean;
   /** Addresses without keys, for the Redactor to spare. */
   blocks: string[];
@@ -62,7 +63,9 @@ export interface Review {
   secrets: string[];
 }
 
-export function reviewPlan(plan: PlanJson, facts: ReviewFacts = {}, code?: CodeValues): Review {
+export function reviewPlan(given: PlanJson, facts: ReviewFacts = {}, code?: CodeValues): Review {
+  const refresh = facts.refreshOnly ? asRefresh(given) : undefined;
+  const plan = refresh?.plan ?? given;
   const resources = managedResources(plan);
   const configuration = new Configuration(plan);
   const secrets = secretsOf(plan);
@@ -81,12 +84,14 @@ export function reviewPlan(plan: PlanJson, facts: ReviewFacts = {}, code?: CodeV
     ...moved.findings,
     ...dataLoss(resources, facts),
   ];
-  const risks = findRisks(plan, configuration, isSecret, code);
+  // A refresh only records what is so already.
+  const risks = refresh ? [] : findRisks(plan, configuration, isSecret, code);
   return {
     counts: countChanges(resources),
     changes: listChanges(resources),
     outputs: listOutputs(plan),
     ...fingerprintOf(plan),
+    ...(refresh && { fingerprint: refresh.fingerprint }),
     findings,
     risks,
     losses: listLosses(resources, findings, isSecret.value),
@@ -105,7 +110,7 @@ export function reviewPlan(plan: PlanJson, facts: ReviewFacts = {}, code?: CodeV
     checkBlocks: checkBlocksOf(
       plan.checks?.filter(({ status, instances }) => status !== "unknown" || instances?.length),
     ),
-    onlyReads: onlyReads(plan),
+    onlyReads: refresh ? changesNothing(plan) : onlyReads(plan),
     blocks: blocksIn(plan),
     secrets,
   };

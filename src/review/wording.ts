@@ -50,6 +50,7 @@ export function describeLoss(loss: Loss, tense: "future" | "past" = "future"): W
     restored: `destroyed, with ${its} contents, and made again from a snapshot or another source`,
     overwritten: `destroyed, and ${its} settings ${past ? "went" : "go"} to ${one ? "a neighbour" : "neighbours"}`,
     forgotten: "no longer managed, but not destroyed",
+    gone: `dropped from the state, because the provider ${past ? "did" : "does"} not find ${one ? "it" : "them"}`,
     "left behind": `made again, with the old ${one ? "object" : "objects"} left unmanaged`,
   }[fate];
   const start = [...namesOf(shift?.names ?? addresses, count), ` ${is} ${happens}`];

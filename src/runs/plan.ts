@@ -194,6 +194,7 @@ const COUNT_WORDS = {
   move: ["to move", "moved"],
   import: ["to import", "imported"],
   forget: ["to forget", "forgotten"],
+  refresh: ["to refresh", "refreshed"],
 } as const;
 
 /** Terraform's three counts always, and the others when they are not zero. */

@@ -286,9 +286,12 @@ export function countsOf({ status, apply, plan }: RunRoot): Counts | undefined {
 }
 
 export function totalOf(roots: RunRoot[]): Counts {
-  const total = { add: 0, change: 0, destroy: 0, move: 0, import: 0, forget: 0 };
+  const total: Counts = { add: 0, change: 0, destroy: 0, move: 0, import: 0, forget: 0 };
   for (const root of roots)
-    for (const name of countsSchema.keyof().options) total[name] += countsOf(root)?.[name] ?? 0;
+    for (const name of countsSchema.keyof().options) {
+      const count = countsOf(root)?.[name];
+      if (count) total[name] = (total[name] ?? 0) + count;
+    }
   return total;
 }
 

@@ -22,6 +22,7 @@ const SIGNS: Record<Action, string> = {
   move: ">",
   import: "<",
   forget: ".",
+  refresh: "~",
   unknown: "?",
 };
 
@@ -65,7 +66,7 @@ function chooseGroups(groups: ChangeGroup[], room: number): ChangeGroup[] {
   return groups.filter((group) => {
     const own = place(`${group.action} ${group.standsOut}`);
     if (isPinned(group)) return own <= room;
-    if (group.action === "update") return own <= Math.ceil(room / 2);
+    if (group.action === "update" || group.action === "refresh") return own <= Math.ceil(room / 2);
     return place("others") <= Math.ceil(room / 4) || own === 1;
   });
 }

@@ -13,6 +13,8 @@ const FIRST_LINE =
   /^(?:Note: Objects have changed outside|(?:Terraform|OpenTofu) (?:used the selected providers|will perform the following)|Changes to Outputs:)/m;
 const TOTALS = /^Plan: .*?(\d+) to add, (\d+) to change, (\d+) to destroy/gm;
 const AFTER_THE_DIFF = /^(?:Warning: |─{10,}$|Saved the plan to: |You can apply this plan to save)/m;
+/** A refresh-only plan ends so when the engine finds nothing worth printing, although it compared no code. */
+const MATCHES_CODE = /^No changes\. Your infrastructure still matches the configuration\.$[^]*/m;
 /** A failed assertion, any other fault within a check block, or the list of -compact-warnings, which has no places. */
 const CHECK_WARNING = /^(?:Warning: Check block |  on .*, in check "|Warnings:$)/m;
 
@@ -26,7 +28,7 @@ export function readPlanText(stdout: string, changed: boolean): PlanText {
   const lastPart = totals?.index ?? Math.max(body.search(/^Changes to Outputs:/m), 0);
   const end = body.slice(lastPart).search(AFTER_THE_DIFF);
   return {
-    text: (end < 0 ? body : body.slice(0, lastPart + end)).trim(),
+    text: (end < 0 ? body : body.slice(0, lastPart + end)).replace(MATCHES_CODE, "").trim(),
     warnings,
     warnsOfChecks,
     counts: totals && { add: Number(totals[1]), change: Number(totals[2]), destroy: Number(totals[3]) },

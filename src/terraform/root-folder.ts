@@ -117,6 +117,7 @@ export class RootFolder {
     targets: string[];
     replace: string[];
     destroy: boolean;
+    refreshOnly?: boolean;
   }): Promise<PlanText & { changed: boolean; usesMockOutputs: boolean }> {
     const unit = this.#unit;
     const { sandbox, folder, clonePath } = unit.context;
@@ -131,6 +132,7 @@ export class RootFolder {
       o.targets.map((address) => `-target=${address}`),
       o.replace.map((address) => `-replace=${address}`),
       o.destroy ? ["-destroy"] : [],
+      o.refreshOnly ? ["-refresh-only"] : [],
     ].flat();
     let result = await sandbox.run(unit.command(args));
     if (!ready.ranInit && WANTS_INIT.test(result.stderr)) {
@@ -151,7 +153,9 @@ export class RootFolder {
       throw new EngineFailure(result);
     }
     const isSaved = await this.#keepPlan(own ? [folder.tree, own] : [folder.out, PLAN]);
-    const changed = unit.isTerragrunt ? hasChanges(unit, result, isSaved) : result.code === 2;
+    const saysChanged = unit.isTerragrunt ? hasChanges(unit, result, isSaved) : result.code === 2;
+    // Of a refresh only the JSON tells: Terraform may exit with 2 for nothing, and OpenTofu with 0 for a move.
+    const changed = saysChanged || o.refreshOnly === true;
     if (!isSaved) throw new EngineFailure(result);
     const usesMockOutputs = unit.isTerragrunt && (await usedMocks(unit, this.#upstream.units, result.stderr));
     const text = readPlanText(result.stdout, changed);

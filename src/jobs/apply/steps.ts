@@ -111,8 +111,12 @@ function stateEdits(outcome: ApplyOutcome, changes: Change[], inState: InState):
     return [
       from && !isDeposed(change) ? { ...edit("move", has(address) || !has(from)), from } : [],
       actions.includes("import") ? edit("import", has(address)) : [],
+      change.action === "refresh" ? edit("refresh", undefined) : [],
       actions.includes("forget")
-        ? edit("forget", change.action === "forget" ? !has(address) : undefined)
+        ? {
+            ...edit("forget", change.action === "forget" && !isDeposed(change) ? !has(address) : undefined),
+            ...(isDeposed(change) && { deposed: true as const }),
+          }
         : [],
     ].flat();
   });
@@ -124,7 +128,12 @@ function isDeposed({ note }: Change): boolean {
 
 function countEdits(outcome: ApplyOutcome, edits: RecordedChange[]) {
   const count = (action: string) => edits.filter((edit) => edit.action === action && !edit.outcome).length;
-  return { move: count("move"), import: outcome.counts.import ?? count("import"), forget: count("forget") };
+  return {
+    move: count("move"),
+    import: outcome.counts.import ?? count("import"),
+    forget: count("forget"),
+    ...(count("refresh") > 0 && { refresh: count("refresh") }),
+  };
 }
 
 function scrubChanges(planned: Change[], redactor: Redactor): Change[] {

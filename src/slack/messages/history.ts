@@ -46,6 +46,7 @@ const DONE: Record<Action, string> = {
   move: "moved",
   import: "imported",
   forget: "forgot",
+  refresh: "refreshed",
   unknown: "acted on",
 };
 
