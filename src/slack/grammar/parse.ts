@@ -22,6 +22,11 @@ export type Command<Verb extends keyof FieldsByVerb = keyof FieldsByVerb> = {
 
 /** What comes along when a command is copied from a message, a terminal or a pull request. */
 const PREFIX = /^(?:\$|[/@]?(?:tf|tfchat|terraform|tofu|terragrunt|atlantis):?)$/;
+/** Other names for the second word of a verb such as `state rm`. */
+const SUBCOMMANDS = new Map([
+  ["remove", "rm"],
+  ["ls", "list"],
+]);
 
 /** Reads a slash command's text or a mention. A Refusal says what is wrong, then gives the usage on its own line. */
 export function parseCommand(text: string, limit: number): Command {
@@ -32,8 +37,11 @@ export function parseCommand(text: string, limit: number): Command {
   const verbAt = typed.findIndex((word) => !PREFIX.test(keyword(word)) && !isChdir(word));
   const first = typed[verbAt];
   if (!first) return { verb: "form" };
-  const verb = keyword(first);
-  const words = [...typed.slice(0, verbAt).filter(isChdir), ...typed.slice(verbAt + 1)];
+  const second = typed[verbAt + 1];
+  const pair = second && `${keyword(first)} ${SUBCOMMANDS.get(keyword(second)) ?? keyword(second)}`;
+  const verb = pair && isVerb(pair) ? pair : keyword(first);
+  const rest = typed.slice(verbAt + (verb === pair ? 2 : 1));
+  const words = [...typed.slice(0, verbAt).filter(isChdir), ...rest];
 
   const habit = HABITS.find((name) => name === verb);
   if (habit) return { verb: "habit", typed: habit, words };
