@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { Refusal } from "../support/errors.ts";
 import { IDENTITY } from "./local.ts";
 import type { Mirror } from "./mirror.ts";
-import { findBranch } from "./remote.ts";
+import { findBranch, RemoteUnreachable } from "./remote.ts";
 import { SUBMODULE, SYMLINK } from "./tree.ts";
 
 interface Edit {
@@ -30,6 +30,38 @@ export async function pushFiles(mirror: Mirror, o: Edit & { branch: string }): P
   const commit = await commitFiles(mirror, o);
   if (commit !== o.parent) await mirror.remote.push(commit, branch.name, o.parent);
   return commit;
+}
+
+/** The remote answers, and would not take the commit. */
+export class PushRejected extends Refusal {}
+
+/**
+ * Brings a branch from `parent` to `commit`, or creates it if there is no `parent`. It does nothing if the branch has
+ * the commit already, so it is safe to repeat. Never to the default branch, and never by force.
+ */
+export async function pushOnce(
+  mirror: Mirror,
+  { branch, commit, parent }: { branch: string; commit: string; parent?: string },
+): Promise<void> {
+  /** The remote's spelling of the branch, unless it has the commit. */
+  const stillToPush = async () => {
+    const { branches, defaultBranch } = await mirror.remote.list();
+    const { name = branch, commit: head } = findBranch(branches, branch) ?? {};
+    if (head && (await mirror.ensure([head])) && (await mirror.isAncestor(commit, head))) return undefined;
+    if (name === defaultBranch) throw new PushRejected("tfchat never pushes to the default branch.");
+    if (head === parent) return name;
+    const what = !head ? "no longer exists" : parent ? "has moved since the request" : "exists already";
+    throw new Refusal(`The branch ${branch} ${what}, so nothing was pushed.`);
+  };
+  const name = await stillToPush();
+  if (name === undefined) return;
+  try {
+    await mirror.remote.push(commit, name, parent);
+  } catch (error) {
+    if (!(error instanceof RemoteUnreachable)) throw error;
+    // Only the answer may have been lost.
+    if ((await stillToPush()) !== undefined) throw new PushRejected(error.message);
+  }
 }
 
 /** A commit in the mirror that no branch has. It is `parent` itself if the files are already so. */

@@ -154,8 +154,11 @@ export class Remote {
     );
   }
 
-  /** Only while the branch is at the commit's parent. A plain push would also undo a reset or a deletion. */
-  async push(commit: string, branch: string, parent: string): Promise<void> {
+  /**
+   * Only while the branch is at the commit's parent. A plain push would also undo a reset or a deletion.
+   * Without `parent`, only while there is no such branch.
+   */
+  async push(commit: string, branch: string, parent = ""): Promise<void> {
     const ref = `refs/heads/${branch}`;
     const flags = ["--progress", "--no-signed", "--no-follow-tags", "--recurse-submodules=no"];
     await this.#call("write", [

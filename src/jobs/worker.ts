@@ -21,6 +21,7 @@ import { applyRoot } from "./apply/apply.ts";
 import { resumeApplies } from "./apply/supervise.ts";
 import { CONVERGE_DELAY_MS, convergeRepo } from "./converge/converge.ts";
 import { startDriftCheck } from "./drift/drift.ts";
+import { editRun } from "./edits/edit.ts";
 import { commitFix, verifyMoves } from "./fixes/moved-blocks.ts";
 import { forceUnlock } from "./holds/force-unlock.ts";
 import { settleHolds } from "./holds/settle-holds.ts";
@@ -147,6 +148,7 @@ function equip(services: Latest<Services>, environment: Environment, isolation: 
 function handlersOf(worker: Latest<WorkerServices>): Handlers {
   return {
     start: (job) => startRun(worker(), job),
+    edit: (job) => editRun(worker(), job),
     plan: (job) => inPool(worker(), job, prepare),
     apply: (job) => inPool(worker(), job, applyRoot),
     conclude: (job) => conclude(worker(), job),

@@ -49,6 +49,14 @@ const BLOCKERS: Record<string, (view: RootView) => Found | Found[] | false | und
   "lost-data"({ policy }) {
     return policy.hasLostData && LOST_DATA;
   },
+  unpushed({ run }) {
+    return (
+      run.source.unpushed && {
+        text: say`This code is on no branch of the remote.`,
+        remedy: say`Push it, and plan that branch.`,
+      }
+    );
+  },
   "branch-hold"(view) {
     const hold = opposingHold(view);
     const isNamesake = hold?.repo === view.run.repo && hold.branch === view.run.source.branch;

@@ -41,6 +41,7 @@ export function isDone(root: RunRoot): boolean {
 /** It has ended with its work undone, and no newer plan has taken that up. */
 export function awaitsReplan(view: { run: Run; root: RunRoot }): boolean {
   const { root } = view;
+  if (root.status === "checked" && view.run.source?.unpushed) return false;
   return (
     isFinal(root) && !isDone(root) && root.status !== "superseded" && !root.retired && !replacementOf(view)
   );

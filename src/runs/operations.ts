@@ -4,6 +4,8 @@ export interface Operation {
   kind: "plan" | "converge" | "drift" | "lint";
   /** Its result is a change that can be approved and applied, in the order of the roots' dependencies. */
   applies: boolean;
+  /** Its plan is checked, and shown with its diff. */
+  isReviewed: boolean;
   /** It is about a branch: that branch's changes pick its roots, a push outdates it, and GitHub is told of it. */
   followsBranch: boolean;
   /** Nobody waits for it. Its rule may approve it, and it passes over roots that are held. */
@@ -31,6 +33,7 @@ export interface Operation {
 const PARTIAL = {
   kind: "plan",
   applies: true,
+  isReviewed: true,
   followsBranch: true,
   isUnattended: false,
   perWorkspace: true,
@@ -45,7 +48,13 @@ const PARTIAL = {
 } satisfies Operation;
 
 const FULL = { ...PARTIAL, coversRoot: true, endsHold: true, earnsPromotion: true, countsForStatus: true };
-const REPORT = { applies: false, followsBranch: false, concludes: true, countsForStatus: false };
+const REPORT = {
+  applies: false,
+  isReviewed: false,
+  followsBranch: false,
+  concludes: true,
+  countsForStatus: false,
+};
 
 export const OPERATIONS = {
   "full plan": FULL,
@@ -61,6 +70,8 @@ export const OPERATIONS = {
     countsForStatus: false,
     priority: 4,
   },
+  /** Of code that is on no branch of the remote. */
+  preview: { ...PARTIAL, applies: false, followsBranch: false, coversRoot: true },
   "drift check": { ...FULL, ...REPORT, kind: "drift", priority: 5 },
   lint: { ...PARTIAL, ...REPORT, kind: "lint", perWorkspace: false, skipsRetired: false },
 } satisfies Record<string, Operation>;

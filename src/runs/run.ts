@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { editRequestSchema, editSchema } from "./edits.ts";
 import { rootNameSchema } from "./names.ts";
 import { operationOf, OPERATIONS, type OperationName } from "./operations.ts";
 import { phraseSchema, runLinkSchema } from "./phrase.ts";
@@ -18,6 +19,8 @@ const requestSchema = z.object({
   destroy: z.boolean(),
   fix: z.boolean().optional(),
   reason: z.string().optional(),
+  /** A commit to write first. Once that is pushed, the request is for a plain plan of its branch. */
+  edit: editRequestSchema.optional(),
 });
 export type Request = z.output<typeof requestSchema>;
 
@@ -27,6 +30,8 @@ const sourceSchema = z.object({
   head: z.string(),
   base: z.string(),
   fetchedAt: z.number(),
+  /** The head is a commit that tfchat wrote on top of the branch, and that the remote does not have. */
+  unpushed: z.boolean().optional(),
   /** Whether statuses and comments go to GitHub. */
   onGitHub: z.boolean(),
   pull: z
@@ -70,6 +75,7 @@ export const runSchema = z.object({
   afterFreeze: z.boolean().optional(),
   /** When converge last saw the earlier head. The merge may be from any time since, and so from a freeze. */
   mergedAfter: z.number().optional(),
+  edit: editSchema(sourceSchema).optional(),
   startAttempts: z.number(),
   source: sourceSchema.optional(),
   rootCount: z.number(),
@@ -90,7 +96,7 @@ export type Run = z.output<typeof runSchema>;
 export type StartedRun = Run & { source: Source };
 
 export function onDefaultBranch(source: Source | undefined): boolean {
-  return source !== undefined && source.branch === source.defaultBranch;
+  return source !== undefined && !source.unpushed && source.branch === source.defaultBranch;
 }
 
 /** The run's repository and branch, as a command names them. */
@@ -106,6 +112,11 @@ export function isStarted(run: Run): run is StartedRun {
 
 export function isStarting(run: Run): boolean {
   return !run.source && !run.refusal;
+}
+
+/** Its commit is being written or pushed. */
+export function isEditing(run: Run): boolean {
+  return isStarting(run) && (run.edit?.stage === "writing" || run.edit?.stage === "pushing");
 }
 
 export function isPickedByChange(run: Run): boolean {

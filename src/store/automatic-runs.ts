@@ -26,7 +26,13 @@ export function saveLastConverge(
 type Pull = { number: number; head: string };
 
 export async function isAutoplanned(reader: Reader, repo: string, pull: Pull): Promise<boolean> {
+  if (await reader.read(keys.once("planned-head", repo, pull.head))) return true;
   return (await reader.read(keys.autoplanned(repo, pull.number))) === pull.head;
+}
+
+/** For a commit that tfchat pushes and plans itself. Its pull request may not exist yet. */
+export function spareAutoplan(store: Store, repo: string, head: string): Promise<void> {
+  return store.transact((tx) => tx.write(keys.once("planned-head", repo, head), 1, store.retentionMs));
 }
 
 /** Stores the run, unless autoplan has planned this head of the pull request. */

@@ -39,6 +39,7 @@ export const JOBS = {
   webhook: { queue: "repo", data: z.object({ gitHubId: z.number().optional(), slug: z.string(), notice }) },
   report: { queue: "report", data: branch },
   "merge-queue": { queue: "report", data: repo },
+  edit: { queue: "plan", data: run },
   plan: { queue: "plan", data: rootIdSchema },
   "verify-moves": { queue: "plan", data: rootIdSchema },
   apply: { queue: "apply", data: rootIdSchema },

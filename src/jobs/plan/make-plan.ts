@@ -163,7 +163,9 @@ async function planAs(
       if (switched) throw new Refusal(switched);
       refuseTwinWorkspace(worker, code, open.layout, state);
       // A report changes nothing, so no other root's rules bear on it.
-      const shared = operationOf(run).applies ? await rulesOnState(worker, code, state, identity) : undefined;
+      const shared = operationOf(run).isReviewed
+        ? await rulesOnState(worker, code, state, identity)
+        : undefined;
       if (shared?.rules.conflict) throw new Refusal(shared.rules.conflict);
       if (shared && !isDeepStrictEqual(shared.rules.steps, open.rules.steps))
         return { wanted: shared.rules.steps };
@@ -193,20 +195,20 @@ async function planIn(
 ) {
   const { store, config } = worker;
   const { folder } = open;
-  const { applies: mayApply, isUnattended } = operationOf(run);
+  const { applies, isReviewed, isUnattended } = operationOf(run);
   const job = await checkJob(worker, code, open);
   const check = () => codeChecks(job, { validate: false });
   const describe = () => readCodeChange(worker, { source: run.source, code, layout: open.layout, state });
 
   await folder.prepare();
   // Nobody waits for converge, and most of its roots have no change to check.
-  const checking = mayApply && !isUnattended ? check() : undefined;
-  let describing = mayApply && !isUnattended ? describe() : undefined;
+  const checking = isReviewed && !isUnattended ? check() : undefined;
+  let describing = isReviewed && !isUnattended ? describe() : undefined;
   const result = await folder.plan(run.request).finally(() => checking);
   const checks: CheckResult[] = (await checking) ?? [];
   // OpenTofu saves what a plan imports as if the state had it already.
   const saved = result.imports ? undefined : await priorStateOffThread(folder.savedPlan);
-  const prior = saved ?? (mayApply || result.imports ? asPriorState(await folder.pullState()) : undefined);
+  const prior = saved ?? (isReviewed || result.imports ? asPriorState(await folder.pullState()) : undefined);
   const id = nanoid();
   const lifeMs = config.plan_expiry_hours * HOUR_MS;
   let changed = false;
@@ -218,12 +220,12 @@ async function planIn(
 
   const { targets, replace } = run.request;
   if (result.changed || result.warnsOfChecks || targets.length + replace.length > 0) {
-    const keeps = mayApply && result.changed;
+    const keeps = isReviewed && result.changed;
     if (keeps) describing ??= describe();
     const [jsonPath, found, bundle] = await allOf([
       folder.showJson(),
       keeps ? planContext(worker, run, code, open, { state, aliases, prior }) : undefined,
-      keeps ? folder.bundle() : undefined,
+      keeps && applies ? folder.bundle() : undefined,
       result.changed ? onCounts?.(result.counts) : undefined,
     ]);
     const facts = { ...found?.facts, secrets: redactor.secrets, targets, replace };
@@ -233,14 +235,14 @@ async function planIn(
     if (unmatched && run.rootCount === 1) throw new Refusal(unmatched.map(describeUnmatched).join(" "));
     changed = result.changed && !whole.onlyReads;
     review = changed ? whole : { ...UNCHANGED, checkBlocks: whole.checkBlocks };
-    if (changed && bundle) {
+    if (changed && keeps) {
       context = found;
       ruleMatches = matchRules(open.rules.approval_rules, unmasked, (at) => redactor.scrubAddress(at));
       checks.push(...(checking ? [] : await check()), ...(await policyChecks(job, jsonPath)));
       const site = { ...folder.stepSite, planJson: jsonPath };
       const subject = stepSubject(worker, code, redactor);
       open.stepOutcomes.push(...(await runSteps(open.rules.steps.after_plan, "after_plan", site, subject)));
-      digest = await saveBundle(store, id, { bundle, secrets: redactor.secrets }, lifeMs);
+      if (bundle) digest = await saveBundle(store, id, { bundle, secrets: redactor.secrets }, lifeMs);
     }
   }
 
@@ -249,8 +251,8 @@ async function planIn(
     ...scrubDetail(review, changed ? result.text : "", checks, redactor),
     stepOutput: steps.text || undefined,
   };
-  if (mayApply) await saveDetail(store, id, detail, lifeMs);
-  if (mayApply && prior && run.rootCount > 1)
+  if (isReviewed) await saveDetail(store, id, detail, lifeMs);
+  if (applies && prior && run.rootCount > 1)
     await saveObjects(store, id, objectsAfter(prior.objects, review.objects));
   // The engine's warning about a check block says less than the block's own line.
   const warnings = result.warnings
@@ -285,7 +287,7 @@ async function planIn(
     ruleMarks: marksOf(code.repo, code.root),
     steps: steps.results.length > 0 ? steps.results : undefined,
     usesMockOutputs: result.usesMockOutputs,
-    unusedVarFiles: mayApply ? await unusedVarFilesOf(open.layout, code.root.dir) : undefined,
+    unusedVarFiles: isReviewed ? await unusedVarFilesOf(open.layout, code.root.dir) : undefined,
     prerequisites: context?.prerequisites ?? [],
   };
   return { plan, detail, sighting: prior && { lineage: prior.lineage, isEmpty: prior.isEmpty } };

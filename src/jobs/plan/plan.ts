@@ -12,6 +12,7 @@ import { Refusal } from "../../support/errors.ts";
 import type { Redactor } from "../../support/redact.ts";
 import { UnitExcluded } from "../../terraform/terragrunt/exclusion.ts";
 import { IgnoredFailure } from "../../terraform/terragrunt/plan.ts";
+import { restoreCommit } from "../edits/stored-commit.ts";
 import { explain } from "../explain.ts";
 import { codeOf, type RootWork } from "../open-root.ts";
 import { CommitGone } from "../repositories.ts";
@@ -31,7 +32,9 @@ export async function prepareRoot(
     const { run, root } = claimed;
     const redactor = worker.redactor.child();
     try {
-      const base = await worker.repositories.recentBase(repoOf(worker.config, run.repo), run.source);
+      const repo = repoOf(worker.config, run.repo);
+      await restoreCommit(worker, repo, run);
+      const base = await worker.repositories.recentBase(repo, run.source);
       await prepare({ lease, run, code: codeOf(worker, run, root, base), redactor });
     } catch (error) {
       const cause: unknown = lease.abandon.signal.aborted ? lease.abandon.signal.reason : error;

@@ -40,7 +40,7 @@ export async function recordPlan(
   const earlier = planning.plan ?? planning.previousPlan;
   const earlierDetail = earlier && (await loadDetail(store, earlier.id));
   const difference = earlierDetail && differenceBetween(earlierDetail, detail);
-  const { applies, followsBranch } = operationOf(run);
+  const { applies, isReviewed, followsBranch } = operationOf(run);
   const contains: string[] = [];
   for (const key of plan.changed ? stateKeysOf(plan) : [])
     contains.push(
@@ -48,7 +48,7 @@ export async function recordPlan(
     );
   const isFirst = planning.status === "planning";
   const unmet = plan.changed && followsBranch && isFirst ? await pullRequirements(worker, run, planning) : [];
-  const note = isFirst && applies ? await checkBlocksNote(worker, run, { plan, detail }) : undefined;
+  const note = isFirst && isReviewed ? await checkBlocksNote(worker, run, { plan, detail }) : undefined;
   const postsDiff =
     plan.changed &&
     !(isIn(planning, "planning", "waiting for lock") && isSameChange(planning, plan, difference));
@@ -85,8 +85,11 @@ export async function recordPlan(
     }
 
     if (!plan.changed) await saveRoot(tx, asUnchanged(root, result));
-    else if (!applies) await saveRoot(tx, moveTo({ ...root, ...result }, "checked"));
-    else if (!isSameChange(root, plan, difference)) await saveRoot(tx, asNewChange(root, result, difference));
+    else if (!applies) {
+      const checked = moveTo({ ...root, ...result }, "checked");
+      await saveRoot(tx, isReviewed ? withNote(checked, { text: [], plan: plan.id }) : checked);
+    } else if (!isSameChange(root, plan, difference))
+      await saveRoot(tx, asNewChange(root, result, difference));
     else {
       const view = await viewOf(tx, config, run, { ...root, ...result });
       await saveRoot(
@@ -111,10 +114,10 @@ async function stepsNote(
   run: Run,
   { plan, detail }: Pick<MadePlan, "plan" | "detail">,
 ): Promise<Note | undefined> {
-  const { applies, isUnattended } = operationOf(run);
+  const { isReviewed, isUnattended } = operationOf(run);
   const hasCard = plan.changed || (run.rootCount === 1 && !isUnattended);
   const told = (plan.steps ?? []).filter((step) => (hasCard ? step.cut : hasFailed(step)));
-  if (!applies || told.length === 0) return undefined;
+  if (!isReviewed || told.length === 0) return undefined;
   return {
     text: listOf(told.map(stepHeadline)),
     attachment: detail.stepOutput && (await saveText(store, detail.stepOutput)),

@@ -7,7 +7,7 @@ import { operationOf } from "../../runs/operations.ts";
 import { orderOf } from "../../runs/order.ts";
 import { say } from "../../runs/phrase.ts";
 import type { RunView } from "../../runs/policy-context.ts";
-import { isStarting, type Run } from "../../runs/run.ts";
+import { isEditing, isStarting, type Run } from "../../runs/run.ts";
 import { isFinal, isInLockQueue, isPlanning, isStoppable, stop } from "../../runs/transitions.ts";
 import { markReported } from "../../store/branches.ts";
 import { isLeased } from "../../store/leases.ts";
@@ -28,6 +28,8 @@ export async function advanceRun(services: Services, { run: id }: { run: string 
   const { store, config } = services;
   const [revision, run] = await Promise.all([readRevision(store, id), findRun(store, id)]);
   if (!run) return store.transact((tx) => markFinished(tx, id));
+  if (isEditing(run))
+    return store.queues.add("edit", { run: id }, { pool: run.edit?.pool, priority: PRIORITY.many });
   if (isStarting(run)) return store.queues.add("start", { run: id });
   if (!config.repos[run.repo]) return retire(services, run);
 

@@ -94,7 +94,7 @@ export async function selectRoots(
         dir,
         workspace,
         reason,
-        singledOut: (followsBranch && isMeant) || undefined,
+        singledOut: ((followsBranch || source.unpushed) && isMeant) || undefined,
         lastCommit: orphans.get(dir)?.tree.commit,
       }),
     );

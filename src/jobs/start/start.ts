@@ -2,11 +2,13 @@ import { plannersIn } from "../../config/people.ts";
 import type { Services } from "../../requests/services.ts";
 import { operationOf } from "../../runs/operations.ts";
 import type { Phrase } from "../../runs/phrase.ts";
-import { isStarting } from "../../runs/run.ts";
+import { isEditing, isStarting } from "../../runs/run.ts";
 import { countStartAttempt, readRun, saveRun } from "../../store/runs.ts";
 import { noteUnstarted } from "../../store/unstarted.ts";
 import { knownGroups, repoOf } from "../../store/views.ts";
 import { Refusal } from "../../support/errors.ts";
+import { beginEdit } from "../edits/begin-edit.ts";
+import { restoreCommit } from "../edits/stored-commit.ts";
 import { beginRun } from "./begin-run.ts";
 import { authorsIfKnown, lastMergedRun } from "./branch-history.ts";
 import { replacePressedCard } from "./join-branch.ts";
@@ -14,17 +16,12 @@ import { selectRoots } from "./select-roots.ts";
 import { MOST_ATTEMPTS, type WorkerServices } from "../services.ts";
 import { resolveSource, whyMerged } from "./source.ts";
 
-type Needs = Pick<
-  WorkerServices,
-  "config" | "store" | "botEnv" | "log" | "repositories" | "github" | "redactor"
->;
-
 /** Turns a request into commits and roots. */
-export async function startRun(worker: Needs, { run: id }: { run: string }): Promise<void> {
+export async function startRun(worker: WorkerServices, { run: id }: { run: string }): Promise<void> {
   const { store, config } = worker;
   const run = await store.transact(async (tx) => {
     const found = await readRun(tx, id);
-    if (!isStarting(found)) return undefined;
+    if (!isStarting(found) || isEditing(found)) return undefined;
     countStartAttempt(tx, found);
     return found;
   });
@@ -36,11 +33,20 @@ export async function startRun(worker: Needs, { run: id }: { run: string }): Pro
         `The run could not be started in ${MOST_ATTEMPTS} attempts. The worker's log has the cause.`,
       );
     const repo = repoOf(config, run.repo);
-    const source = await resolveSource(worker, repo, run.request);
+    const preview = run.edit?.stage === "preview" ? run.edit : undefined;
+    await restoreCommit(worker, repo, run);
+    const source = preview
+      ? { ...preview.source, head: preview.commit, unpushed: true, onGitHub: false }
+      : await resolveSource(worker, repo, run.request);
     // That request was for work that is done, and says nothing of later work under the same name.
     const merged = await whyMerged(worker, repo, source);
     if (merged) return await refuseRun(worker, id, [worker.redactor.scrub(merged)], false);
-    const selection = await selectRoots(worker, repo, run, source);
+    if (run.request.edit && !run.edit) {
+      const refusal = await beginEdit(worker, { run, repo, source, edit: run.request.edit });
+      return refusal && (await refuseRun(worker, id, refusal, false));
+    }
+    const request = preview ? { ...run.request, dirs: [], roots: preview.roots } : run.request;
+    const selection = await selectRoots(worker, repo, { ...run, request }, source);
     const { applies } = operationOf(run);
     const [mergedAt, commitAuthors] = applies
       ? await Promise.all([lastMergedRun(worker, repo, source), authorsIfKnown(worker, repo, source)])
@@ -57,7 +63,12 @@ export async function startRun(worker: Needs, { run: id }: { run: string }): Pro
   }
 }
 
-async function refuseRun({ store }: Services, id: string, refusal: Phrase, stands = true): Promise<void> {
+export async function refuseRun(
+  { store }: Services,
+  id: string,
+  refusal: Phrase,
+  stands = true,
+): Promise<void> {
   await store.transact(async (tx) => {
     const run = await readRun(tx, id);
     if (!isStarting(run)) return;

@@ -4,6 +4,7 @@ import type { RootView, RunView } from "../../runs/policy-context.ts";
 import { hasFailed } from "../../runs/transitions.ts";
 import type { Message } from "./blocks.ts";
 import { driftPosts } from "./drift-posts.ts";
+import { editPosts } from "./edit-posts.ts";
 import { lintCard } from "./lint-card.ts";
 import { mentionPosts } from "./mention-posts.ts";
 import { CARD, type Living, type OneOff, type Outbox } from "./posts.ts";
@@ -39,6 +40,7 @@ function threadPosts(outbox: Outbox, drawCard: (view: RunView) => Message): Post
   const detailed = roots.filter(({ root }) => !large || root.opened);
   return [
     card,
+    ...editPosts(outbox),
     ...detailed.flatMap((root) => rootPosts(outbox, root, order)),
     ...(large ? batchPosts(outbox, order) : []),
     ...mentionPosts(outbox, order),

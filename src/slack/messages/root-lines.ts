@@ -28,6 +28,7 @@ export function tally(roots: RootView[], order: Order): string {
       words = "unchanged with failing checks";
     const unproven = whyUnproven(root);
     if (unproven) words = UNPROVEN[unproven].tally;
+    if (root.status === "checked" && view.run.source.unpushed) words = "previewed";
     if (root.retired) words = "retired";
     if (order.mayReopen(root)) words = "waiting for upstream";
     else if (root.status === "awaiting approval" && !isApprovable(view)) words = "blocked";

@@ -27,7 +27,9 @@ export function rootPosts(outbox: Outbox, view: RootView, order: Order): (Living
   const cardKey = `root:${root.index}`;
   const noteworthy = !isPlanning(root) && root.status !== "no changes";
   const hasCard =
-    run.rootCount > 1 && operationOf(run).applies && (noteworthy || root.opened || outbox.wasSent(cardKey));
+    run.rootCount > 1 &&
+    operationOf(run).isReviewed &&
+    (noteworthy || root.opened || outbox.wasSent(cardKey));
   const notes = notesOf(view, order).map((keyed) => ({
     ...keyed,
     key: root.opened ? `${keyed.key}:opened` : keyed.key,

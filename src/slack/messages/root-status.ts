@@ -16,12 +16,13 @@ import { onDefaultBranch } from "../../runs/run.ts";
 import { describeStop } from "../../runs/stopping.ts";
 import { isWaiting } from "../../runs/transitions.ts";
 import { joined } from "./blocks.ts";
-import { BLOCKED, replacedLine, statusWords, unmatchedLines, UNPROVEN } from "./words.ts";
+import { BLOCKED, PREVIEW, replacedLine, statusWords, unmatchedLines, UNPROVEN } from "./words.ts";
 
 /** The stored status, in the words that are true of it just now. */
 export function headline(view: RootView, order: Order): Phrase {
   const { root, policy } = view;
   if (root.status === "awaiting approval" && blockersOf(view).length > 0) return BLOCKED;
+  if (root.status === "checked" && view.run.source.unpushed) return PREVIEW;
   if (order.mayReopen(root)) return say`⏳ ${bold("Waiting for upstream")}`;
   if (root.status === "waiting for lock" && root.declinedBy) return say`⏳ ${bold("Waiting for a worker")}`;
   if (root.status === "waiting for lock" && placeInQueue(policy.state, root) === 0)

@@ -36,6 +36,7 @@ import {
   BLOCKED,
   flagLines,
   orphanedLines,
+  PREVIEW,
   provenance,
   replacedLine,
   rootName,
@@ -68,7 +69,8 @@ export function rootlessCard(view: RunView): Message {
       !run.source && !run.refusal && control("Cancel", "cancel", { run: run.id }),
       run.refusal !== undefined &&
         !run.replacedBy &&
-        operationOf(run).followsBranch &&
+        run.edit?.stage !== "needless" &&
+        (operationOf(run).followsBranch || run.edit !== undefined) &&
         control("Re-plan", "replan", { run: run.id }),
     ]),
   ]);
@@ -76,10 +78,19 @@ export function rootlessCard(view: RunView): Message {
 
 function rootlessWords(run: Run): { title: Phrase; body: Phrase } {
   if (run.refusal && run.cancelledBy) return { title: statusWords("cancelled"), body: run.refusal };
+  if (run.refusal && run.edit?.stage === "needless")
+    return { title: say`➖ ${bold("Nothing to change")}`, body: run.refusal };
+  if (run.refusal && run.request.edit)
+    return { title: say`❌ ${bold(`Could not ${run.request.edit.kind}`)}`, body: run.refusal };
   if (run.refusal) {
     const failure = operationOf(run).applies ? "Could not plan" : "Could not check";
     return { title: say`❌ ${bold(failure)}`, body: run.refusal };
   }
+  if (!run.source && run.edit)
+    return {
+      title: say`⏳ ${bold(`Preparing the ${run.edit.request.kind}`)}`,
+      body: say`This card will update.`,
+    };
   if (!run.source)
     return { title: statusWords("queued"), body: say`Fetching the code. This card will update.` };
   const hasNoRoot = run.request.all || onDefaultBranch(run.source);
@@ -111,7 +122,7 @@ function failureWhileOpen(views: RootView[], order: Order): Phrase | undefined {
   return say`${statusWords(how)} in ${listOf(failed.map(rootName), 3)}, with other roots still open`;
 }
 
-function overall({ roots }: RunView, order: Order): Phrase {
+function overall({ run, roots }: RunView, order: Order): Phrase {
   const some = (test: (root: RunRoot) => boolean) => roots.some(({ root }) => test(root));
   if (some((root) => root.status === "applying" || root.status === "waiting for lock"))
     return statusWords("applying");
@@ -122,6 +133,7 @@ function overall({ roots }: RunView, order: Order): Phrase {
   if (some(isWaiting)) return statusWords("approved");
   if (some(hasFailed)) return say`❌ ${bold("Ended with failures")}`;
   if (!isProven(roots)) return say`⚠️ ${bold("Ended with warnings")}`;
+  if (run.source?.unpushed && some((root) => root.status === "checked")) return PREVIEW;
   const statuses = [
     ...new Set(roots.map(({ root }) => root.status).filter((status) => status !== "no changes")),
   ];

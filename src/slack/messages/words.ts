@@ -41,6 +41,7 @@ const STATUS: Record<Status, [sign: string, words: string]> = {
   skipped: ["⏭️", "Skipped"],
 };
 
+export const PREVIEW = say`👀 ${bold("Preview")}`;
 export const BLOCKED = say`⛔ ${bold("Planned, but blocked")}`;
 
 /** For a plan without changes that is no evidence. */
@@ -76,9 +77,12 @@ export function replacedLine(newer: RunLink[]): Phrase {
 const MOST_FLAG_ADDRESSES = 5;
 
 /** The flags that make a plan something other than the whole of its code. */
-export function flagLines({ request }: Run, room: number): Phrase {
+export function flagLines({ request, source, edit }: Run, room: number): Phrase {
   const addresses = (list: string[]) => listOf(list.map(code), Math.min(room, MOST_FLAG_ADDRESSES));
   return lines([
+    source?.unpushed &&
+      say`This previews a change that is not pushed, so it cannot be approved. The thread has the change.`,
+    edit && "caution" in edit && edit.caution,
     request.destroy &&
       say`🔥 ${bold("--destroy")}: this plan destroys ${request.targets.length > 0 ? "its targets" : "everything in the root"}`,
     request.targets.length > 0 &&
