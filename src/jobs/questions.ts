@@ -16,6 +16,7 @@ import type { WorkerServices } from "./services.ts";
 import { settleHolds } from "./holds/settle-holds.ts";
 import { pullSnapshot } from "./plan/read-states.ts";
 import { resolveSource } from "./start/source.ts";
+import { viewState } from "./state-view.ts";
 
 type Answers = {
   [Name in QuestionName]: (worker: WorkerServices, question: Question<Name>) => Promise<Answer<Name>>;
@@ -63,6 +64,8 @@ const ANSWERS: Answers = {
   },
 
   state: (worker, question) => pullSnapshot(worker, question, worker.stopping),
+
+  stateView: viewState,
 
   async outputs(worker, question) {
     const repo = repoOf(worker.config, question.repo);

@@ -22,7 +22,7 @@ const REFORMATTED = "(formatting only)";
 const LONGEST_KEPT = 500;
 const LONGEST_SHOWN = { text: 40, structure: 110, path: 70 };
 /** Shorter texts, such as 1 and on, equal a secret by chance. */
-const SHORTEST_COPY = 4;
+export const SHORTEST_COPY = 4;
 const DEEPEST = 20;
 /** A text with more changed lines than this is one change. */
 const MOST_LINES = 40;
@@ -267,7 +267,7 @@ function lacking<T extends Item>(items: T[], others: T[]): T[] {
   });
 }
 
-function documentIn(text: string): unknown {
+export function documentIn(text: string): unknown {
   if (!/^\s*[[{]/.test(text)) return undefined;
   try {
     return parseJson(text);

@@ -70,6 +70,8 @@ const stateModule = z.object({
         mode: z.string().optional(),
         values: anything,
         sensitive_values: anything,
+        tainted: z.boolean().nullish(),
+        deposed_key: z.string().nullish(),
       }),
     )
     .nullish(),

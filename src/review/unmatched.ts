@@ -91,7 +91,7 @@ function isManaged(steps: Step[]): boolean {
 }
 
 /** As the engines have it: only the last step may leave out its key, and then stands for every instance. */
-function contains(target: Step[], address: Step[]): boolean {
+export function contains(target: Step[], address: Step[]): boolean {
   return target.every(({ name, key }, index) => {
     const other = address[index];
     const anyKey = key === "" && index === target.length - 1;

@@ -41,6 +41,8 @@ export const auditEntrySchema = z.object({
   /** Set where `counts` are the apply's. Version 0.1 gave the plan's for a failed apply too. */
   counted: z.literal("apply").optional(),
   created: texts,
+  /** What a person asked to see of a state. */
+  address: text,
   lockId: text,
   until: text,
 });

@@ -3,6 +3,7 @@ import { QueueEvents } from "bullmq";
 import type { Redis } from "ioredis";
 import { realObjectSchema } from "../review/objects.ts";
 import { rootNameSchema } from "../runs/names.ts";
+import { sharerSchema } from "../runs/state.ts";
 import { Refusal } from "../support/errors.ts";
 import { QUEUE_PREFIX, queueName } from "./queues.ts";
 import type { Store } from "./store.ts";
@@ -34,6 +35,32 @@ export const QUESTIONS = {
   outputs: {
     question: repo.extend({ ...rootNameSchema.shape, name: z.string().optional() }),
     answer: z.string(),
+  },
+  stateView: {
+    question: repo.extend({
+      ...rootNameSchema.shape,
+      address: z.string().optional(),
+      withValues: z.boolean(),
+    }),
+    answer: z.object({
+      /** The other roots whose rules hold for the state. Only with values. */
+      sharers: z.array(sharerSchema),
+      /** The one that was asked for, masked. */
+      address: z.string().optional(),
+      label: z.string(),
+      /** Absent where there is no state yet. */
+      serial: z.number().optional(),
+      isRetired: z.boolean(),
+      isApplying: z.boolean(),
+      /** Where its code is from, if the default branch does not have the root. */
+      lastCommit: z.string().optional(),
+      heldBy: z.string().optional(),
+      found: z.union([
+        z.object({ problem: z.string() }),
+        /** `text` is the ID of a stored one, since a reply is not encrypted. */
+        z.object({ text: z.string(), count: z.number(), leftOut: z.array(z.string()).optional() }),
+      ]),
+    }),
   },
   /** A worker asks this too, of a pool that it is not in. Null: the state could not be read. */
   state: {

@@ -21,9 +21,10 @@ import type { LockFileStatus } from "./providers/lock-file.ts";
 import { usedMocks } from "./terragrunt/mock-outputs.ts";
 import { refuseExcluded } from "./terragrunt/exclusion.ts";
 import { hasChanges, ownPlanFile, refuseSplitVariables } from "./terragrunt/plan.ts";
-import { pullState, stateCommands } from "./state/pull-state.ts";
+import { pullState, schemaSecrets, stateCommands } from "./state/pull-state.ts";
 import type { StateFile } from "./state/state-file.ts";
 import { generateStack, provesPinned } from "./terragrunt/stack.ts";
+import { objectsOf } from "./state/read-objects.ts";
 import { outputsOf } from "./state/read-outputs.ts";
 import { prepareApply } from "./apply/prepare-apply.ts";
 import { readPlanText, type PlanText } from "./plan-text.ts";
@@ -186,6 +187,21 @@ export class RootFolder {
     const state = await pullState(this.#unit.context.sandbox, await stateCommands(this.#unit));
     this.#parts.job.redactor.add(state.secrets);
     return state;
+  }
+
+  /** Not yet masked. Their sensitive values also go to the redactor. */
+  async stateObjects(): ReturnType<typeof objectsOf> {
+    await this.#initialised();
+    const shown = await objectsOf(this.#unit);
+    this.#parts.job.redactor.add(shown.secrets);
+    return shown;
+  }
+
+  /** Gives the redactor the sensitive values that this engine's states do not mark. */
+  async learnSchemaSecrets({ hasDataSources }: StateFile): Promise<void> {
+    const commands = await stateCommands(this.#unit);
+    const secrets = await schemaSecrets(this.#unit.context.sandbox, commands, { ofData: hasDataSources });
+    this.#parts.job.redactor.add(secrets);
   }
 
   /** Holds secrets in clear: the caller encrypts it. */

@@ -2,8 +2,9 @@ import { scopeCovers } from "../../config/freeze-scope.ts";
 import { plannersIn } from "../../config/people.ts";
 import { findRepo } from "../../config/repos.ts";
 import { rootsAt, rulesFor } from "../../config/rules.ts";
+import type { RepoConfig } from "../../config/schema.ts";
 import { lockCovers } from "../../runs/holds.ts";
-import { DEFAULT_WORKSPACE, rootLabel } from "../../runs/names.ts";
+import { DEFAULT_WORKSPACE, rootLabel, type RootName } from "../../runs/names.ts";
 import { orderOf } from "../../runs/order.ts";
 import { whyNotPlanner } from "../../runs/people.ts";
 import { bold, code, counted, say, type Phrase } from "../../runs/phrase.ts";
@@ -32,7 +33,7 @@ import { noneHere, openRuns, reposIn, visibleRun } from "./visible.ts";
 export type CommandOf<Verb> = Extract<Command, { verb: Verb }>;
 
 const HOLD_CHECK_WAIT_MS = 3000;
-const TERRAFORM_WAIT_MS = 600_000;
+export const TERRAFORM_WAIT_MS = 600_000;
 const MOST_RUNS_LISTED = 50;
 
 function viewsOf({ store, config }: SlackServices, runs: Run[]): Promise<RunView[]> {
@@ -143,6 +144,13 @@ export async function roots(
   return paged(slack, comment, `${rootsTable(await Promise.all(rows))}\n\n${rest}`.trimEnd());
 }
 
+export function oneRootAt(repo: RepoConfig, dir: string, named: string | undefined): RootName {
+  const workspaces = rootsAt(repo, dir).map(({ workspace }) => workspace);
+  if (!named && workspaces.length > 1)
+    throw new Refusal(`${dir} has the workspaces ${workspaces.join(", ")}. Name one with -w.`);
+  return { dir, workspace: named ?? workspaces[0] ?? DEFAULT_WORKSPACE };
+}
+
 export async function output(
   slack: SlackServices,
   caller: Caller,
@@ -150,10 +158,7 @@ export async function output(
 ): Promise<Message> {
   const repo = findRepo(slack.config, typed, caller.channel);
   await admitPlanner(slack, repo, caller);
-  const workspaces = rootsAt(repo, dir).map(({ workspace }) => workspace);
-  if (!named && workspaces.length > 1)
-    throw new Refusal(`${dir} has the workspaces ${workspaces.join(", ")}. Name one with -w.`);
-  const root = { dir, workspace: named ?? workspaces[0] ?? DEFAULT_WORKSPACE };
+  const root = oneRootAt(repo, dir, named);
   const rules = rulesFor(repo, root);
   const membership = await slack.directory.groupsAmong(plannersIn(repo));
   const refused = whyNotPlanner(rules, caller.user, membership.groups);

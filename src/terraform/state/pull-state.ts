@@ -3,7 +3,7 @@ import { join } from "node:path";
 import semver from "semver";
 import { z } from "zod";
 import { LOCK_FILE } from "../../discovery/names.ts";
-import { stateValues } from "../../review/plan-json.ts";
+import { stateValues, type StateValues } from "../../review/plan-json.ts";
 import { secretsInState } from "../../review/secrets.ts";
 import { NO_EXTRA_ARGUMENTS } from "../arguments.ts";
 import { EngineFailure } from "../engine-failure.ts";
@@ -34,18 +34,25 @@ export async function stateCommands(unit: Unit): Promise<StateCommands> {
   const { engine, limits } = unit.context;
   const pull = ["state", "pull", ...(await unit.variablesFor("state pull"))];
   const env = { ...NO_EXTRA_ARGUMENTS, TF_REATTACH_PROVIDERS: await absentProviders(unit) };
-  const show = ["show", "-json", "-no-color", ...(await unit.variablesFor("show"))];
   const marksResources = semver.gte(engine.version, MARKS_SINCE[engine.name]);
   const marksAll = marksResources && engine.name === "terraform";
-  const ways = (args: string[], more: Record<string, string>) => [
-    unit.command(args, more),
-    ...(unit.isTerragrunt ? [unit.engine(args, more)] : []),
-  ];
   return {
-    pull: ways(pull, env),
-    show: marksAll ? undefined : { commands: ways(show, NO_EXTRA_ARGUMENTS), forDataOnly: marksResources },
+    pull: waysToRun(unit, pull, env),
+    show: marksAll ? undefined : { commands: await showCommands(unit), forDataOnly: marksResources },
     limit: { megabytes: limits.plan_megabytes, key: "plan_megabytes" },
   };
+}
+
+export async function showCommands(unit: Unit): Promise<Invocation[]> {
+  return waysToRun(
+    unit,
+    ["show", "-json", "-no-color", ...(await unit.variablesFor("show"))],
+    NO_EXTRA_ARGUMENTS,
+  );
+}
+
+function waysToRun(unit: Unit, args: string[], env: Record<string, string>): Invocation[] {
+  return [unit.command(args, env), ...(unit.isTerragrunt ? [unit.engine(args, env)] : [])];
 }
 
 /**
@@ -84,11 +91,20 @@ export async function schemaSecrets(
   { ofData }: { ofData: boolean },
 ): Promise<string[]> {
   if (!show || (show.forDataOnly && !ofData)) return [];
+  return (await shownStates(sandbox, show.commands, limit)).flatMap((state) => secretsInState(state));
+}
+
+/** What the first command that works prints. A hook may add a state of its own. */
+export async function shownStates(
+  sandbox: Sandbox,
+  commands: Invocation[],
+  limit: OutputLimit | undefined,
+): Promise<(StateValues | null | undefined)[]> {
   let result: Finished | undefined;
-  for (const command of show.commands) {
+  for (const command of commands) {
     result = await run(sandbox, command, limit);
     const shown = [...documentsIn(result.stdout)].flatMap((json) => shownState.safeParse(json).data ?? []);
-    if (result.code === 0 && shown.length > 0) return shown.flatMap(({ values }) => secretsInState(values));
+    if (result.code === 0 && shown.length > 0) return shown.map(({ values }) => values);
   }
   throw unreadable(result);
 }

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { instanceKey } from "../../review/address.ts";
 import { checkBlocksInState, checkResultsJson, type CheckBlock } from "../../review/check-blocks.ts";
 import { realObject, type RealObject } from "../../review/objects.ts";
+import type { StateEntry } from "../../review/state-listing.ts";
 import { child, isObject, textsIn } from "../../review/values.ts";
 import { hashOf } from "../../support/hash.ts";
 import { documentsIn } from "../outputs.ts";
@@ -17,6 +18,8 @@ export interface StateFile {
   objects: RealObject[];
   /** The managed resources, by address. One with only deposed objects counts as tainted. */
   instances: Map<string, { tainted: boolean }>;
+  /** Every object, with those of data sources and the deposed ones. */
+  entries: StateEntry[];
   /** Without the sensitive ones. Not yet scrubbed: any may be a copy of a secret. */
   outputs: Record<string, unknown>;
   /** The values of sensitive outputs and attributes. */
@@ -30,6 +33,7 @@ export const NO_STATE: StateFile = {
   digest: () => "",
   objects: [],
   instances: new Map(),
+  entries: [],
   outputs: {},
   secrets: [],
   hasDataSources: false,
@@ -88,11 +92,14 @@ function stateFrom(state: z.output<typeof stateJson>): StateFile {
   const instances: StateFile["instances"] = new Map();
   const contents: Record<string, unknown> = Object.fromEntries(outputs.map(([name, it]) => [name, it.value]));
   const realObjects: RealObject[] = [];
+  const entries: StateEntry[] = [];
   for (const { module, mode, type, name, instances: objects } of state.resources ?? []) {
     for (const { index_key, status, deposed, attributes, sensitive_attributes } of objects ?? []) {
       for (const path of sensitive_attributes ?? []) textsIn(valuesAt(attributes, path), secrets);
+      const address =
+        [module, mode !== "managed" && mode, type, name].filter(Boolean).join(".") + keyText(index_key);
+      entries.push({ address, tainted: status === "tainted", deposed });
       if (mode !== "managed") continue;
-      const address = [module, type, name].filter(Boolean).join(".") + keyText(index_key);
       contents[`${address} ${deposed ?? ""}`] = [status, attributes];
       if (!deposed) realObjects.push(...realObject(address, type, attributes));
       if (!deposed) instances.set(address, { tainted: status === "tainted" });
@@ -105,6 +112,7 @@ function stateFrom(state: z.output<typeof stateJson>): StateFile {
     digest: () => hashOf(contents),
     objects: realObjects,
     instances,
+    entries,
     outputs: Object.fromEntries(outputs.flatMap(([name, it]) => (it.sensitive ? [] : [[name, it.value]]))),
     secrets: [...new Set(secrets)],
     hasDataSources: state.resources?.some(({ mode }) => mode === "data") ?? false,
