@@ -49,7 +49,7 @@ test.each([
   ["state rm infra one a.b a.c", /^[^{]*removed \{\n {2}from = a\.b\n[^]*removed \{\n {2}from = a\.c\n/],
   ["state rm infra prod.eu aws_vpc.main", /infra@BRANCH prod\.eu:\s+removed \{\n {2}from = aws_vpc\.main/],
   ["state rm a.b[1]", /from = a\.b\[1\]\n {2}to {3}= a\.b_forgotten\n[^]*from = a\.b_forgotten\n/],
-  ["state show infra one a.b", /\/tf output infra one[^]*moved \{[^]*removed \{/],
+  ["state pull infra one", /\/tf state list REPO DIR[^]*moved \{[^]*removed \{/],
   ["state constructor", /moved \{/],
   ["import", "to = ADDRESS"],
   ["import infra one a.b", 'to = a.b\n  id = "ID"'],
@@ -74,7 +74,7 @@ test.each([
   ["state mv infra one --to a.c --from a.b", /^Refused: .*-to/],
   ["taint -allow-missing a.b", "--replace a.b"],
   ["init -upgrade -reconfigure -backend=false", "Every plan runs init"],
-  ["state list -id=i-1", "/tf output"],
+  ["state list -id=i-1", /^Refused: This command has no flag -id/],
   ["refresh infra one", "Every plan runs refresh for you: /tf plan infra one."],
 ])("%s gets the reviewed way, or the reason why there is none", (typed, advice) => {
   expect(answer(typed)).toMatch(advice);

@@ -1,7 +1,7 @@
 import { HOLD_KINDS } from "../../runs/unlock.ts";
 import { LONGEST_REASON, oneLine } from "../../runs/why.ts";
 import { Refusal } from "../../support/errors.ts";
-import { readAddressPattern, readReplaceAddress, readTargetAddress } from "./address.ts";
+import { addressIn, readAddressPattern, readReplaceAddress, readTargetAddress } from "./address.ts";
 import { readDate } from "./dates.ts";
 import { readArguments, trailingWorkspace, type AllowedFlags, type Arguments } from "./flags.ts";
 import { readEnd, splitFreeze } from "./freeze.ts";
@@ -54,6 +54,24 @@ export const VERBS = {
     description: "Show a root's outputs, except the sensitive ones.",
     flags: ["dir", "workspace"],
     read: (args) => ({ ...takeRoot(args), name: takeName(args) }),
+  }),
+  "state list": verb({
+    syntax: "/tf state list REPO DIR [ADDRESS]",
+    description: "List what a root's state has, or one module or resource of it. Only you see the answer.",
+    flags: ["dir", "workspace"],
+    read: (args) => ({ ...takeRoot(args), address: takeStateAddress(args) }),
+  }),
+  "state show": verb({
+    syntax: "/tf state show REPO DIR ADDRESS",
+    description: "Show one instance in a root's state, with secrets masked, as one of its approvers.",
+    flags: ["dir", "workspace"],
+    read(args) {
+      const [root, address] = [takeRoot(args), takeStateAddress(args)];
+      if (address) return { ...root, address };
+      throw new Refusal(
+        "Name the root's directory, and then an address. /tf state list gives the addresses.",
+      );
+    },
   }),
   roots: verb({
     syntax: "/tf roots REPO[@BRANCH]",
@@ -240,6 +258,13 @@ function takeDir(args: Arguments<"dir">): string | undefined {
 
 function takeDirs(args: Arguments<"dir">): string[] {
   return distinct([...args.positional.splice(0), ...(args.flags.dir ?? [])], readDir);
+}
+
+function takeStateAddress(args: Arguments): string | undefined {
+  const word = args.positional.shift();
+  const address = word && addressIn(word);
+  if (!word || address) return address;
+  throw new Refusal(`${echo(word.text)} is not an address, such as module.db or aws_instance.web["a"].`);
 }
 
 function takeName(args: Arguments): string | undefined {

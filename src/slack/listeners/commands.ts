@@ -23,6 +23,7 @@ import { changeLock } from "./locking.ts";
 import { openPlanForm } from "./plan-form.ts";
 import { locks, output, roots, status, waitingCards } from "./queries.ts";
 import { repeated, requestRun } from "./requests.ts";
+import { lookAtState } from "./state.ts";
 import { reposIn, visibleRun } from "./visible.ts";
 
 export function listenForCommands(app: App, latest: Latest<SlackServices>, intake: Intake): void {
@@ -115,6 +116,8 @@ export async function runCommand(slack: Serving, caller: Caller, text: string): 
     history: (command) => history(slack, repoNamed(command.repo), command),
     roots: (command) => roots(slack, caller, command),
     output: (command) => output(slack, caller, command),
+    "state list": (command) => lookAtState(slack, caller, repoNamed, command),
+    "state show": (command) => lookAtState(slack, caller, repoNamed, command),
     habit: (command) =>
       command.typed === "apply"
         ? waitingCards(slack, caller)

@@ -114,10 +114,8 @@ function stateAdvice(args: HabitArguments, repos: string[]): Message {
   if (args.problem && ["mv", "move", "rm", "remove"].includes(verb)) throw new Refusal(args.problem);
   if (verb === "mv" || verb === "move") return moveAdvice(takePlace(args, repos, 2), args);
   if (verb === "rm" || verb === "remove") return removeAdvice(takePlace(args, repos), args);
-  const place = verb === "list" || verb === "show" ? takePlace(args, repos) : {};
-  const output = `/tf output ${place.target?.repo ?? "REPO"} ${rootWords(place)}`;
   return sentence(
-    say`tfchat does not show or edit state, which holds secrets. ${code(output)} shows a root's outputs. To move or forget a resource, add one of these to your branch, ${thenPlan(place)}`,
+    say`A whole state holds secrets, so tfchat neither hands one out nor takes one. ${code("/tf state list REPO DIR")} and ${code("/tf state show REPO DIR ADDRESS")} look into it. To move or forget a resource, add one of these to your branch, ${thenPlan({})}`,
     preformatted(`${moved("OLD_ADDRESS", "NEW_ADDRESS")}\n\n${removed("ADDRESS")}`),
   );
 }
