@@ -194,6 +194,9 @@ export const ROOT_KEYS = {
     ADDS_UP,
   ),
   push_fixes: key(flag, "Whether tfchat may push its fixes to a branch.", { default: false }),
+  push_reverts: key(flag, "Whether a revert may push its branch and open its pull request.", {
+    default: false,
+  }),
   platforms: key(oneOrMany(platform), "The platforms that /tf lint --fix records in lock files.", {
     default: [],
   }),

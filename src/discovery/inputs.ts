@@ -4,13 +4,18 @@ import type { RootName } from "../runs/names.ts";
 import { hashOf } from "../support/hash.ts";
 import { rootIn, type Layout } from "./layout.ts";
 
-/** A hash of what the root is made from in one workspace. `${NAME}` values count by name, so it is the same on every worker. */
-export function inputsOf(layout: Layout, repo: RepoConfig, { dir, workspace }: RootName): string {
+/** The root's files, without those that only its other workspaces read. */
+export function inputFilesOf(layout: Layout, { dir, workspace }: RootName): string[] {
   const named = (layout.variants.get(dir) ?? []).map(({ candidate }) => candidate.workspaceFiles);
   const isAnothers = (path: string) =>
     named.some((files) => files.has(path)) && !named.some((files) => files.get(path)?.has(workspace));
+  return (rootIn(layout, { dir, workspace })?.files ?? []).filter((path) => !isAnothers(path));
+}
+
+/** A hash of what the root is made from in one workspace. `${NAME}` values count by name, so it is the same on every worker. */
+export function inputsOf(layout: Layout, repo: RepoConfig, { dir, workspace }: RootName): string {
   const root = rootIn(layout, { dir, workspace });
-  const files = (root?.files ?? []).filter((path) => !isAnothers(path));
+  const files = inputFilesOf(layout, { dir, workspace });
   return hashOf({
     dir,
     workspace,

@@ -15,10 +15,24 @@ interface Commit {
  * came to contain the work. The tip alone cannot tell, as the same lines may have changed since.
  */
 export async function hasLanded(mirror: Mirror, head: string, base: string): Promise<boolean> {
-  if (await mirror.isAncestor(head, base)) return true;
+  return (await mirror.isAncestor(head, base)) || (await copiedAt(mirror, head, base)) !== undefined;
+}
+
+/** The commit at which the default branch came to contain `head`, in any of those ways. */
+export async function landedAt(mirror: Mirror, head: string, base: string): Promise<string | undefined> {
+  if (!(await mirror.isAncestor(head, base))) return copiedAt(mirror, head, base);
+  if (await isOnMainline(mirror, head, base)) return head;
+  const { git } = mirror;
+  const descendants = new Set(await git.list(["rev-list", "--ancestry-path", base, `^${head}`]));
+  return (await git.list(["rev-list", "--first-parent", base, `^${head}`])).findLast((id) =>
+    descendants.has(id),
+  );
+}
+
+async function copiedAt(mirror: Mirror, head: string, base: string): Promise<string | undefined> {
   const { git } = mirror;
   const since = await log(git, ["--first-parent", "--reverse", base, `^${head}`]);
-  if (!since[0]) return false;
+  if (!since[0]) return undefined;
   const fork = await log(git, ["--first-parent", "--skip=1", "--max-count=1", since[0].id]);
   const mainline = [...fork, ...since];
   const tip = await mirror.files(base);
@@ -30,10 +44,10 @@ export async function hasLanded(mirror: Mirror, head: string, base: string): Pro
   let containedBefore = true;
   for (const [index, commit] of mainline.entries()) {
     const contained = merged[index] === commit.tree && !(await keepsWhatWasUndone(tip, commit, head));
-    if (contained && !containedBefore) return true;
+    if (contained && !containedBefore) return commit.id;
     containedBefore = contained;
   }
-  return false;
+  return undefined;
 }
 
 /** Whether the default branch itself was once at `commit`, as opposed to having merged it. */

@@ -89,6 +89,28 @@ export class GitHub {
     });
   }
 
+  /** Returns the branch's open pull request if it has one, so this may be repeated. */
+  async openPull(
+    slug: string,
+    { branch, base, title, body }: { branch: string; base: string; title: string; body: string },
+  ): Promise<PullRequest> {
+    const open = await this.openPullFor(slug, branch, base);
+    if (open) return open;
+    const words = { title: this.#redactor.scrub(title), body: this.#redactor.scrub(body) };
+    try {
+      return await this.connection.write(slug, `open a pull request for ${branch}`, async (octokit, repo) =>
+        pullRequestSchema.parse(
+          (await octokit.rest.pulls.create({ ...repo, head: branch, base, ...words })).data,
+        ),
+      );
+    } catch (error) {
+      // Its answer may have been lost, or another worker may have been quicker.
+      const made = await this.openPullFor(slug, branch, base).catch(() => undefined);
+      if (!made) throw error;
+      return made;
+    }
+  }
+
   /** Branch names are reused, so only a pull request that held one of `heads` counts. */
   hasMerged(slug: string, branch: string, heads: string[], defaultBranch?: string): Promise<boolean> {
     return this.connection.call(slug, `find out whether ${branch} was merged`, async (octokit, repo) => {

@@ -33,10 +33,13 @@ export function trialsFor(config: RepoConfig, { defaultBranch, pull, mapsAuthors
   const required = new Set(layers.flatMap((layer) => layer.require ?? []));
   const requiring = (...rules: string[]) =>
     [...required].filter((rule) => rules.includes(rule)).join(" and ");
+  const pushing = (["push_fixes", "push_reverts"] as const).filter((key) =>
+    layers.some((layer) => layer[key]),
+  );
   const writesContents = [
     config.merge_after_apply && "merge_after_apply",
     // Over SSH, a push does not use these credentials.
-    /^https?:/.test(config.url) && layers.some((layer) => layer.push_fixes) && "push_fixes",
+    ...(/^https?:/.test(config.url) ? pushing : []),
   ];
   const trials: Trial[] = [
     {
@@ -109,6 +112,11 @@ export function trialsFor(config: RepoConfig, { defaultBranch, pull, mapsAuthors
       ask: pull && ((octokit, repo) => readReviewGate(octokit, repo, pull.number)),
     },
     {
+      action: "open pull requests",
+      feature: pushing.includes("push_reverts") ? "push_reverts" : "",
+      ask: openPull,
+    },
+    {
       action: "write contents",
       feature: writesContents.filter(Boolean).join(" and "),
       ask: (octokit, repo) =>
@@ -122,10 +130,14 @@ export function trialsFor(config: RepoConfig, { defaultBranch, pull, mapsAuthors
 
 /** A blank comment is invalid. So is a pull request without branches, which takes the same permission. */
 async function comment(octokit: Octokit, repo: Repo, number: number | undefined): Promise<void> {
-  const { issues, pulls } = octokit.rest;
-  if (number === undefined) return refusedAsInvalid(pulls.create({ ...repo, title: "", head: "", base: "" }));
+  const { issues } = octokit.rest;
+  if (number === undefined) return openPull(octokit, repo);
   await issues.listComments({ ...repo, issue_number: number, per_page: 1 });
   await refusedAsInvalid(issues.createComment({ ...repo, issue_number: number, body: "" }));
+}
+
+function openPull(octokit: Octokit, repo: Repo): Promise<void> {
+  return refusedAsInvalid(octokit.rest.pulls.create({ ...repo, title: "", head: "", base: "" }));
 }
 
 async function refusedAsInvalid(write: Promise<unknown>): Promise<void> {

@@ -182,7 +182,7 @@ async function inPool(
     await job(worker, id);
 }
 
-/** Keeps the commits that holds, orphans and "before" comparisons still need. */
+/** Keeps the commits that holds, orphans, reverts and "before" comparisons still need. */
 async function collect({ config, store, workbench, repositories }: WorkerServices): Promise<void> {
   await workbench.collect();
   for (const repo of Object.values(config.repos)) {
@@ -194,8 +194,11 @@ async function collect({ config, store, workbench, repositories }: WorkerService
       state?.branchHold?.seenHead,
       state?.matchesCommit?.head,
     ]);
+    const revertible = records.flatMap(({ appliedCode = [] }) => appliedCode.map(({ head }) => head));
     await repositories.mirror(repo).collect(
-      [...commits, ...records.map(({ orphan }) => orphan?.commit)].filter((commit) => commit !== undefined),
+      [...commits, ...revertible, ...records.map(({ orphan }) => orphan?.commit)].filter(
+        (commit) => commit !== undefined,
+      ),
       config.limits.unused_days,
     );
   }

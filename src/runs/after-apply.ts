@@ -5,6 +5,7 @@ import { operationOf } from "./operations.ts";
 import { code, say, thread } from "./phrase.ts";
 import { withPromoted } from "./promotion.ts";
 import { withNothingLeft, withRetirement } from "./retirement.ts";
+import { withAppliedCode } from "./reverts.ts";
 import type { RootRecord } from "./root-record.ts";
 import { isIn, type ApplyingRoot, type Note, type RunRoot } from "./root.ts";
 import { onDefaultBranch, type StartedRun } from "./run.ts";
@@ -77,7 +78,10 @@ export function afterApply(state: StateRecord, record: RootRecord, apply: EndedA
   const compared = ending === "applied" ? driftAfterApply(record, run, root.plan, apply.now) : record;
   const left = ending === "applied" && operation.retires ? withNothingLeft(compared) : compared;
   const appliedUnder = (mayHaveChanged && root.plan.ruleMarks) || record.appliedUnder;
-  return { state: next, displaced, record: { ...left, stateKey, promotedInputs, appliedUnder } };
+  const appliedCode = mayHaveChanged
+    ? withAppliedCode(record, run, root, ending === "applied")
+    : record.appliedCode;
+  return { state: next, displaced, record: { ...left, stateKey, promotedInputs, appliedUnder, appliedCode } };
 }
 
 /** The applying record stays: Terraform may still be running on a machine that cannot be reached. */

@@ -4,6 +4,7 @@ import { rootLabel, type RootName } from "./names.ts";
 import { code, listOf, say, sha, type Phrase } from "./phrase.ts";
 import type { RootView } from "./policy-context.ts";
 import { describeGoneRules, sparesRetired } from "./retirement.ts";
+import { restoresAppliedCode } from "./reverts.ts";
 import { onDefaultBranch } from "./run.ts";
 import type { BranchHold } from "./state.ts";
 import { blockingSteps } from "./steps.ts";
@@ -126,7 +127,8 @@ const BLOCKERS: Record<string, (view: RootView) => Found | Found[] | false | und
       }
     );
   },
-  "apply-from"({ run, policy }) {
+  "apply-from"(view) {
+    const { run, policy } = view;
     if (policy.rules.some((rules) => rules.apply_from === "none")) {
       return {
         text: say`This root is planned but never applied: it has ${code("apply_from: none")}.`,
@@ -135,8 +137,9 @@ const BLOCKERS: Record<string, (view: RootView) => Found | Found[] | false | und
     }
     return (
       !onDefaultBranch(run.source) &&
+      !restoresAppliedCode(view) &&
       policy.rules.some((rules) => rules.apply_from === "default_branch") && {
-        text: say`This root is applied only from the default branch.`,
+        text: say`This root is applied only from the default branch.${run.revert ? " A revert may go first only as a full plan, of inputs that were once applied from there." : ""}`,
         remedy: say`Merge, then plan ${code(run.source.defaultBranch)}.`,
       }
     );

@@ -14,6 +14,16 @@ export type EditRequest<Kind extends EditKind = EditKind> = Extract<
   { kind: Kind }
 >;
 
+/** Stored for each commit that tfchat makes to revert a run, since anyone can forge an author and a message. */
+export const revertSchema = z.object({
+  of: z.string(),
+  title: z.string(),
+  body: z.string(),
+  /** For the card of each plan of that commit. */
+  caution: phraseSchema,
+});
+export type Revert = z.output<typeof revertSchema>;
+
 const draftSchema = z.object({
   commit: z.string(),
   /** Where it is pushed, if it is. */
@@ -41,6 +51,8 @@ export function editSchema<Source extends z.ZodType>(source: Source) {
   return z.discriminatedUnion("stage", [
     asked.extend({ stage: z.literal("writing"), roots: z.array(rootNameSchema) }),
     asked.extend({ stage: z.literal("needless") }),
+    /** The remote has the wanted code already, and the request has become a plain plan of it. */
+    asked.extend({ stage: z.literal("found"), summary: phraseSchema }),
     asked.extend({ stage: z.enum(["pushing", "pushed", "preview"]), ...draftSchema.shape }),
   ]);
 }

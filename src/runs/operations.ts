@@ -14,6 +14,8 @@ export interface Operation {
   perWorkspace: boolean;
   /** A step follows its last root. */
   concludes: boolean;
+  /** It changes the state, and no infrastructure. */
+  onlyState: boolean;
   /** Dependents go first, and the root loses its credit for promotion. */
   destroys: boolean;
   /** It leaves no part of the root out, so that afterwards the state matches its commit. */
@@ -38,6 +40,7 @@ const PARTIAL = {
   isUnattended: false,
   perWorkspace: true,
   concludes: false,
+  onlyState: false,
   destroys: false,
   coversRoot: false,
   endsHold: false,

@@ -50,6 +50,8 @@ export interface PolicyContext {
   unpromoted: (RootName & { isRetired?: boolean })[];
   /** For an orphan: the rules under which it was last applied, and that tfchat.yml has lost. */
   goneRules?: string[];
+  /** For a revert: the inputs of the root's earlier applies from the default branch. */
+  defaultInputs?: string[];
   acknowledgement?: Acknowledgement;
   /** No merge made it a root, and it has yet to be applied in full or found clean. */
   isRevealed?: boolean;

@@ -72,6 +72,8 @@ export const rootRecordSchema = rootNameSchema.extend({
   resourcesAt: z.string().optional(),
   /** Inputs with which the root had a full apply or a clean plan: credit for promotion. */
   promotedInputs: z.array(z.string()),
+  /** Of its latest applies, for a revert. Only a whole apply from the default branch has `defaultInputs`. */
+  appliedCode: z.array(z.object({ head: z.string(), defaultInputs: z.string().optional() })).optional(),
   /** Converge found it through an upgrade or a change of `roots`, and not through a merge. */
   revealed: z.boolean().optional(),
   /** The rules of tfchat.yml that matched it at its last apply, or else when it was first found clean. */

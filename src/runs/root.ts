@@ -70,6 +70,8 @@ const applySchema = z.object({
   /** Whether the end of the process is on record. A lost worker leaves it open. */
   recorded: z.boolean().optional(),
   cancelledBy: z.string().optional(),
+  /** The code that the state was known to be made from until then. */
+  before: z.object({ repo: z.string(), base: z.string(), head: z.string() }).optional(),
   /** Who gets the branch's hold. */
   holder: z.string().optional(),
   /** When its worker was first found gone. */

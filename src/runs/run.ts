@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { editRequestSchema, editSchema } from "./edits.ts";
+import { editRequestSchema, editSchema, revertSchema } from "./edits.ts";
 import { rootNameSchema } from "./names.ts";
 import { operationOf, OPERATIONS, type OperationName } from "./operations.ts";
 import { phraseSchema, runLinkSchema } from "./phrase.ts";
@@ -76,6 +76,8 @@ export const runSchema = z.object({
   /** When converge last saw the earlier head. The merge may be from any time since, and so from a freeze. */
   mergedAfter: z.number().optional(),
   edit: editSchema(sourceSchema).optional(),
+  /** Set if its head is a commit that tfchat made to revert a run. */
+  revert: revertSchema.pick({ of: true, caution: true }).optional(),
   startAttempts: z.number(),
   source: sourceSchema.optional(),
   rootCount: z.number(),

@@ -97,7 +97,7 @@ export async function viewOf<Root extends RunRoot>(
     const isRetired = retirementOf(record, await stateOfRoot(reader, record)) && true;
     return [{ ...prerequisite, isRetired }];
   };
-  const [{ revealed, promotedInputs, acknowledgement }, unpromoted, groups, loss, freezes] =
+  const [{ revealed, promotedInputs, acknowledgement, appliedCode }, unpromoted, groups, loss, freezes] =
     await Promise.all([
       readRecord(reader, run.repo, root),
       Promise.all((root.plan?.prerequisites ?? []).map(unlessPromoted)),
@@ -107,6 +107,7 @@ export async function viewOf<Root extends RunRoot>(
     ]);
   policy.unpromoted = unpromoted.flat();
   if (root.lastCommit) policy.goneRules = await goneRulesOn(reader, config, own, state);
+  if (run.revert) policy.defaultInputs = appliedCode?.flatMap(({ defaultInputs }) => defaultInputs ?? []);
   policy.groups = groups;
   policy.hasLostData = loss !== undefined;
   policy.freezes = freezes.filter((freeze) =>

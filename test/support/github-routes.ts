@@ -66,9 +66,12 @@ export const REPOSITORY_ROUTES: { [R in Route]?: (call: Call) => Reply<R> } = {
       );
     return { total_count: runs.length, workflow_runs: page(runs) };
   },
-  "POST /repos/{owner}/{repo}/pulls": ({ repo, body: { head, base } }) => {
+  "POST /repos/{owner}/{repo}/pulls": ({ repo, login, body: { head, base, title } }) => {
     if (!head || !base || head === base) throw new Rejection(422, "Validation Failed");
-    return { number: repo.openPull(head, { base }).number };
+    if (repo.pulls.some((pull) => pull.branch === head && pull.base === base && pull.state === "open"))
+      throw new Rejection(422, `A pull request already exists for ${head}.`);
+    const pull = repo.openPull(head, { base, author: login, ...(title && { title }) });
+    return pullJson(repo, pull) as Some<Schemas["pull-request"]>;
   },
   "GET /repos/{owner}/{repo}/pulls": ({ repo, query, page }) => {
     const state = query.get("state") ?? "open";

@@ -298,7 +298,14 @@ function claimApply(attempt: ApplyAttempt, id: string, ofSteps: ApplySteps): Pro
       saveState(tx, { ...next, applies: state.applies + 1 });
     }
     const approvals = approvalsAtApply(view);
-    const apply = { ...ofSteps, id, startedAt: tx.now, progress: progressOf([]), holder: ownersOf(view)[0] };
+    const apply = {
+      ...ofSteps,
+      id,
+      startedAt: tx.now,
+      progress: progressOf([]),
+      holder: ownersOf(view)[0],
+      before: view.state.matchesCommit,
+    };
     await saveRoot(tx, moveTo({ ...root, approvals, apply }, "applying"));
     return true;
   });

@@ -41,11 +41,18 @@ export interface Draft {
   commands?: string;
 }
 
+/** No commit is needed: the run goes on as a plain plan of this branch, or of the default one. */
+export interface Instead {
+  instead: { branch?: string; roots: RootName[] };
+  /** For the thread. */
+  summary: Phrase;
+}
+
 /** Writes one kind of commit. A crash may repeat any of its steps. */
 export interface Author<Kind extends EditKind = EditKind> {
   /** Runs no engine. The requester must be allowed to plan them, and they decide which pool writes. */
   roots(worker: WorkerServices, asked: Asked<Kind>): Promise<RootName[]>;
-  write(worker: WorkerServices, writing: Writing<Kind>): Promise<Draft | { nothing: Phrase }>;
+  write(worker: WorkerServices, writing: Writing<Kind>): Promise<Draft | Instead | { nothing: Phrase }>;
   /** Before the plan begins. The thread gets its words. */
   afterPush?(
     worker: WorkerServices,

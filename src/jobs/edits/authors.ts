@@ -1,8 +1,9 @@
 import type { EditKind } from "../../runs/edits.ts";
 import { Refusal } from "../../support/errors.ts";
+import { REVERT } from "../reverts/revert.ts";
 import type { Author } from "./author.ts";
 
-const AUTHORS: { [Kind in EditKind]?: Author<Kind> } = {};
+const AUTHORS: { [Kind in EditKind]?: Author<Kind> } = { revert: REVERT };
 
 export function authorOf({ kind }: { kind: EditKind }): Author {
   const author = AUTHORS[kind];

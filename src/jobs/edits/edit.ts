@@ -58,6 +58,10 @@ export async function editRun(worker: WorkerServices, { run: id }: { run: string
       if (!isStarting(current)) return undefined;
       if ("nothing" in draft)
         return { ...current, edit: { ...edit, stage: "needless" }, refusal: draft.nothing };
+      if ("instead" in draft) {
+        const plain = { ...current.request, ...draft.instead, edit: undefined };
+        return { ...current, request: plain, edit: { ...edit, stage: "found", summary: draft.summary } };
+      }
       const drafted = { ...edit, ...draft, stage: "pushing" } as const;
       if (draft.whyNotPushed) return asPreview(current, drafted);
       auditPush(tx, "push started", current, drafted);

@@ -10,7 +10,7 @@ import { saveText } from "../../store/plans.ts";
 import { readRun } from "../../store/runs.ts";
 import { Refusal } from "../../support/errors.ts";
 import type { WorkerServices } from "../services.ts";
-import type { Draft, Writing } from "./author.ts";
+import type { Draft, Instead, Writing } from "./author.ts";
 import { authorOf } from "./authors.ts";
 
 const CANCEL_CHECK_MS = 1000;
@@ -21,7 +21,7 @@ type Unsignalled = Omit<Writing, "signal">;
 export async function writeEdit(
   worker: WorkerServices,
   writing: Unsignalled,
-): Promise<StoredDraft | { nothing: Phrase }> {
+): Promise<StoredDraft | Instead | { nothing: Phrase }> {
   const { repo, source, redactor, edit, roots } = writing;
   if (edit.kind !== "revert" && roots.some((root) => !worker.pools.includes(rulesFor(repo, root).pool)))
     throw new Refusal("A root's pool has changed since the request. Ask again.");
@@ -29,6 +29,7 @@ export async function writeEdit(
     authorOf(edit).write(worker, { ...writing, signal }),
   );
   if ("nothing" in draft) return redactor.scrubAll(draft);
+  if ("instead" in draft) return { ...draft, summary: redactor.scrubAll(draft.summary) };
   if (draft.commit === source.head) return { nothing: say`The code has this change already.` };
 
   const byHand = await byHandOf(worker, writing, draft);

@@ -10,8 +10,9 @@ import type { Phrase } from "../../runs/phrase.ts";
 import { peopleIn } from "../../runs/policy-context.ts";
 import { requestersOf } from "../../runs/requesters.ts";
 import { queuedRoot, type RootIn, type RunRoot } from "../../runs/root.ts";
-import type { Run, Source, StartedRun } from "../../runs/run.ts";
+import { onDefaultBranch, type Run, type Source, type StartedRun } from "../../runs/run.ts";
 import { stop } from "../../runs/transitions.ts";
+import { findRevert } from "../../store/reverts.ts";
 import { addRoot, saveRoot, saveRun } from "../../store/runs.ts";
 import type { Transaction } from "../../store/transaction.ts";
 import { knownGroups, viewOf } from "../../store/views.ts";
@@ -37,6 +38,7 @@ export async function beginRun(tx: Transaction, request: Run, beginning: Beginni
   const run = {
     ...request,
     source,
+    revert: onDefaultBranch(source) ? undefined : await findRevert(tx, request.repo, source.head),
     rootCount: selection.roots.length,
     orphanedRoots: selection.orphanedRoots,
     unclaimed: selection.unclaimed,

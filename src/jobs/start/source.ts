@@ -59,7 +59,7 @@ export async function whyMerged(
   if (!(await hasLanded(mirror, head, base))) return undefined;
   return (
     `${branch} (${head.slice(0, 7)}) is already part of ${defaultBranch}, the default branch. tfchat works on a branch merged onto the latest ${defaultBranch}, so this would undo nothing that came after it. ` +
-    `To undo a change, run git revert COMMIT on a new branch (git revert -m 1 COMMIT for a merge), push it, and plan that branch. For ${defaultBranch} as it is, leave out the branch.`
+    `To undo a run, use /tf revert RUN. To undo any other change, run git revert COMMIT on a new branch (git revert -m 1 COMMIT for a merge), push it, and plan that branch. For ${defaultBranch} as it is, leave out the branch.`
   );
 }
 

@@ -18,6 +18,7 @@ import { cancel, decideOn } from "./decisions.ts";
 import { checkDeletedRoots, stillDrifted } from "./drift.ts";
 import type { Opened } from "./form-values.ts";
 import { repeated, requestRun } from "./requests.ts";
+import { requestRevert } from "./revert.ts";
 import { openForm } from "./submission.ts";
 
 interface Click {
@@ -56,6 +57,10 @@ export const HANDLERS: Record<Control, (click: Click) => Promise<Message | undef
     return open(click, acknowledgeModal(acknowledgeable(run, caller.channel), opened(click)));
   },
   replan,
+  revert: async ({ slack, caller, run }) => {
+    if (await slack.claim.isDoubleClick(run.id, "revert", caller.user)) return undefined;
+    return requestRevert(slack, { ...caller, thread: run.thread }, run);
+  },
   "plan-default": async (click) => startFrom(click, { roots: await clickedRoots(click) }),
   reconcile: async (click) => {
     const { slack, run, caller } = click;

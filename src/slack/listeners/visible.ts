@@ -17,7 +17,7 @@ export function reposIn({ config }: SlackServices, channel: string): RepoConfig[
   return Object.values(config.repos).filter((repo) => repo.channels.includes(channel));
 }
 
-function isVisible(slack: SlackServices, run: Run, channel: string): boolean {
+export function isVisible(slack: SlackServices, run: Run, channel: string): boolean {
   return (
     slack.config.repos[run.repo] !== undefined &&
     (run.channel === channel || reposIn(slack, channel).some((repo) => repo.id === run.repo))

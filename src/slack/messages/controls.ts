@@ -7,6 +7,7 @@ export const CONTROLS = [
   "reject",
   "cancel",
   "replan",
+  "revert",
   "take-over",
   "skip-promotion",
   "break-glass",

@@ -6,6 +6,7 @@ import type { OneOff, Outbox } from "./posts.ts";
 /** What became of the commit that a run wrote. */
 export function editPosts({ view: { run }, enclosures }: Outbox): OneOff[] {
   const { edit } = run;
+  if (edit?.stage === "found") return [{ key: "edit", contents: async () => [sentence(edit.summary)] }];
   if (edit?.stage !== "pushed" && edit?.stage !== "preview") return [];
   const { summary, byHand } = edit;
   const contents = async () => {

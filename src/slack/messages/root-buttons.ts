@@ -6,7 +6,9 @@ import { canCommitFix } from "../../runs/fixes.ts";
 import { rootLabel } from "../../runs/names.ts";
 import { counted } from "../../runs/phrase.ts";
 import { hasTask, type RootView } from "../../runs/policy-context.ts";
+import { offersRevert } from "../../runs/reverts.ts";
 import { removesAny, totalOf, type RunRoot } from "../../runs/root.ts";
+import type { Run } from "../../runs/run.ts";
 import { isFinal } from "../../runs/transitions.ts";
 import { clip } from "./blocks.ts";
 import { control } from "./controls.ts";
@@ -15,6 +17,15 @@ import { control } from "./controls.ts";
 export function removalWarning(roots: RunRoot[]): string {
   const { destroy, forget } = totalOf(roots);
   return `It will destroy ${counted(destroy, "resource")}${forget > 0 ? ` and forget ${forget}` : ""}.`;
+}
+
+export function revertButton(run: Run, roots: RunRoot[]): Button | false {
+  const text =
+    "This plans the undoing of all that the run applied, and may push a branch for it. Nothing is applied without approval.";
+  return (
+    offersRevert(run, roots) &&
+    control("Revert", "revert", { run: run.id }, { confirm: { title: "Revert this run?", text } })
+  );
 }
 
 export function rootButtons(view: RootView, blockers: Blocker[]): (Button | false)[] {
@@ -70,6 +81,7 @@ export function rootButtons(view: RootView, blockers: Blocker[]): (Button | fals
         ),
       ),
     replannable && control("Re-plan", "replan", subject),
+    run.rootCount === 1 && revertButton(run, [root]),
     !isFinal(root) &&
       !open &&
       !root.apply?.cancelledBy &&

@@ -26,7 +26,7 @@ import { describeStop } from "../../runs/stopping.ts";
 import { applyFailed, hasFailed, isBusy, isFinal, isPlanning, isWaiting } from "../../runs/transitions.ts";
 import { actions, context, joined, lines, message, section, sections, type Message } from "./blocks.ts";
 import { control } from "./controls.ts";
-import { removalWarning } from "./root-buttons.ts";
+import { removalWarning, revertButton } from "./root-buttons.ts";
 import { rootCard } from "./root-card.ts";
 import { sharedRootLines, tally } from "./root-lines.ts";
 import { ruleBlocks } from "./rule-lines.ts";
@@ -93,6 +93,8 @@ function rootlessWords(run: Run): { title: Phrase; body: Phrase } {
     };
   if (!run.source)
     return { title: statusWords("queued"), body: say`Fetching the code. This card will update.` };
+  if (run.revert)
+    return { title: say`⚠️ ${bold("Nothing was planned")}`, body: say`The revert leaves no root to plan.` };
   const hasNoRoot = run.request.all || onDefaultBranch(run.source);
   const body = hasNoRoot
     ? say`There is no root to plan. An operator can add one under ${code("roots.add")} in tfchat.yml.`
@@ -303,6 +305,10 @@ function buttons({ run, roots }: RunView, order: Order): (Button | false)[] {
       !planning &&
       control("Reject all", "reject", subject, { style: "danger" }),
     !live && roots.some(awaitsReplan) && control("Re-plan", "replan", subject),
+    revertButton(
+      run,
+      roots.map(({ root }) => root),
+    ),
     live &&
       control("Cancel", "cancel", subject, {
         confirm: {

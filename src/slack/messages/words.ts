@@ -77,12 +77,13 @@ export function replacedLine(newer: RunLink[]): Phrase {
 const MOST_FLAG_ADDRESSES = 5;
 
 /** The flags that make a plan something other than the whole of its code. */
-export function flagLines({ request, source, edit }: Run, room: number): Phrase {
+export function flagLines({ request, source, edit, revert }: Run, room: number): Phrase {
   const addresses = (list: string[]) => listOf(list.map(code), Math.min(room, MOST_FLAG_ADDRESSES));
   return lines([
     source?.unpushed &&
       say`This previews a change that is not pushed, so it cannot be approved. The thread has the change.`,
     edit && "caution" in edit && edit.caution,
+    revert?.caution,
     request.destroy &&
       say`🔥 ${bold("--destroy")}: this plan destroys ${request.targets.length > 0 ? "its targets" : "everything in the root"}`,
     request.targets.length > 0 &&

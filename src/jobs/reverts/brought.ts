@@ -1,0 +1,158 @@
+// Which commits a run brought to the roots that it applied.
+import { posix } from "node:path";
+import type { RepoConfig } from "../../config/schema.ts";
+import { inputFilesOf, inputsOf } from "../../discovery/inputs.ts";
+import { rootIn } from "../../discovery/layout.ts";
+import { isCode } from "../../discovery/names.ts";
+import { landedAt } from "../../git/landed.ts";
+import { continuesWork } from "../../git/line-of-work.ts";
+import {
+  branchCommits,
+  landedCommits,
+  lastCommitTo,
+  mainlineCommits,
+  newestFirst,
+  type Revertible,
+} from "../../git/revert.ts";
+import type { AppliedRoot } from "../../runs/reverts.ts";
+import { onDefaultBranch, type StartedRun } from "../../runs/run.ts";
+import { findBranchRecord } from "../../store/branches.ts";
+import { findRun } from "../../store/runs.ts";
+import { Refusal } from "../../support/errors.ts";
+import { hasMerged } from "../holds/merged.ts";
+import type { WorkerServices } from "../services.ts";
+
+type Needs = Pick<WorkerServices, "store" | "log" | "repositories" | "github">;
+
+export interface Applied {
+  repo: RepoConfig;
+  run: StartedRun;
+  roots: AppliedRoot[];
+  /** The default branch's present head. */
+  base: string;
+}
+
+export interface Brought {
+  /** Newest first. */
+  commits: Revertible[];
+  /** Roots whose code before the run is not known. The last commit to each is taken for what the run brought. */
+  unknown: AppliedRoot[];
+}
+
+/** A branch may have been changed or rewritten between its apply and its merge. */
+export async function isMerged(worker: Needs, { repo, run, base }: Applied): Promise<boolean> {
+  const { branch, head, pull } = run.source;
+  if (onDefaultBranch(run.source)) return true;
+  const mirror = worker.repositories.mirror(repo);
+  const record = await findBranchRecord(worker.store, { repo: repo.id, branch });
+  const latest = record && (await findRun(worker.store, record.latestRun));
+  const present = await worker.repositories.heads(repo, run.source);
+  const heads = [head];
+  for (const later of new Set([latest?.source?.head, present.head])) {
+    if (later && later !== head && (await continuesWork(mirror, { earlier: head, head: later, base })))
+      heads.push(later);
+  }
+  return hasMerged(worker, repo, { branch, pull: pull?.number }, heads, base);
+}
+
+export async function broughtBy(worker: Needs, applied: Applied): Promise<Brought> {
+  const { repo, run, roots } = applied;
+  const mirror = worker.repositories.mirror(repo);
+  if (!(await mirror.ensure(roots.flatMap(({ plan }) => [plan.base, plan.head])))) {
+    throw new Refusal(
+      `The remote no longer has the commit that run ${run.id} applied, ${run.source.head.slice(0, 7)}. Revert its merge with git revert on a new branch, and plan that.`,
+    );
+  }
+  if (!onDefaultBranch(run.source)) return { commits: await ofBranch(worker, applied), unknown: [] };
+
+  const commits: Revertible[] = [];
+  const unknown: AppliedRoot[] = [];
+  for (const root of roots) {
+    const own = await sinceLastApply(worker, repo, root);
+    if (!own) unknown.push(root);
+    commits.push(...(own ?? (await lastChangeOf(worker, repo, root))));
+  }
+  return { commits: await newestFirst(mirror, commits), unknown };
+}
+
+/** The branch's commits, but for those that an earlier run had applied to all these roots. */
+async function ofBranch({ repositories }: Needs, { repo, run, roots, base }: Applied): Promise<Revertible[]> {
+  const mirror = repositories.mirror(repo);
+  const { head } = run.source;
+  const planned = roots[0]?.plan.base ?? run.source.base;
+  const befores = roots.map(({ apply }) => (apply.before?.repo === repo.id ? apply.before.head : undefined));
+  let earlier: string | undefined;
+  const ofThisBranch = new Set<string | undefined>();
+  for (const before of new Set(befores)) {
+    if (!before || !(await mirror.ensure([before]))) continue;
+    if (!(await mirror.isAncestor(before, head)) || (await mirror.isAncestor(before, planned))) continue;
+    ofThisBranch.add(before);
+    if (!earlier || (await mirror.isAncestor(before, earlier))) earlier = before;
+  }
+  const others = roots.filter((_, index) => !ofThisBranch.has(befores[index]));
+  if (earlier && others.length > 0) {
+    const without = await repositories.layout(repo, planned);
+    const withEarlier = await repositories.layout(repo, planned, earlier).catch(unlessRefused);
+    const wasNewTo = (root: AppliedRoot) =>
+      !withEarlier || inputsOf(without, repo, root) !== inputsOf(withEarlier, repo, root);
+    if (others.some(wasNewTo)) earlier = undefined;
+  }
+  return landedCommits(mirror, { head, without: earlier ? [planned, earlier] : [planned], base });
+}
+
+/** The default branch's commits to the root's files since the code that its state was made from, if that is known. */
+async function sinceLastApply(
+  { repositories }: Needs,
+  repo: RepoConfig,
+  root: AppliedRoot,
+): Promise<Revertible[] | undefined> {
+  const mirror = repositories.mirror(repo);
+  const { before } = root.apply;
+  const { head } = root.plan;
+  if (before?.repo !== repo.id || !(await mirror.ensure([before.base]))) return undefined;
+  const layouts = [await repositories.layout(repo, before.base), await repositories.layout(repo, head)];
+  const files = layouts.flatMap((layout) => inputFilesOf(layout, root));
+  const folders = new Set(files.filter(isCode).map((path) => posix.dirname(path)));
+  // A file may have come and gone between the two, and a submodule changes as one path.
+  const isOwn = (path: string) =>
+    (isCode(path) && folders.has(posix.dirname(path))) ||
+    files.some((file) => file === path || file.startsWith(`${path}/`));
+
+  const all = await mainlineCommits(mirror, { head, since: before.base });
+  const own = all.filter((commit) => commit.files.some(isOwn));
+  const mayReadMore = own.length === 0 && layouts.some((layout) => rootIn(layout, root)?.unknownInputs);
+  const commits: Revertible[] = mayReadMore ? all : own;
+
+  // A branch that was applied first and merged since is no part of what the run brought.
+  const landing =
+    before.head !== before.base &&
+    (await mirror.ensure([before.head])) &&
+    (await landedAt(mirror, before.head, head));
+  if (!landing) return commits;
+  const landed = await landedCommits(mirror, { head: before.head, without: [before.base], base: head });
+  const left = commits.filter(({ id }) => !landed.some((commit) => commit.id === id));
+  const merge = left.find(({ id, parents }) => id === landing && parents.length > 1);
+  if (!merge || !(await mirror.isAncestor(before.head, merge.id))) return left;
+  const added = await branchCommits(mirror, merge.id, [before.head, ...merge.parents.slice(0, 1)]);
+  return left.flatMap((commit) => (commit === merge ? added : commit));
+}
+
+/** Never the repository's first commit, whose revert would delete everything. */
+async function lastChangeOf(
+  { repositories }: Needs,
+  repo: RepoConfig,
+  root: AppliedRoot,
+): Promise<Revertible[]> {
+  const { head } = root.plan;
+  const files = inputFilesOf(await repositories.layout(repo, head), root);
+  const last = await lastCommitTo(repositories.mirror(repo), head, [
+    ...files,
+    // Its folder too, for a commit that only deleted a file.
+    ...(root.dir === "." ? [] : [root.dir]),
+  ]);
+  return last.filter(({ parents }) => parents.length > 0);
+}
+
+function unlessRefused(error: unknown): undefined {
+  if (!(error instanceof Refusal)) throw error;
+}
