@@ -73,23 +73,42 @@ export function linkedAddresses(query: AddressQuery, applies: Applied[]): Map<st
   return linked;
 }
 
+/** The actions that leave an object at its address. */
+export const IN_PLACE: RecordedChange["action"][] = ["update", "replace"];
+
 /**
- * Says how many applies so far, this one included, have changed the same objects and left them in place. `trace`
- * treats all of those alike, so it needs no more of them than are shown.
+ * Counts, newest first, the applies that changed an address in place, until one does anything else in that state.
+ * `trace` treats all of those alike, so it needs no more than `enough` of them.
  */
-export function repeatCounter(): (apply: Applied) => number {
-  const states = new Map<string, Map<string, number>>();
-  return ({ state, changes }) => {
-    if (changes.some(({ action }) => action !== "update" && action !== "replace")) {
-      states.delete(state);
-      return 1;
+export class Repeats {
+  readonly #enough: number;
+  readonly #states = new Map<string, Map<string, number>>();
+
+  constructor(enough: number) {
+    this.#enough = enough;
+  }
+
+  /** Returns whether the apply is needed. */
+  add({ state, changes }: Applied): boolean {
+    if (changes.some(({ action }) => !IN_PLACE.includes(action))) {
+      this.#states.delete(state);
+      return true;
     }
-    const counts = entryOf(states, state, () => new Map<string, number>());
-    const addresses = changes.map(({ address }) => address).join();
-    const count = (counts.get(addresses) ?? 0) + 1;
-    counts.set(addresses, count);
-    return count;
-  };
+    const counts = entryOf(this.#states, state, () => new Map<string, number>());
+    const short = changes.filter(({ address }) => (counts.get(address) ?? 0) < this.#enough);
+    for (const address of new Set(short.map((change) => change.address)))
+      counts.set(address, (counts.get(address) ?? 0) + 1);
+    return short.length > 0;
+  }
+
+  /** By state, the addresses of which there are enough, unless the state has more than `most` addresses. */
+  full(most: number): [string, string[]][] {
+    return [...this.#states].flatMap(([state, counts]) => {
+      if (counts.size > most) return [];
+      const addresses = [...counts.keys()].filter((address) => counts.get(address) === this.#enough);
+      return addresses.length > 0 ? [[state, addresses]] : [];
+    });
+  }
 }
 
 /** A real thing, from its creation to its end, under whichever addresses. */

@@ -9,8 +9,9 @@ import { blockAddress } from "../review/address.ts";
 import {
   ANY_KEY,
   concerns,
+  IN_PLACE,
   linkedAddresses,
-  repeatCounter,
+  Repeats,
   trace,
   type AddressQuery,
   type Applied,
@@ -35,49 +36,73 @@ const ANYTHING: AddressWords = { names: [], keys: [] };
 /**
  * Sifts one page, newest first. A quote within a JSON string is escaped, so `"name":` can only be a field's name.
  * The values stay JSON, and the rows go back as one JSON text, which is far faster to read than nested replies.
+ * It runs for every entry of the log, so it spares calls, those of `ipairs` too.
  */
 const SIFT = String.raw`
 local sieve = cjson.decode(ARGV[4])
+local needles, needless, states = sieve.needles, sieve.needless, sieve.states
+local find, match, sub = string.find, string.match, string.sub
 local function field(entry, name)
-  local _, last = string.find(entry, '"' .. name .. '":', 1, true)
+  local _, last = find(entry, name, 1, true)
   if not last then return "null" end
-  local plain = string.match(entry, '^"[^"\\]*"', last + 1)
+  local plain = match(entry, '^"[^"\\]*"', last + 1)
   if plain then return plain end
-  local unescaped = string.gsub(string.sub(entry, last + 1), "\\.", "__")
-  return string.sub(entry, last + 1, last + #string.match(unescaped, '^"[^"]*"'))
+  local unescaped = string.gsub(sub(entry, last + 1), "\\.", "__")
+  return sub(entry, last + 1, last + #match(unescaped, '^"[^"]*"'))
 end
 local function hasAll(text, words)
-  for _, word in ipairs(words) do
-    if not string.find(text, word, 1, true) then return false end
+  for at = #words, 1, -1 do
+    if not find(text, words[at], 1, true) then return false end
   end
   return true
 end
 local function has(text, lacksKeys)
-  for _, needle in ipairs(sieve.needles) do
+  for at = 1, #needles do
+    local needle = needles[at]
     if hasAll(text, needle.names) and (lacksKeys or hasAll(text, needle.keys)
-      or hasAll(text, { "${MASK}" }) or hasAll(text, { "${ANY_KEY}" })) then
+      or find(text, "${MASK}", 1, true) or find(text, "${ANY_KEY}", 1, true)) then
       return true
     end
   end
   return false
 end
+local function without(text, parts)
+  for at = 1, #parts do
+    local first, last = find(text, parts[at], 1, true)
+    if first then text = sub(text, 1, first) .. sub(text, last) end
+  end
+  return text
+end
 local page = redis.call("XREVRANGE", KEYS[1], ARGV[1], ARGV[2], "COUNT", ARGV[3])
 local rows = {}
-for _, item in ipairs(page) do
-  local id, list, fields = item[1], item[2], {}
-  for at = 1, #list, 2 do fields[list[at]] = list[at + 1] end
-  local entry, changes, lists = fields.entry, fields.changes, nil
-  if not sieve.needles then
-    lists = sieve.events[field(entry, "event")] and "null"
-  elseif changes then
-    if string.sub(changes, 1, 1) == "{" then lists = has(changes) and changes
-    else lists = (not fields.names or has(fields.names, true)) and '"' .. changes .. '"' end
-  elseif sieve.events[field(entry, "event")] then
-    lists = string.find(entry, '"created":["', 1, true) and has(entry) and entry or "null"
+for index = 1, #page do
+  local list, changes, names, repo, lists = page[index][2]
+  local entry = list[2]
+  for at = 3, #list, 2 do
+    local name, value = list[at], list[at + 1]
+    if name == "changes" then changes = value
+    elseif name == "names" then names = value
+    elseif name == "repo" then repo = value end
   end
-  if lists and (fields.repo == sieve.repo or not fields.repo and field(entry, "repo") == sieve.name) then
-    rows[#rows + 1] = '["' .. id .. '",' .. field(entry, "at") .. "," .. field(entry, "dir") .. ","
-      .. field(entry, "workspace") .. "," .. field(entry, "run") .. "," .. lists .. "]"
+  if not needles then
+    lists = sieve.events[field(entry, '"event":')] and "null"
+  elseif changes then
+    if sub(changes, 1, 1) == "{" then lists = has(changes) and changes
+    else lists = (not names or has(names, true)) and '"' .. changes .. '"' end
+  elseif sieve.events[field(entry, '"event":')] then
+    lists = find(entry, '"created":["', 1, true) and has(entry) and entry or "null"
+  end
+  if lists then
+    local root = field(entry, '"dir":') .. "," .. field(entry, '"workspace":')
+    local state = states[root]
+    local parts = lists == changes and needless[state]
+    if (not parts or has(without(changes, parts)))
+      and (repo == sieve.repo or not repo and field(entry, '"repo":') == sieve.name) then
+      -- This entry may begin an object, and the older changes are then another's.
+      if state then needless[state] = nil elseif state == nil then needless = {} end
+      rows[#rows + 1] = '["' .. page[index][1] .. '",' .. field(entry, '"at":') .. "," .. root .. ","
+        .. field(entry, '"run":') .. "," .. lists .. "]"
+    end
   end
 end
 return { #page == tonumber(ARGV[3]) and page[#page][1] or "", "[" .. table.concat(rows, ",") .. "]" }`;
@@ -94,6 +119,8 @@ interface Sieve {
   events: Iterable<string>;
   /** Lets the changes of an apply through if they have all the words of one of these. */
   needles?: () => AddressWords[];
+  /** By state, the addresses whose changes in place need not be let through. */
+  needless?: () => [string, string[]][];
   since?: number;
 }
 
@@ -112,23 +139,36 @@ async function* sift({ redis }: Store, scope: Scope, sieve: Sieve): AsyncGenerat
   const { repo, covers, stateOf } = scope;
   const events = Object.fromEntries([...sieve.events].map((event) => [JSON.stringify(event), true]));
   const oldest = sieve.since === undefined ? "-" : Math.max(0, Math.floor(sieve.since - CLOCK_SLACK_MS));
-  const states = new Map<string, string | undefined>();
+  // By folder and workspace as JSON. False for a root that is not covered.
+  const states = new Map<string, string | false>();
   for (let before = "+"; before !== "(";) {
-    const asked = { repo, name: JSON.stringify(repo), events, needles: sieve.needles?.() };
-    if (asked.needles?.length === 0) return;
-    const answer = await redis.eval(SIFT, 1, indexes.audit, before, oldest, PAGE, JSON.stringify(asked));
-    const [last, found] = answer as [string, string];
+    const needles = sieve.needles?.();
+    if (needles?.length === 0) return;
+    const needless = (sieve.needless?.() ?? []).map(([state, addresses]) => [
+      state,
+      addresses.flatMap((address) => IN_PLACE.map((action) => JSON.stringify({ action, address }))),
+    ]);
+    const asked = JSON.stringify({
+      repo,
+      name: JSON.stringify(repo),
+      events,
+      needles,
+      needless: Object.fromEntries(needless),
+      states: Object.fromEntries(needless.length > 0 ? states : []),
+    });
+    const [last, found] = (await redis.eval(SIFT, 1, indexes.audit, before, oldest, PAGE, asked)) as [
+      string,
+      string,
+    ];
     before = `(${last}`;
     yield (JSON.parse(found) as Sifted[]).flatMap(([id, at, dir, workspace, run, lists]) => {
-      const root = `${dir}\n${workspace}`;
+      const root = `${JSON.stringify(dir)},${JSON.stringify(workspace)}`;
       if (!states.has(root)) {
         const name = { dir: dir ?? undefined, workspace: workspace ?? undefined };
-        states.set(root, covers(name) ? stateOf(name) : undefined);
+        states.set(root, covers(name) && stateOf(name));
       }
       const state = states.get(root);
-      return state === undefined
-        ? []
-        : { id, at: Date.parse(at), state, apply: `${run ?? id}\n${root}`, lists };
+      return state ? { id, at: Date.parse(at), state, apply: `${run ?? id}\n${root}`, lists } : [];
     });
   }
 }
@@ -183,10 +223,11 @@ export async function historyOfAddress(
   const seen = new Set<string>();
   let unrecorded: AddressHistory["unrecorded"];
   let own = 0;
-  const repeats = repeatCounter();
+  const repeats = new Repeats(most + 1);
   // Once the answer is full, older entries only tell whose the changes at other addresses are.
   const needles = () => (own > most ? others : [wordsRequiredBy(address), ...others]);
-  for await (const rows of sift(store, scope, { events: APPLY_EVENTS, needles })) {
+  const needless = () => repeats.full(MOST_NEEDLES);
+  for await (const rows of sift(store, scope, { events: APPLY_EVENTS, needles, needless })) {
     for (const row of rows) {
       const { id, at, state, apply } = row;
       // A late result replaces "outcome unknown".
@@ -202,8 +243,7 @@ export async function historyOfAddress(
           aliases?.has(change.from ?? "") ||
           (own <= most && concerns(query, change)),
       );
-      if (changes.length > 0 && repeats({ state, changes }) <= most + 1)
-        applies.push({ id, at, state, changes });
+      if (changes.length > 0 && repeats.add({ state, changes })) applies.push({ id, at, state, changes });
       if (own <= most && changes.some((change) => concerns(query, change))) own++;
     }
   }
