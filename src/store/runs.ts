@@ -59,8 +59,8 @@ export function saveRun(tx: Transaction, run: Run): void {
 }
 
 /** Wakes nobody, or the run would be started again at once. */
-export function countStartAttempt(tx: Transaction, run: Run): void {
-  tx.write(keys.run(run.id), { ...run, startAttempts: run.startAttempts + 1 });
+export function countStartAttempt(tx: Transaction, run: Run, attempts = 1): void {
+  tx.write(keys.run(run.id), { ...run, startAttempts: run.startAttempts + attempts });
 }
 
 /** For a root that its run did not have before. */
@@ -152,6 +152,7 @@ function auditRoot(tx: Transaction, run: Run, root: RunRoot, entry: AuditFields 
     counts: root.apply?.endedAt === undefined ? root.plan?.counts : root.apply.counts,
     counted: root.apply?.counts && "apply",
     approvers: approvers.length > 0 ? approvers : undefined,
+    brokeGlass: currentApprovals(root).findLast(({ how }) => how === "break-glass")?.by,
     passedRules: currentApprovals(root).findLast(({ passed }) => passed)?.passed,
     passedFreezes: passedFreezesOf(root),
   });

@@ -1,4 +1,4 @@
-import { mkdtempSync, rmSync } from "node:fs";
+import { mkdtempSync, renameSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { pino } from "pino";
@@ -11,11 +11,12 @@ import { autoplan, warnOfClosedPull } from "../../src/jobs/pulls/pull-requests.t
 import { reportBranch } from "../../src/jobs/pulls/report.ts";
 import { Repositories } from "../../src/jobs/repositories.ts";
 import { sweep } from "../../src/jobs/scheduler/sweep.ts";
+import { startRun } from "../../src/jobs/start/start.ts";
 import { saveBranchRecord, unreportedBranches } from "../../src/store/branches.ts";
 import { keys } from "../../src/store/keys.ts";
 import { readGitHubNames } from "../../src/store/repositories.ts";
 import { unfinishedRuns } from "../../src/store/run-lists.ts";
-import { saveRun } from "../../src/store/runs.ts";
+import { readRun, saveRun } from "../../src/store/runs.ts";
 import { Store } from "../../src/store/store.ts";
 import { viewWith } from "../runs/views.ts";
 import { mergeGroupWebhook, pullWebhook, type Webhook } from "../support/github-payloads.ts";
@@ -183,6 +184,28 @@ describe("an accepted webhook", () => {
     expect([await runs(), repo.statuses.length]).toEqual([2, 2]);
     await work();
     expect(await work()).toBe(0);
+  });
+
+  test("has its plan started again during an outage of GitHub, for an hour", async () => {
+    const { hub, repo, git, store, worker, send, propose } = await working();
+    for (const branch of ["a", "b"]) await send(pullWebhook(repo, propose(branch), "opened"));
+    const [first, second] = await unfinishedRuns(store);
+    async function start({ id }) {
+      await startRun({ ...worker, botEnv: {} }, { run: id });
+      const { refusal, source } = await readRun(store, id);
+      return refusal?.join() ?? (source ? "started" : "waits");
+    }
+    hub.fail({ reply: 502, times: Infinity });
+    for (let tries = 0; tries < 2; tries++) expect(await start(first!)).toBe("waits");
+    hub.recover();
+    renameSync(git.url, `${git.url}.away`);
+    for (let tries = 0; tries < 2; tries++) expect(await start(first!)).toBe("waits");
+    renameSync(`${git.url}.away`, git.url);
+    expect(await start(first!)).toBe("started");
+
+    hub.fail({ reply: 502, times: Infinity });
+    letPass(3600);
+    expect(await start(second!)).toContain("502");
   });
 
   test("that comes while Redis is away is stored when it is back", async () => {

@@ -1,12 +1,15 @@
 import { plannersIn } from "../../config/people.ts";
+import { RemoteUnreachable } from "../../git/mirror.ts";
+import { isTransient } from "../../github/unavailable.ts";
 import type { Services } from "../../requests/services.ts";
 import { operationOf } from "../../runs/operations.ts";
 import type { Phrase } from "../../runs/phrase.ts";
-import { isEditing, isStarting } from "../../runs/run.ts";
+import { isEditing, isStarting, type Run } from "../../runs/run.ts";
 import { countStartAttempt, readRun, saveRun } from "../../store/runs.ts";
 import { noteUnstarted } from "../../store/unstarted.ts";
 import { knownGroups, repoOf } from "../../store/views.ts";
 import { Refusal } from "../../support/errors.ts";
+import { HOUR_MS } from "../../support/time.ts";
 import { beginEdit } from "../edits/begin-edit.ts";
 import { restoreCommit } from "../edits/stored-commit.ts";
 import { beginRun } from "./begin-run.ts";
@@ -59,8 +62,18 @@ export async function startRun(worker: WorkerServices, { run: id }: { run: strin
     });
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
+    if (waitsOut(error, run, store.now)) {
+      worker.log.warn({ run: id, err: error }, "could not start an automatic plan yet");
+      return store.transact(async (tx) => countStartAttempt(tx, await readRun(tx, id), -1));
+    }
     await refuseRun(worker, id, [worker.redactor.scrub(error.message)]);
   }
+}
+
+/** Nobody is there to press Re-plan on an automatic plan, so the sweep starts it again for a time. */
+function waitsOut(error: Refusal, { trigger, createdAt }: Run, now: number): boolean {
+  const isOutage = isTransient(error) || error instanceof RemoteUnreachable;
+  return isOutage && trigger === "pull request" && now - createdAt < HOUR_MS;
 }
 
 export async function refuseRun(
