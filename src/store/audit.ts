@@ -33,6 +33,8 @@ export const auditEntrySchema = z.object({
   base: text,
   digest: text,
   approvers: texts,
+  /** Who of them did so with Break glass. */
+  brokeGlass: text,
   /** The approval rules that Break glass passed. */
   passedRules: passedRulesSchema.optional(),
   passedFreezes: passedFreezesSchema.optional(),

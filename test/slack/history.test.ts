@@ -1,8 +1,10 @@
 import { randomBytes } from "node:crypto";
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { afterAll, beforeAll, expect, test, vi } from "vitest";
 import { noticeLostWorker } from "../../src/jobs/apply/record.ts";
+import { changeToken } from "../../src/runs/plan.ts";
 import { history } from "../../src/slack/listeners/history.ts";
 import { audit, auditLines } from "../../src/store/audit.ts";
+import { historyOfAddress } from "../../src/store/history-search.ts";
 import { indexes } from "../../src/store/keys.ts";
 import { saveDetail } from "../../src/store/plans.ts";
 import { changeRoot, readRun, saveRun } from "../../src/store/runs.ts";
@@ -178,6 +180,30 @@ test("an object is found behind the many updates of a later one at its address",
   ]);
 });
 
+test("updates that are too old to show stay in Redis, unless they are an earlier object's", async () => {
+  const updates = (dir, count) =>
+    world.store.transact((tx) => {
+      const entry = { event: "applied", repo: "worn", dir, workspace: "default" };
+      for (let n = 0; n < count; n++)
+        audit(tx, { ...entry, changes: [{ action: n % 2 ? "update" : "replace", address: "w.new" }] });
+    });
+  const scope = { repo: "worn", covers: () => true, stateOf: () => "one" };
+  const search = async () => {
+    const { applies } = await historyOfAddress(world.store, scope, { address: "w.old", most: 5 });
+    return applies.map(({ entry, changes }) => `${entry.dir} ${changes[0]!.action}`);
+  };
+  await applied("now", ["move w.old w.new"], { repo: "worn" });
+  await updates("now", 2);
+  // Its state is another root's too.
+  await applied("before", ["destroy w.new"], { repo: "worn" });
+  await updates("now", 3000);
+
+  using sifted = vi.spyOn(world.store.redis, "eval");
+  expect(await search()).toEqual(["before destroy", "now update", "now replace", "now move"]);
+  const pages = await Promise.all(sifted.mock.results.map(({ value }) => value));
+  expect(pages.flatMap(([, rows]) => JSON.parse(rows)).length).toBeLessThan(1100);
+});
+
 test("a large plan is kept small, whole, and exported whole", async () => {
   const created = Array.from(
     { length: 10_000 },
@@ -278,12 +304,23 @@ test("an apply that turns out never to have begun leaves no change behind", asyn
 test("Break glass is not told as an ordinary approval", async () => {
   await applied("glass", ["update x.g"], {
     approvers: ["UDEV"],
+    brokeGlass: "UDEV",
     passedRules: [{ rule: "databases", approvers: ["UANN"] }],
     passedFreezes: [{ scope: "infra", by: "UANN", reason: "launch" }],
   });
   expect(await ask("infra glass --address x.g")).toContain(
-    "Break glass passed the approval rule databases, the freeze of infra by <@UANN>",
+    "Break glass by <@UDEV>, which passed the approval rule databases, the freeze of infra by <@UANN>",
   );
+
+  const apply = { id: "a", startedAt: 0, missingSince: 0, progress: { done: 0, steps: [], omitted: 0 } };
+  const change = changeToken(viewWith().root.plan);
+  const approvals = [
+    { by: "UANN", how: "button", change },
+    { by: "UBOB", how: "break-glass", change },
+  ];
+  await world.seed("alone", 1, { status: "applying", apply, approvals });
+  await noticeLostWorker(world, { run: "alone", index: 0 });
+  expect(await ask("infra alone/0")).toContain("· approved by <@UANN> · Break glass by <@UBOB> ·");
 });
 
 test("a secret is masked before a reason is cut or escaped, and a reason is no markup", async () => {

@@ -51,7 +51,8 @@ const DONE: Record<Action, string> = {
 };
 
 export function historyLine(entry: AuditEntry): Phrase {
-  const { event, dir = "**", workspace = DEFAULT_WORKSPACE, by, requester, approvers = [] } = entry;
+  const { event, dir = "**", workspace = DEFAULT_WORKSPACE, by, requester, brokeGlass } = entry;
+  const approvers = (entry.approvers ?? []).filter((id) => id !== brokeGlass);
   const { branch, head, counts, run, link, reason, requestReason, title } = entry;
   const named = (id: string) => (id.includes(" ") ? code(id) : person(id));
   const why = requestReason
@@ -69,7 +70,9 @@ export function historyLine(entry: AuditEntry): Phrase {
     counts && (event === "applied" || entry.counted === "apply") && [describeCounts(counts, "past")],
     requester ? say`requested by ${person(requester)}` : undefined,
     approvers.length > 0 && say`approved by ${listOf(approvers.map(named))}`,
-    passed.length > 0 && say`Break glass passed ${passed}`,
+    brokeGlass
+      ? say`Break glass by ${person(brokeGlass)}${passed.length > 0 ? say`, which passed ${passed}` : []}`
+      : undefined,
     why ? say`why: ${why.flatMap(inert)}` : undefined,
     run ? [thread({ id: run, link })] : reason ? typed(reason).flatMap(inert) : undefined,
   ]);
