@@ -1,9 +1,11 @@
 import type { Redis } from "ioredis";
+import { z } from "zod";
 import { identify, type Evidence, type KnownRepo } from "../config/identity.ts";
 import type { Config } from "../config/schema.ts";
 import { readStoredFreezes } from "./freezes.ts";
-import { indexes, keys } from "./keys.ts";
+import { indexes, key, keys } from "./keys.ts";
 import type { Reader, Store } from "./store.ts";
+import type { Transaction } from "./transaction.ts";
 
 export type Histories = Omit<Evidence, "isUsed">;
 
@@ -44,8 +46,23 @@ export function findFirstCommits(reader: Reader, repo: string): Promise<string[]
   return reader.read(keys.firstCommits(repo));
 }
 
-export function saveFirstCommits(store: Store, repo: string, commits: string[]): Promise<void> {
-  return store.transact((tx) => tx.write(keys.firstCommits(repo), commits));
+/** At the first sight of a repository, whose default branch is at `base`. */
+export function saveFirstCommits(store: Store, repo: string, commits: string[], base: string): Promise<void> {
+  return store.transact(async (tx) => {
+    tx.write(keys.firstCommits(repo), commits);
+    if (!(await findRootsSeen(tx, repo))) saveRootsSeen(tx, repo, base);
+  });
+}
+
+const rootsSeen = (repo: string) => key(z.object({ commit: z.string(), at: z.number() }), "roots-seen", repo);
+
+/** The commit of the default branch up to which deleted roots have been looked for. */
+export async function findRootsSeen(reader: Reader, repo: string): Promise<string | undefined> {
+  return (await reader.read(rootsSeen(repo)))?.commit;
+}
+
+export function saveRootsSeen(tx: Transaction, repo: string, commit: string): void {
+  tx.write(rootsSeen(repo), { commit, at: tx.now });
 }
 
 /** The present names of renamed GitHub repositories, by the names in tfchat.yml. */

@@ -12,7 +12,8 @@ import type { Reader, Store } from "./store.ts";
 
 /** Only branches have planned it, its state was never seen with resources, and nothing was applied, held or locked. */
 export async function wasOnlyPlanned(reader: Reader, record: RootRecord): Promise<boolean> {
-  if (record.resourcesAt ?? record.unreadState ?? record.drift ?? record.resolved) return false;
+  if (record.resourcesAt ?? record.unreadState ?? record.orphan ?? record.drift ?? record.resolved)
+    return false;
   const [state, locks = []] = await Promise.all([
     record.stateKey === undefined ? undefined : findState(reader, record.stateKey),
     reader.read(keys.locks(record.repo)),

@@ -6,9 +6,11 @@ import type { Run } from "../../runs/run.ts";
 import { findLastDriftCheck, saveLastDriftCheck } from "../../store/automatic-runs.ts";
 import { configInForce } from "../../store/config-in-force.ts";
 import { addRun } from "../../store/run-lists.ts";
+import { recordsOf } from "../../store/states.ts";
 import { Refusal } from "../../support/errors.ts";
 import { hashOf } from "../../support/hash.ts";
 import { HOUR_MS } from "../../support/time.ts";
+import { settleDeletedRoots } from "../orphans/deleted-roots.ts";
 import type { WorkerServices } from "../services.ts";
 import { beginRun } from "../start/begin-run.ts";
 import { selectRoots } from "../start/select-roots.ts";
@@ -86,7 +88,7 @@ async function scheduledRoots(worker: Needs, repo: RepoConfig, { match }: DriftS
   const roots = layout.roots
     .filter(({ dir }) => coversDir(dir, match))
     .flatMap(({ dir }) => rootsAt(repo, dir));
-  if (roots.length === 0)
+  if (roots.length === 0 && !(await coversOrphan(worker, repo, match)))
     throw new Refusal(
       `The drift schedule's match (${match.join(", ")}) covers no root. Correct it in tfchat.yml.`,
     );
@@ -94,4 +96,9 @@ async function scheduledRoots(worker: Needs, repo: RepoConfig, { match }: DriftS
     source,
     selection: await selectRoots(worker, repo, { ...run, request: { ...run.request, roots } }, source),
   };
+}
+
+async function coversOrphan(worker: Needs, repo: RepoConfig, match: string[]): Promise<boolean> {
+  await settleDeletedRoots(worker, { repo: repo.id });
+  return (await recordsOf(worker.store, repo.id)).some(({ dir, orphan }) => orphan && coversDir(dir, match));
 }

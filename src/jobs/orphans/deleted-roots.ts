@@ -6,6 +6,7 @@ import { rootLabel } from "../../runs/names.ts";
 import { mayHaveResources } from "../../runs/retirement.ts";
 import type { RootRecord } from "../../runs/root-record.ts";
 import { findBranchRecord } from "../../store/branches.ts";
+import { findRootsSeen } from "../../store/repositories.ts";
 import { readRecord, recordsOf, saveRecord, stateOfRoot } from "../../store/states.ts";
 import { forgetRoots, wasOnlyPlanned } from "../../store/unused-roots.ts";
 import { repoOf } from "../../store/views.ts";
@@ -15,6 +16,7 @@ import type { WorkerServices } from "../services.ts";
 import { hasRoot, heirsOf } from "./heirs.ts";
 import { knownCommits, lastLayoutWith } from "./last-commit.ts";
 import { noteUnread } from "./left-by-branch.ts";
+import { noteDeletedUnread } from "./unread-states.ts";
 
 type Needs = Pick<WorkerServices, "config" | "store" | "botEnv" | "repositories">;
 
@@ -26,15 +28,18 @@ type Needs = Pick<WorkerServices, "config" | "store" | "botEnv" | "repositories"
 export async function settleDeletedRoots(worker: Needs, job: { repo: string }): Promise<boolean> {
   const { store, repositories } = worker;
   const repo = repoOf(worker.config, job.repo);
-  const records = await recordsOf(store, repo.id);
-  if (records.length === 0) return false;
+  // Read before the remote is, so that neither is newer than the code that it is compared with.
+  const [known, seen] = await Promise.all([recordsOf(store, repo.id), findRootsSeen(store, repo.id)]);
+  if (known.length === 0 && !seen) return false;
   const layout = await repositories.layout(repo, (await repositories.mirror(repo).fetch()).base);
   // A root may only seem to be gone, when its submodule could not be fetched.
-  const isInDoubt = ({ dir }: RootRecord) =>
+  const isInDoubt = ({ dir }: { dir: string }) =>
     layout.incomplete &&
     !layout.variants.has(dir) &&
     (dir === "." || [...layout.tree.entries.keys()].some((file) => file.startsWith(`${dir}/`)));
-  const certain = records.filter((record) => !isInDoubt(record));
+  const noted = await noteDeletedUnread(worker, repo, { seen, layout }, isInDoubt);
+  const records = new Map([...known, ...noted].map((record) => [rootLabel(record), record]));
+  const certain = [...records.values()].filter((record) => !isInDoubt(record));
   const gone = certain.filter((record) => !hasRoot(layout, repo, record));
 
   let changed = false;

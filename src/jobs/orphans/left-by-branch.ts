@@ -4,19 +4,24 @@ import type { RepoConfig } from "../../config/schema.ts";
 import type { OrphanedRoot } from "../../discovery/selection.ts";
 import { retirementOf } from "../../runs/retirement.ts";
 import { readRecord, saveRecord, stateOfRoot } from "../../store/states.ts";
-import type { Reader } from "../../store/store.ts";
 import type { Transaction } from "../../store/transaction.ts";
+import type { WorkerServices } from "../services.ts";
+import { isElsewhere } from "./unread-states.ts";
 
 /** A root that is retired in all its workspaces leaves nothing behind. */
 export async function withoutRetired(
-  reader: Reader,
+  worker: Pick<WorkerServices, "config" | "store" | "botEnv" | "repositories">,
   repo: RepoConfig,
+  base: string,
   deleted: OrphanedRoot[],
 ): Promise<OrphanedRoot[]> {
   const left = deleted.map(async (orphan) => {
     for (const root of rootsAt(repo, orphan.dir)) {
-      const record = await readRecord(reader, repo.id, root);
-      if (!retirementOf(record, await stateOfRoot(reader, record))) return [orphan];
+      const record = await readRecord(worker.store, repo.id, root);
+      const state = await stateOfRoot(worker.store, record);
+      if (!state || !retirementOf(record, state)) return [orphan];
+      if (isElsewhere(worker, repo, await worker.repositories.layout(repo, base), record, state))
+        return [orphan];
     }
     return [];
   });

@@ -106,7 +106,7 @@ export async function selectRoots(
       `That is ${roots.length} roots, and the limit for one run is ${limit} (limits.roots_per_run). Name fewer directories.`,
     );
   }
-  const orphanedRoots = await withoutRetired(worker.store, repo, change.orphanedRoots);
+  const orphanedRoots = await withoutRetired(worker, repo, source.base, change.orphanedRoots);
   return {
     roots: withUpstream(roots, repo, (dir) => orphans.get(dir) ?? layout, run),
     affected: change.picked.flatMap(({ dir }) => rootsAt(repo, dir)),

@@ -31,7 +31,7 @@ export async function resolveSource(
     );
   }
   if (!(await findFirstCommits(worker.store, repo.id)))
-    await saveFirstCommits(worker.store, repo.id, await mirror.firstCommits(base));
+    await saveFirstCommits(worker.store, repo.id, await mirror.firstCommits(base), base);
   const onDefault = branch === undefined || branch === defaultBranch;
   return {
     branch: branch ?? defaultBranch,

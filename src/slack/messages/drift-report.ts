@@ -129,7 +129,7 @@ export function driftReport(view: RunView, entries: DriftEntry[], all: RunRoot[]
     reconcilable && say`Reconcile plans the default branch, for approval as usual.`,
     unacknowledged && say`Acknowledge silences drift that is meant to stay for now.`,
     checked < roots.length && say`Roots that were not checked may have drifted.`,
-    all.length === 0 && say`The default branch has no root.`,
+    all.length === 0 && entries.length === 0 && say`The default branch has no root.`,
   ]);
 
   return message(heading, (room) => [
