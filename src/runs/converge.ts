@@ -34,6 +34,8 @@ export function whyConvergeAsks(view: RootView): string | undefined {
   if (findingKinds.includes("foreign-destroy"))
     return "it destroys something that the default branch did not declare";
   if (findingKinds.includes("empty-state")) return "its state is empty, and the real one may be elsewhere";
+  if (view.root.plan.emptyState !== undefined && isFromVersion1(view.policy.state))
+    return "version 0.1 applied it, and its state is empty, so it may have been destroyed on purpose";
   if (findingKinds.includes("cross-root-destroy"))
     return "it destroys something that another root imports or has in its state";
   if (comparison?.without.length)
@@ -53,6 +55,11 @@ export function whyConvergeAsks(view: RootView): string | undefined {
     return "an earlier version of tfchat made it, and looked for no risks";
   if (view.root.plan.riskCount > 0) return "it has a risk";
   return findingCount > 0 ? "it has a finding" : undefined;
+}
+
+/** Later releases note the engine wherever they note the commit. */
+function isFromVersion1(state: RootView["policy"]["state"]): boolean {
+  return state?.lastApply !== undefined && state.matchesCommit !== undefined && state.engine === undefined;
 }
 
 /** A second hand-made change beside an acknowledged one does not free converge to revert both. */

@@ -47,8 +47,8 @@ export function withNothingLeft(record: RootRecord): RootRecord {
 /** False only on evidence. `state` is the one that had its resources, or else the one that it points at. */
 export function mayHaveResources(record: RootRecord, state: StateRecord | undefined): boolean {
   if (record.foundEmpty || record.handedOver || retirementOf(record, state)) return false;
-  // Version 0.1 applied states without noting what they held.
-  const isUnread = state?.lastApply !== undefined && state.lineage === undefined;
+  // Version 0.1, whose records have no address, planned and applied states without noting what they held.
+  const isUnread = state !== undefined && !state.lineage && (state.lastApply !== undefined || !state.address);
   return (record.resourcesAt ?? record.unreadState) !== undefined || isUnread;
 }
 

@@ -127,6 +127,42 @@ test("a branch's hold stays, but not the later head that it had seen under its n
   expect((await read(keys.state("state"))).branchHold).toEqual(HOLD);
 });
 
+const OTHER = { repo: "infra", dir: "aws/other", workspace: "default" };
+test.each([
+  ["a destroy", {}, "retired"],
+  ["a destroy that failed", { outcome: "apply failed" }, "asks"],
+  ["a targeted destroy", { targets: ["x.a"] }, "lives"],
+  ["an ordinary apply", { destroy: false }, "lives"],
+  ["a destroy whose run has expired", { run: "expired" }, "lives"],
+  ["a destroy, and then a clean plan of later code", { head: "later" }, "lives"],
+  ["a destroy, under a key that may be two states", { roots: [OTHER] }, "lives"],
+])("a state's last apply was %s", async (_what, facts: any, fate) => {
+  const oldValue = async ({ name }) => JSON.parse(await redis.get(name));
+  const [run, { plan }] = [await oldValue(keys.run(RUN)), await oldValue(keys.root({ run: RUN, index: 0 }))];
+  const { outcome = "applied", targets = [], destroy = true, head = plan.head, roots = [] } = facts;
+  const actor = { run: facts.run ?? RUN, index: 0, branch: "main", thread: { id: RUN }, since: 1 };
+  const state = stateWith({ lastApply: { ...actor, outcome }, roots: [{ ...DEV, repo: "infra" }, ...roots] });
+  await redis.mset({
+    [keys.run(RUN).name]: JSON.stringify({ ...run, request: { ...run.request, targets, destroy } }),
+    [keys.state("state").name]: JSON.stringify({
+      ...state,
+      madeFrom: { repo: "infra", base: plan.base, head },
+    }),
+    [keys.record("infra", DEV).name]: JSON.stringify({
+      ...DEV,
+      repo: "infra",
+      stateKey: "state",
+      proven: ["i"],
+    }),
+  });
+  await migrate(redis, log);
+
+  const { retired, needsPerson } = await read(keys.state("state"));
+  expect(retired).toEqual(fate === "retired" ? actor : undefined);
+  expect(needsPerson).toBe(fate === "asks" || undefined);
+  expect((await read(keys.record("infra", DEV))).promotedInputs).toEqual(fate === "retired" ? [] : ["i"]);
+});
+
 test("a kill before any one commit ends, after a restart, in the same data", async () => {
   let commits = 0;
   await migrate(

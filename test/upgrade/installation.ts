@@ -2,6 +2,7 @@ import pLimit from "p-limit";
 import { vi } from "vitest";
 import { Repository } from "../support/repository.ts";
 import { CHANNEL, DEV_A, resource, SRE_GROUP, Team, textOf } from "../support/team.ts";
+import { asRelease } from "./releases.ts";
 
 export const DRIFT_CHANNEL = "C0DRIFT";
 export const CONVERGE_CHANNEL = "C0CONVERGE";
@@ -68,13 +69,7 @@ export class Installation {
    * `team.audit()` or `team.spawn(…)`.
    */
   asOldRelease<T>(start: () => T): T {
-    const today = process.env.TFCHAT_BIN;
-    vi.stubEnv("TFCHAT_BIN", this.#oldBin);
-    try {
-      return start();
-    } finally {
-      vi.stubEnv("TFCHAT_BIN", today);
-    }
+    return asRelease(this.#oldBin, start);
   }
 
   /** Like `team.request`, for callers that work side by side: each must get its own card. */

@@ -3,6 +3,7 @@ import { mkdir, mkdtemp, readFile, rename, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { execa } from "execa";
+import { vi } from "vitest";
 
 /** By version of the stored format, the last release that wrote it. */
 export const RELEASES = [{ format: 1, commit: "09812e066b6af5c07f3397a10cd249f27ba2bf2e" }];
@@ -16,6 +17,17 @@ export async function buildRelease(commit: string): Promise<string> {
   if (!existsSync(dir)) await buildInto(dir, commit);
   const manifest = JSON.parse(await readFile(join(dir, "package.json"), "utf8"));
   return join(dir, manifest.bin.tfchat);
+}
+
+/** Runs that command line for whatever `start` spawns before its first await. */
+export function asRelease<T>(bin: string, start: () => T): T {
+  const today = process.env.TFCHAT_BIN;
+  vi.stubEnv("TFCHAT_BIN", bin);
+  try {
+    return start();
+  } finally {
+    vi.stubEnv("TFCHAT_BIN", today);
+  }
 }
 
 /** The folder gets its name last, so that a build that was cut short is never taken for a whole one. */

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { key } from "../keys.ts";
 import type { Transaction } from "../transaction.ts";
 import type { Migration, Stored } from "./migration.ts";
+import { clearIfRetired, noteOldestBase, retireIfDestroyed } from "./version-1-destroys.ts";
 import { addEarlierRequests } from "./version-1-requesters.ts";
 
 // It spells out both formats and calls no code of runs/, which goes on changing.
@@ -43,6 +44,9 @@ export const FROM_VERSION_1: Migration = {
     }),
   },
   move: {
+    run: noteOldestBase,
+    state: retireIfDestroyed,
+    record: clearIfRetired,
     async root(tx, root) {
       await addEarlierRequests(tx, root);
       const { run, index, status, fixBy, forceUnlockBy } = root;
