@@ -193,7 +193,7 @@ describe("an accepted webhook", () => {
     async function start({ id }) {
       await startRun({ ...worker, botEnv: {} }, { run: id });
       const { refusal, source } = await readRun(store, id);
-      return refusal?.join() ?? (source ? "started" : "waits");
+      return refusal ? JSON.stringify(refusal) : source ? "started" : "waits";
     }
     hub.fail({ reply: 502, times: Infinity });
     for (let tries = 0; tries < 2; tries++) expect(await start(first!)).toBe("waits");
