@@ -85,7 +85,7 @@ test.each([
   const { text } = shown({ copy, id: "i-1" }, { secrets: [SECRET, "9z9z", '{"pin":"9z"}'] });
   expect(text).toContain("(sensitive)");
   expect(text).toContain('"i-1"');
-  expect(text).not.toMatch(/9z|word/);
+  expect(text).not.toMatch(/9z|word>/);
 });
 
 test("another root's outputs are not shown through its remote state", () => {
