@@ -63,7 +63,10 @@ export function afterApply(state: StateRecord, record: RootRecord, apply: EndedA
     next.needsPerson = undefined;
     next.unlockedHold = undefined;
   }
-  if (mayHaveChanged) next = withRetirement(next, run, actorOf(run, root, apply.now), ending === "applied");
+  // Later plans no longer see what was changed by hand as drift, so converge would undo it without asking.
+  if (mayHaveChanged && operation.onlyState) next.needsPerson = true;
+  else if (mayHaveChanged)
+    next = withRetirement(next, run, actorOf(run, root, apply.now), ending === "applied");
 
   const unlocked = next.unlockedHold ? undefined : state.unlockedHold;
   const undone = unlocked && !continuesHold(unlocked, run, root) ? unlocked : undefined;
@@ -116,12 +119,14 @@ export function displacedNote(hold: BranchHold, root: RootName, by: StartedRun):
 function holdAfter(
   state: StateRecord,
   run: StartedRun,
-  { plan, apply }: ApplyingRoot,
+  { plan, apply, takesOver }: ApplyingRoot,
   applier: Applier,
   succeeded: boolean,
 ): BranchHold | undefined {
   if (onDefaultBranch(run.source))
     return succeeded && operationOf(run).endsHold ? undefined : state.branchHold;
+  // What the holder applied is still there.
+  if (operationOf(run).onlyState && takesOver !== undefined && state.branchHold) return state.branchHold;
   const user = apply.holder ?? applier.user;
   return {
     ...applier,

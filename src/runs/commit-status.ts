@@ -36,7 +36,7 @@ export function describeStatus({ root, isFullPlan, awaitsUpstream, orphaned }: B
   if (root.retired) return "skipped, because it is retired";
   return [
     root.status,
-    !isFullPlan && "with --target, --replace or --destroy",
+    !isFullPlan && "but not as a full plan of the code",
     root.plan?.unmatched && "of which an address matches nothing",
     root.plan?.usesMockOutputs && "on mock outputs",
     awaitsUpstream && isFinal(root) && "until it is planned again after its upstream",

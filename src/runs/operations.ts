@@ -65,6 +65,7 @@ export const OPERATIONS = {
   replace: { ...PARTIAL, coversRoot: true },
   destroy: { ...PARTIAL, destroys: true, coversRoot: true, retires: true, skipsRetired: false },
   "targeted destroy": { ...PARTIAL, destroys: true, skipsRetired: false },
+  refresh: { ...PARTIAL, onlyState: true },
   converge: {
     ...FULL,
     kind: "converge",
@@ -85,6 +86,7 @@ export interface PlanOptions {
   targets: string[];
   replace: string[];
   destroy: boolean;
+  refreshOnly?: boolean;
 }
 
 export const FULL_PLAN: PlanOptions = { targets: [], replace: [], destroy: false };
@@ -95,9 +97,10 @@ export function operationOf({ operation }: { operation: OperationName }): Operat
 
 export function operationFor(
   kind: Operation["kind"],
-  { targets, replace, destroy }: PlanOptions,
+  { targets, replace, destroy, refreshOnly }: PlanOptions,
 ): OperationName {
   if (kind !== "plan") return kind === "drift" ? "drift check" : kind;
+  if (refreshOnly) return "refresh";
   if (targets.length > 0) return destroy ? "targeted destroy" : "targeted plan";
   return destroy ? "destroy" : replace.length > 0 ? "replace" : "full plan";
 }

@@ -17,6 +17,7 @@ const requestSchema = z.object({
   targets: z.array(z.string()),
   replace: z.array(z.string()),
   destroy: z.boolean(),
+  refreshOnly: z.boolean().optional(),
   fix: z.boolean().optional(),
   reason: z.string().optional(),
   /** A commit to write first. Once that is pushed, the request is for a plain plan of its branch. */

@@ -218,7 +218,7 @@ async function planIn(
   let unmatched: Plan["unmatched"];
   let ruleMatches: Plan["ruleMatches"];
 
-  const { targets, replace } = run.request;
+  const { targets, replace, refreshOnly } = run.request;
   if (result.changed || result.warnsOfChecks || targets.length + replace.length > 0) {
     const keeps = isReviewed && result.changed;
     if (keeps) describing ??= describe();
@@ -228,7 +228,7 @@ async function planIn(
       keeps && applies ? folder.bundle() : undefined,
       result.changed ? onCounts?.(result.counts) : undefined,
     ]);
-    const facts = { ...found?.facts, secrets: redactor.secrets, targets, replace };
+    const facts = { ...found?.facts, secrets: redactor.secrets, targets, replace, refreshOnly };
     const unmasked = await reviewOffThread(jsonPath, facts, folder.codePlace);
     const whole = maskReview(unmasked, redactor);
     unmatched = whole.unmatched?.length ? whole.unmatched : undefined;

@@ -121,7 +121,7 @@ function toRequester(outbox: Outbox, order: Order): OneOff[] {
   if (!run.requester || told || !(ended || run.refusal)) return [];
 
   const outcome =
-    only && operationOf(run).applies && !whyUnproven(only.root)
+    only && operationOf(run).applies && !whyUnproven(only.root) && !run.request.refreshOnly
       ? say`${rootName(only.root)} ended as "${only.root.status}"`
       : say`The run has ended${roots.length > 0 ? `: ${tally(roots, order)}` : ""}`;
   const news = run.refusal ?? say`${outcome}. The card says what is next.`;

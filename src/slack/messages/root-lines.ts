@@ -26,6 +26,8 @@ export function tally(roots: RootView[], order: Order): string {
     let words: string = root.status === "no changes" ? "unchanged" : root.status;
     if (root.status === "no changes" && root.plan?.checkBlocks?.failed)
       words = "unchanged with failing checks";
+    if (root.status === "no changes" && view.run.request.refreshOnly) words = "with nothing to refresh";
+    if (root.status === "applied" && view.run.request.refreshOnly) words = "refreshed";
     const unproven = whyUnproven(root);
     if (unproven) words = UNPROVEN[unproven].tally;
     if (root.status === "checked" && view.run.source.unpushed) words = "previewed";
@@ -77,6 +79,7 @@ export function rootLine(view: RootView, order: Order, name = rootName(view.root
     root.lastCommit !== undefined && [`orphaned, code from ${root.lastCommit.slice(0, 7)}`],
     isWaiting(root) &&
       view.policy.state?.retired &&
+      !operationOf(run).onlyState &&
       !operationOf(run).destroys && ["⚠️ retired: this makes it again"],
     changed && riskNote(plan),
     changed && plan.findingCount > 0 && [`💡 ${plan.findingKinds.join(", ")}`],

@@ -61,6 +61,13 @@ export function statusWords(status: Status): Phrase {
   return say`${sign} ${bold(words)}`;
 }
 
+/** A refresh that finds nothing has not compared the root with its code, so it is not green. */
+export function statusIn({ request }: Run, status: Status): Phrase {
+  return status === "no changes" && request.refreshOnly
+    ? say`🔄 ${bold("Nothing to refresh")}`
+    : statusWords(status);
+}
+
 export function target(view: Pick<RunView, "run" | "repoName">): Phrase {
   return [code(targetOf(view.run, view.repoName))];
 }
@@ -86,6 +93,8 @@ export function flagLines({ request, source, edit, revert }: Run, room: number):
     revert?.caution,
     request.destroy &&
       say`🔥 ${bold("--destroy")}: this plan destroys ${request.targets.length > 0 ? "its targets" : "everything in the root"}`,
+    request.refreshOnly &&
+      say`🔄 ${bold("--refresh-only")}: this plan only updates the state to what exists. It does not compare that with the code.`,
     request.targets.length > 0 &&
       say`🎯 ${bold("--target")} ${addresses(request.targets)}: the rest of the root is left out`,
     request.replace.length > 0 && say`♻️ ${bold("--replace")} ${addresses(request.replace)}`,
