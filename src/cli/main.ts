@@ -89,6 +89,16 @@ program
   .action(async (options: { config: string }) => (await import("./audit.ts")).auditCommand(options));
 
 program
+  .command("state-copy")
+  .description("write the state as it was before a run's state rm or untaint to a file")
+  .argument("<run>", "the run's ID, as its card shows it")
+  .argument("<file>", "a new file")
+  .addOption(configOption())
+  .action(async (run: string, file: string, options: { config: string }) =>
+    (await import("./state-copy.ts")).stateCopyCommand(run, file, options),
+  );
+
+program
   .command("recover")
   .description("repair a damaged store, and say what to check after a loss of data")
   .addOption(configOption())

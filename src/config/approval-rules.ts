@@ -39,7 +39,7 @@ const address = pattern((written) => {
 /** The plan's JSON says delete where its text says destroy. */
 const action = z.preprocess(
   (written) => (written === "delete" ? "destroy" : written),
-  actionSchema.exclude(["unknown", "refresh"]),
+  actionSchema.exclude(["unknown", "refresh", "untaint"]),
 );
 
 export const approvalRules = oneOrMany(

@@ -31,6 +31,7 @@ export const MOST_DANGEROUS_FIRST: Action[] = [
   "forget",
   "update",
   "refresh",
+  "untaint",
   "create",
   "import",
   "move",

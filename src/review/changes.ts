@@ -10,6 +10,7 @@ export const actionSchema = z.enum([
   "import",
   "forget",
   "refresh",
+  "untaint",
   "unknown",
 ]);
 export type Action = z.output<typeof actionSchema>;
@@ -39,6 +40,7 @@ export const countsSchema = z.object({
   forget: z.number(),
   /** Objects whose values a refresh-only plan writes to the state. */
   refresh: z.number().optional(),
+  untaint: z.number().optional(),
 });
 export type Counts = z.output<typeof countsSchema>;
 
@@ -103,7 +105,7 @@ export function actionsIn({ action, from, note }: Change): Action[] {
   if (action === "unknown") return actionSchema.options;
   const actions: Action[] = [action];
   if (action === "replace") actions.push("create", note?.includes(FORGETS_OLD) ? "forget" : "destroy");
-  if (action === "refresh") actions.push("update");
+  if (action === "refresh" || action === "untaint") actions.push("update");
   if (note?.includes(IMPORTED_FIRST)) actions.push("import");
   return from === undefined ? actions : [...actions, "move"];
 }

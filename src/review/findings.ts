@@ -14,6 +14,8 @@ export const findingSchema = z.object({
     "empty-state",
     "data-loss",
     "unknown-action",
+    "created-again",
+    "maybe-created-again",
   ]),
   addresses: z.array(z.string()),
   /** One or two plain sentences of bounded length: why, and how to avoid it. */

@@ -48,14 +48,14 @@ export function conditionKey({ types, addresses, actions, risks }: Condition): s
 /** The lists must be whole and unmasked, since a rule may name a key that is also a secret. Only `mask`ed addresses are kept. */
 export function matchRules(
   rules: Condition[],
-  { changes, risks = [] }: { changes: Change[]; risks?: Risk[] },
+  { changes, risks = [], countsAs = [] }: { changes: Change[]; risks?: Risk[]; countsAs?: Action[] },
   mask: (address: string) => string,
 ): RuleMatches | undefined {
   if (rules.length === 0) return undefined;
   const risksAt = groupBy(risks, ({ address }) => address);
   const changed = new Set(changes.map(({ address }) => address));
   const subjects: Subject[] = [
-    ...changes.map((change) => ({ ...change, actions: actionsIn(change) })),
+    ...changes.map((change) => ({ ...change, actions: [...actionsIn(change), ...countsAs] })),
     ...[...risksAt.keys()].flatMap((address) => (changed.has(address) ? [] : { address, actions: [] })),
   ];
   const matches = rules.map((rule) => {

@@ -74,6 +74,8 @@ export const planSchema = z.object({
   engine: z.object({ name: z.string(), version: z.string() }),
   stateKey: z.string(),
   lineage: z.string().optional(),
+  /** Of the state that a state edit is bound to. */
+  serial: z.number().optional(),
   /** The state's address, if it had no resources. */
   emptyState: z.string().optional(),
   /** The root came to its address with this change, so roots whose states were never read may have it too. */
@@ -195,6 +197,7 @@ const COUNT_WORDS = {
   import: ["to import", "imported"],
   forget: ["to forget", "forgotten"],
   refresh: ["to refresh", "refreshed"],
+  untaint: ["to untaint", "untainted"],
 } as const;
 
 /** Terraform's three counts always, and the others when they are not zero. */

@@ -23,6 +23,7 @@ const SIGNS: Record<Action, string> = {
   import: "<",
   forget: ".",
   refresh: "~",
+  untaint: "~",
   unknown: "?",
 };
 

@@ -11,10 +11,11 @@ import { keys, workerSchema, type Loss } from "./keys.ts";
 import { openLoss } from "./loss.ts";
 import { poolChannel } from "./queues.ts";
 import { findIdentities, type Histories } from "./repositories.ts";
+import { loadStateCopy } from "./state-copies.ts";
 import { Transaction } from "./transaction.ts";
 import { Vault } from "./vault.ts";
 
-/** Reads a store that may be of an older format, and needs no key. It writes nothing. */
+/** Reads a store that may be of an older format, and needs a key only for what is sealed. It writes nothing. */
 export class Inspection {
   readonly #redis: Redis;
 
@@ -55,6 +56,10 @@ export class Inspection {
       isOther: await hasOtherKey({ redis, vault: new Vault(redis, secretKey) }),
       changedAt: await new Transaction(redis).read(keys.keyChangedAt),
     };
+  }
+
+  stateCopy(run: string, secretKey: string): ReturnType<typeof loadStateCopy> {
+    return loadStateCopy(new Vault(this.#redis, secretKey), run);
   }
 
   async hasSlackSocket(): Promise<boolean> {

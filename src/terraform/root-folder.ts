@@ -1,14 +1,17 @@
 import { createReadStream, createWriteStream } from "node:fs";
+import { writeFile } from "node:fs/promises";
 import { isAbsolute, join, relative, resolve } from "node:path";
 import { pipeline } from "node:stream/promises";
 import type { RepoConfig } from "../config/schema.ts";
 import { stepsBeforePlan } from "../config/steps.ts";
 import { listed } from "../review/findings.ts";
+import { editAsPlanJson, type PlannedEdit } from "../review/state-edit.ts";
 import { Refusal } from "../support/errors.ts";
+import { stringifyJson } from "../support/json.ts";
 import type { Applies } from "./apply/applies.ts";
 import { NO_EXTRA_ARGUMENTS } from "./arguments.ts";
 import { backendIn, givenSettings } from "./state/backend.ts";
-import { makeBundle, unpackPlanJson, type Bundle } from "./bundle.ts";
+import { makeBundle, planJsonIn, unpackPlanJson, type Bundle } from "./bundle.ts";
 import { EngineFailure } from "./engine-failure.ts";
 import type { Engine } from "./engines/engines.ts";
 import { restore, type InitRecord } from "./init/init-record.ts";
@@ -22,11 +25,13 @@ import { usedMocks } from "./terragrunt/mock-outputs.ts";
 import { refuseExcluded } from "./terragrunt/exclusion.ts";
 import { hasChanges, ownPlanFile, refuseSplitVariables } from "./terragrunt/plan.ts";
 import { pullState, schemaSecrets, stateCommands } from "./state/pull-state.ts";
+import { savedEdit, stateText } from "./state/state-edit.ts";
 import type { StateFile } from "./state/state-file.ts";
 import { generateStack, provesPinned } from "./terragrunt/stack.ts";
 import { objectsOf } from "./state/read-objects.ts";
 import { outputsOf } from "./state/read-outputs.ts";
 import { prepareApply } from "./apply/prepare-apply.ts";
+import { pushOf } from "./apply/state-push.ts";
 import { readPlanText, type PlanText } from "./plan-text.ts";
 import type { RunningApply } from "./apply/running-apply.ts";
 import type { Finished } from "./sandbox/sandbox.ts";
@@ -119,6 +124,7 @@ export class RootFolder {
     replace: string[];
     destroy: boolean;
     refreshOnly?: boolean;
+    skipsRefresh?: boolean;
   }): Promise<PlanText & { changed: boolean; usesMockOutputs: boolean }> {
     const unit = this.#unit;
     const { sandbox, folder, clonePath } = unit.context;
@@ -134,6 +140,7 @@ export class RootFolder {
       o.replace.map((address) => `-replace=${address}`),
       o.destroy ? ["-destroy"] : [],
       o.refreshOnly ? ["-refresh-only"] : [],
+      o.skipsRefresh ? ["-refresh=false"] : [],
     ].flat();
     let result = await sandbox.run(unit.command(args));
     if (!ready.ranInit && WANTS_INIT.test(result.stderr)) {
@@ -164,6 +171,17 @@ export class RootFolder {
     if (leftOut.length > 0)
       text.warnings.unshift(`Planned without ${listed(leftOut)}, which could not be fetched.`);
     return { ...text, changed, usesMockOutputs };
+  }
+
+  /** Makes a state edit the folder's plan, which `showJson` and `bundle` then give. */
+  async saveEdit(edit: PlannedEdit): Promise<void> {
+    const { folder } = this.#unit.context;
+    const path = planJsonIn(folder);
+    await writeFile(folder.savedPlan, JSON.stringify(savedEdit(edit)), { mode: 0o600 });
+    await writeFile(path, stringifyJson(editAsPlanJson(edit)), { mode: 0o600 });
+    this.#shown = Promise.resolve({ path, holdsClonePath: false });
+    // It would be bundled, and is not what is applied.
+    if (this.#ownPlanFile) await removeAt(this.treeDir, this.#ownPlanFile);
   }
 
   /** The path is valid until release. */
@@ -248,14 +266,20 @@ export class RootFolder {
     return this.#unit.context.sandbox.run({ ...o, ...base, cwd: o.cwd ?? base.cwd });
   }
 
-  /** Puts the apply on record. From here on the RunningApply owns the folder, and only it starts or stops the engine. */
-  async readyApply(applyId: string): Promise<RunningApply> {
+  /**
+   * Puts the apply on record. From here on the RunningApply owns the folder, and only it starts or stops the engine.
+   * `keepState` says that the bundle holds a state edit, and is given the state before it.
+   */
+  async readyApply(applyId: string, keepState?: (state: string) => Promise<void>): Promise<RunningApply> {
     const { job, bundle, applies } = this.#parts;
     if (job.phase !== "apply" || !bundle)
       throw new Error("Only a job of phase apply, with a bundle, can apply.");
     const { sandbox } = this.#unit.context;
     const { record: init } = await this.#initialised();
-    const { command, sizes, record } = await prepareApply(this.#unit, { bundle, init });
+    const state = keepState && (await this.pullState());
+    const push = state && pushOf(bundle.plan, state);
+    await keepState?.(stateText(state?.document));
+    const { command, sizes, record } = await prepareApply(this.#unit, { bundle, init, push });
     // The bundle brings that copy of the plan along, and its secrets must not stay behind.
     if (await ownPlanFile(this.#unit)) this.#unit.context.folder.usage = undefined;
     const note = { ...record, id: applyId, initialised: this.#workingDirs() };

@@ -47,6 +47,7 @@ const DONE: Record<Action, string> = {
   import: "imported",
   forget: "forgot",
   refresh: "refreshed",
+  untaint: "untainted",
   unknown: "acted on",
 };
 

@@ -98,6 +98,7 @@ export class Applies {
       launch,
       wrapped: record.wrapped,
       plan: record.plan,
+      edit: record.edit,
       singleUsePlan: record.retries ? folder.savedPlan : undefined,
       rescue: {
         tree: folder.tree,

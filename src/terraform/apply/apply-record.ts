@@ -5,6 +5,7 @@ import { localCopySchema } from "../state/local-copy.ts";
 import { stateCommandsSchema } from "../state/pull-state.ts";
 import { stepPlaceSchema } from "../step-site.ts";
 import { planFactsSchema } from "./saved-plan.ts";
+import { pushedEditSchema } from "./state-push.ts";
 
 const variables = z.record(z.string(), z.string());
 
@@ -27,6 +28,8 @@ const current = common.extend({
   retries: z.boolean().optional(),
   stateCommands: stateCommandsSchema,
   plan: planFactsSchema,
+  /** Set if the process pushes an edited state, and applies no plan. */
+  edit: pushedEditSchema.optional(),
   localState: localCopySchema.optional(),
   /** What before_apply steps have set. Reading the state afterwards may need them, and they cannot be had again. */
   variables: variables.optional(),

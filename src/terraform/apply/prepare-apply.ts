@@ -13,11 +13,12 @@ import type { ApplyRecord } from "./apply-record.ts";
 import { ERRORED_STATE } from "./rescue.ts";
 import type { Sizes } from "./room.ts";
 import { factsOf, sizesOf } from "./saved-plan.ts";
+import { pushCommand, type Push } from "./state-push.ts";
 
-/** The command that applies a saved plan, and what a worker needs to see it through. */
+/** The command that applies a saved plan or pushes an edited state, and what a worker needs to see it through. */
 export async function prepareApply(
   unit: Unit,
-  { bundle, init }: { bundle: Bundle; init: InitRecord },
+  { bundle, init, push }: { bundle: Bundle; init: InitRecord; push?: Push },
 ): Promise<{
   command: Invocation;
   sizes: Sizes;
@@ -26,20 +27,22 @@ export async function prepareApply(
   const { sandbox, folder, engine } = unit.context;
   if (bundle.stateHome !== init.localState?.home)
     throw new OtherBundleFormat("The data folder has moved since the plan was saved. Plan again.");
-  await writeFile(folder.savedPlan, bundle.plan, { mode: 0o600 });
+  await writeFile(folder.savedPlan, push?.state ?? bundle.plan, { mode: 0o600 });
   const steps = unit.rules.steps.after_apply;
   if (steps.length > 0) await unpackPlanJson(folder, bundle);
   await removeAt(folder.tree, join(unit.workingDir, ERRORED_STATE));
   const variables = await unit.variablesFor("apply");
   const args = ["apply", "-input=false", "-no-color", "-json", ...variables, ...unit.rules.apply_args];
-  const retries = await unit.configures(RETRY);
+  const retries = !push && (await unit.configures(RETRY));
   const env = { TG_NO_AUTO_RETRY: String(!retries) };
   return {
-    command: {
-      ...unit.command([...args, folder.savedPlan], unit.isTerragrunt ? env : {}),
-      readable: [folder.savedPlan],
-    },
-    sizes: sizesOf(bundle.plan),
+    command: push
+      ? await pushCommand(unit)
+      : {
+          ...unit.command([...args, folder.savedPlan], unit.isTerragrunt ? env : {}),
+          readable: [folder.savedPlan],
+        },
+    sizes: push ? { state: push.state.length, output: 0 } : sizesOf(bundle.plan),
     record: {
       folder: folder.id,
       workingDir: unit.workingDir,
@@ -56,6 +59,7 @@ export async function prepareApply(
       retries,
       stateCommands: await stateCommands(unit),
       plan: factsOf(bundle.plan),
+      edit: push?.edit,
       backendSecrets: backendSecrets(backendIn(init.backendState)?.config ?? {}),
     },
   };

@@ -13,6 +13,7 @@ import { engineExit, maskKeys, outcomeOf, type ApplyOutcome, type Evidence } fro
 import { discardNeedless, keepNewState, rescueState, type RescueSite } from "./rescue.ts";
 import { spendingRoom } from "./room.ts";
 import type { PlanFacts } from "./saved-plan.ts";
+import { pushOutcome, type PushedEdit } from "./state-push.ts";
 
 export type { ResourceProgress } from "./engine-run.ts";
 export type { ApplyOutcome } from "./outcome.ts";
@@ -23,6 +24,7 @@ const PROGRESS_MS = 100;
 interface Parts {
   wrapped: boolean;
   plan: PlanFacts;
+  edit: PushedEdit | undefined;
   /** Emptied once the engine has begun on it. A retry after the state went unsaved would repeat its changes. */
   singleUsePlan: string | undefined;
   /** Where the process keeps its output. */
@@ -60,7 +62,7 @@ export class RunningApply {
     onProgress: (resources: ResourceProgress[]) => void,
     { secretsAreLost = false } = {},
   ): Promise<ApplyOutcome> {
-    const { dir, rescue, wrapped, plan, secrets, singleUsePlan, pullState } = this.#parts;
+    const { dir, rescue, wrapped, plan, edit, secrets, singleUsePlan, pullState } = this.#parts;
     const process = await this.#started();
     const stream = new ApplyStream();
     const shown = (resources: ResourceProgress[]) =>
@@ -84,7 +86,9 @@ export class RunningApply {
       state: process.wasStarted && !stream.refused ? await pullState() : undefined,
     };
     this.#wasFollowed = true;
-    const outcome = outcomeOf(evidence, await this.#stateSecrets(evidence));
+    const outcome = edit
+      ? pushOutcome(evidence, edit)
+      : outcomeOf(evidence, await this.#stateSecrets(evidence));
     return { ...outcome, resources: shown(outcome.resources), secrets: [...secrets, ...outcome.secrets] };
   }
 
@@ -113,7 +117,10 @@ export class RunningApply {
 
   /** For an apply whose result nobody awaits: the folder in which it may have changed something, once it has ended. */
   async actedIn(): Promise<string | undefined> {
-    return (await this.#readToEnd()).acted ? this.#parts.rescue.workingDir : undefined;
+    const { acted } = await this.#readToEnd();
+    // A push reports nothing.
+    const mayHavePushed = this.#parts.edit && (await this.#starting)?.wasStarted;
+    return acted || mayHavePushed ? this.#parts.rescue.workingDir : undefined;
   }
 
   /** Starts nothing. */

@@ -26,6 +26,8 @@ export interface StateFile {
   secrets: string[];
   hasDataSources: boolean;
   failedChecks: CheckBlock[];
+  /** All of it, as the engine printed it. Absent where there is no state yet. */
+  document?: StateDocument;
 }
 
 export const NO_STATE: StateFile = {
@@ -68,11 +70,14 @@ const stateJson = z.object({
   check_results: checkResultsJson.nullish(),
 });
 
+export type StateDocument = z.output<typeof stateJson>;
+
 /** The states in a text, in order. An encrypted one has no `version`, and is not among them. */
 export function statesIn(text: string): StateFile[] {
   return [...documentsIn(text)].flatMap((document) => {
     const { data } = stateJson.safeParse(document);
-    return data ? [stateFrom(data)] : [];
+    // Parsing drops the fields that tfchat does not read.
+    return data ? [{ ...stateFrom(data), document: document as StateDocument }] : [];
   });
 }
 
@@ -120,7 +125,7 @@ function stateFrom(state: z.output<typeof stateJson>): StateFile {
   };
 }
 
-function keyText(index: z.output<typeof key> | undefined): string {
+export function keyText(index: z.output<typeof key> | undefined): string {
   if (index === undefined) return "";
   return typeof index === "number" ? `[${index}]` : instanceKey(index);
 }
