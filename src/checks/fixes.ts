@@ -3,6 +3,7 @@ import { LOCK_FILE } from "../discovery/names.ts";
 import { SYMLINK, type Tree } from "../git/tree.ts";
 import { Refusal } from "../support/errors.ts";
 import { readTextAt } from "../terraform/files/job-files.ts";
+import { lockProviders } from "../terraform/providers/lock-providers.ts";
 import { findWorkingDir } from "../terraform/terragrunt/invocation.ts";
 import { formattedFiles, reformat } from "./format.ts";
 import type { CheckJob } from "./job.ts";
@@ -58,8 +59,7 @@ async function refreshedLockFile(job: CheckJob, branch: Tree): Promise<Record<st
   // A linked lock file serves other roots too, whose providers this one would drop.
   if (branch.entries.get(path)?.mode === SYMLINK) return {};
 
-  const args = ["providers", "lock", ...rules.platforms.map((platform) => `-platform=${platform}`)];
-  const finished = await folder.run("engine", args, { env: { TF_CLI_ARGS: "-no-color" } });
+  const finished = await lockProviders(folder, rules.platforms);
   if (finished.code !== 0) throw failureOf(`providers lock in ${root.dir}`, finished);
   const workingDir = root.kind === "terragrunt" ? await findWorkingDir(folder.treeDir, root.dir) : root.dir;
   // The checkout may have given it other line ends.

@@ -51,7 +51,7 @@ async function providersOf({ folders }: Layout, { definition, candidate }: Varia
   return { versions, isLocked: locked.length > 0 };
 }
 
-function providerName(address: string): string {
+export function providerName(address: string): string {
   return address.toLowerCase().replace(/^registry\.(?:terraform\.io|opentofu\.org)\//, "");
 }
 

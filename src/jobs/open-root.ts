@@ -53,6 +53,7 @@ export type Opening = Pick<
   | "engineVersion"
   | "intent"
   | "scratch"
+  | "upgradesSince"
   | "neverApplied"
   | "onDependencies"
   | "variables"

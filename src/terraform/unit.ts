@@ -47,6 +47,7 @@ export interface JobContext {
   stateAccess: LocalStateAccess;
   /** Replaces ${NAME}, and tells the redactor. */
   expand: (text: string) => string;
+  upgradesSince?: number;
 }
 
 /** A root in a job's folder: the job's own, or one whose outputs that one reads. */

@@ -60,6 +60,8 @@ export interface RootJob extends CloneRequest {
   engineVersion?: string;
   /** Files will be edited: what the job leaves is never used again. */
   scratch?: boolean;
+  /** Init ignores lock files, and takes the providers that were the newest at this time or later. */
+  upgradesSince?: number;
 }
 
 interface Options {
@@ -154,6 +156,7 @@ export class Workbench {
         signal,
         gitEnvFor,
         expand,
+        upgradesSince: job.upgradesSince,
       };
       const unit = new Unit(context, root, rules, job.workspace);
       if (job.phase !== "lint" && !unit.isTerragrunt) await declaredLocalState(unit);

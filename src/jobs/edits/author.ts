@@ -62,13 +62,20 @@ export interface Author<Kind extends EditKind = EditKind> {
 }
 
 /** Those that a plan with the same arguments would have. */
-export async function namedRoots(worker: WorkerServices, { repo, run, source }: Asked): Promise<RootName[]> {
+export async function namedRoots(
+  worker: WorkerServices,
+  { repo, run, source }: Omit<Asked, "edit">,
+): Promise<RootName[]> {
   const { roots } = await selectRoots(worker, repo, run, source);
   return roots.map(({ dir, workspace }) => ({ dir, workspace }));
 }
 
 /** A root's code as the branch has it, or with a trial commit as its `head`. */
-export function editCode({ repo, source }: Asked, root: RootName, head = source.head): RootCode {
+export function editCode(
+  { repo, source }: Omit<Asked, "edit">,
+  root: RootName,
+  head = source.head,
+): RootCode {
   const { branch, base, fetchedAt, pull } = source;
   return { repo, branch, base, head, fetchedAt, pull, root };
 }

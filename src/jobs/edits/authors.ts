@@ -2,8 +2,9 @@ import type { EditKind } from "../../runs/edits.ts";
 import { Refusal } from "../../support/errors.ts";
 import { REVERT } from "../reverts/revert.ts";
 import type { Author } from "./author.ts";
+import { UPGRADE } from "./upgrade.ts";
 
-const AUTHORS: { [Kind in EditKind]?: Author<Kind> } = { revert: REVERT };
+const AUTHORS: { [Kind in EditKind]?: Author<Kind> } = { revert: REVERT, upgrade: UPGRADE };
 
 export function authorOf({ kind }: { kind: EditKind }): Author {
   const author = AUTHORS[kind];

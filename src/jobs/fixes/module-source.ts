@@ -59,7 +59,7 @@ function filesIn(tree: Tree, dir: string, engine: string): string[] {
 }
 
 /** The path without links in it. */
-async function followed(tree: Tree, start: string): Promise<string> {
+export async function followed(tree: Tree, start: string): Promise<string> {
   let path = start;
   for (let count = 0; count < MOST_LINKS; count++) {
     const parts = path.split("/");

@@ -41,13 +41,13 @@ export async function startRun(worker: WorkerServices, { run: id }: { run: strin
     const source = preview
       ? { ...preview.source, head: preview.commit, unpushed: true, onGitHub: false }
       : await resolveSource(worker, repo, run.request);
-    // That request was for work that is done, and says nothing of later work under the same name.
-    const merged = await whyMerged(worker, repo, source);
-    if (merged) return await refuseRun(worker, id, [worker.redactor.scrub(merged)], false);
     if (run.request.edit && !run.edit) {
       const refusal = await beginEdit(worker, { run, repo, source, edit: run.request.edit });
       return refusal && (await refuseRun(worker, id, refusal, false));
     }
+    // That request was for work that is done, and says nothing of later work under the same name.
+    const merged = await whyMerged(worker, repo, source);
+    if (merged) return await refuseRun(worker, id, [worker.redactor.scrub(merged)], false);
     const request = preview ? { ...run.request, dirs: [], roots: preview.roots } : run.request;
     const selection = await selectRoots(worker, repo, { ...run, request }, source);
     const { applies } = operationOf(run);

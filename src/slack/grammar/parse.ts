@@ -39,8 +39,11 @@ export function parseCommand(text: string, limit: number): Command {
   if (!first) return { verb: "form" };
   const second = typed[verbAt + 1];
   const pair = second && `${keyword(first)} ${SUBCOMMANDS.get(keyword(second)) ?? keyword(second)}`;
-  const verb = pair && isVerb(pair) ? pair : keyword(first);
-  const rest = typed.slice(verbAt + (verb === pair ? 2 : 1));
+  const named = pair && isVerb(pair) ? pair : keyword(first);
+  const after = typed.slice(verbAt + (named === pair ? 2 : 1));
+  const upgrades = named === "init" && after.some(isUpgradeFlag);
+  const verb = upgrades ? "upgrade" : named;
+  const rest = upgrades ? after.filter((word) => !isUpgradeFlag(word)) : after;
   const words = [...typed.slice(0, verbAt).filter(isChdir), ...rest];
 
   const habit = HABITS.find((name) => name === verb);
@@ -86,6 +89,11 @@ function keyword(word: Word): string {
 function isChdir(word: Word): boolean {
   const flag = flagIn(word);
   return flag?.name === "chdir" && Boolean(flag.value);
+}
+
+function isUpgradeFlag(word: Word): boolean {
+  const flag = flagIn(word);
+  return flag?.name === "upgrade" && (flag.value ?? "true") === "true";
 }
 
 function isHelpFlag(word: Word | undefined): boolean {

@@ -49,6 +49,19 @@ export const VERBS = {
       workspace: workspaceOf(args),
     }),
   }),
+  upgrade: verb({
+    syntax: "/tf upgrade REPO@BRANCH [DIR | GLOB]",
+    description: "Move lock files to the newest providers that fit, push or attach the change, and plan it.",
+    synonyms: ["update", "providers", "bump"],
+    flags: ["dir", "workspace"],
+    switches: ["all"],
+    texts: ["reason"],
+    read(args) {
+      const [target, dirs, all] = [takeTarget(args.positional), takeDirs(args), "all" in args.flags];
+      if (all && dirs.length > 0) throw new Refusal("Name directories or use --all, not both.");
+      return { target, dirs, all, workspace: workspaceOf(args), reason: reasonIn(args.flags.reason) };
+    },
+  }),
   output: verb({
     syntax: "/tf output REPO DIR [NAME]",
     description: "Show a root's outputs, except the sensitive ones.",

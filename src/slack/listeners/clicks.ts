@@ -3,12 +3,13 @@ import type { RunFields } from "../../requests/start.ts";
 import { awaitsReplan, replacementOf } from "../../runs/branch.ts";
 import { freezesInForce, freezeToken } from "../../runs/freezes.ts";
 import { operationOf } from "../../runs/operations.ts";
-import { say, thread } from "../../runs/phrase.ts";
+import { code, say, thread } from "../../runs/phrase.ts";
 import { acknowledgeable } from "../../runs/reported-drift.ts";
 import type { RunRoot } from "../../runs/root.ts";
 import type { Run } from "../../runs/run.ts";
+import { hasStaleLockFile } from "../../runs/stale-lock-file.ts";
 import { readRoot, readRoots } from "../../store/runs.ts";
-import { readRootView, repoOf } from "../../store/views.ts";
+import { readRootView, readRunView, repoOf } from "../../store/views.ts";
 import { sentence, type Message } from "../messages/blocks.ts";
 import type { Control, Subject } from "../messages/controls.ts";
 import { acknowledgeModal, openRootModal, reasonModal, type ReasonControl } from "../messages/modals.ts";
@@ -57,6 +58,7 @@ export const HANDLERS: Record<Control, (click: Click) => Promise<Message | undef
     return open(click, acknowledgeModal(acknowledgeable(run, caller.channel), opened(click)));
   },
   replan,
+  upgrade,
   revert: async ({ slack, caller, run }) => {
     if (await slack.claim.isDoubleClick(run.id, "revert", caller.user)) return undefined;
     return requestRevert(slack, { ...caller, thread: run.thread }, run);
@@ -109,6 +111,21 @@ async function replan(click: Click): Promise<undefined> {
     throw new Denied(say`This has been planned again already. Go on at ${thread(newer)}.`);
   const request = repeated(run, run.rootCount > 1 ? await clickedRoots(click) : undefined);
   return startFrom(click, request, { run: run.id, index: subject.index });
+}
+
+async function upgrade(click: Click): Promise<undefined> {
+  const { slack, run, subject } = click;
+  const { roots: views } = await readRunView(slack.store, slack.config, run);
+  const stale = views.filter(
+    (view) => view.root.index === (subject.index ?? view.root.index) && hasStaleLockFile(view),
+  );
+  if (stale.length === 0)
+    throw new Denied(say`This plan has moved on. To upgrade anyway, use ${code("/tf upgrade")}.`);
+  const { branch, pull, roots, reason } = repeated(
+    run,
+    stale.map(({ root }) => root),
+  );
+  return startFrom(click, { branch, pull, roots, reason, edit: { kind: "upgrade" } });
 }
 
 async function startFrom(

@@ -92,6 +92,8 @@ export async function runCommand(slack: Serving, caller: Caller, text: string): 
         fix,
         workspace,
       }),
+    upgrade: ({ verb: kind, target: { repo, branch, pull }, ...request }) =>
+      requestRun(slack, caller, repoNamed(repo), "plan", { ...request, branch, pull, edit: { kind } }),
     drift: (command) =>
       requestRun(slack, caller, repoNamed(command.repo), "drift", {
         dirs: command.dirs,

@@ -7,6 +7,7 @@ export const CONTROLS = [
   "reject",
   "cancel",
   "replan",
+  "upgrade",
   "revert",
   "take-over",
   "skip-promotion",

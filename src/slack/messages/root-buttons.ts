@@ -9,6 +9,7 @@ import { hasTask, type RootView } from "../../runs/policy-context.ts";
 import { offersRevert } from "../../runs/reverts.ts";
 import { removesAny, totalOf, type RunRoot } from "../../runs/root.ts";
 import type { Run } from "../../runs/run.ts";
+import { hasStaleLockFile } from "../../runs/stale-lock-file.ts";
 import { isFinal } from "../../runs/transitions.ts";
 import { clip } from "./blocks.ts";
 import { control } from "./controls.ts";
@@ -80,6 +81,7 @@ export function rootButtons(view: RootView, blockers: Blocker[]): (Button | fals
           `Clear lock ${root.stateLock.id}. Do so only if that Terraform is no longer running.`,
         ),
       ),
+    hasStaleLockFile(view) && control("Upgrade providers", "upgrade", subject),
     replannable && control("Re-plan", "replan", subject),
     run.rootCount === 1 && revertButton(run, [root]),
     !isFinal(root) &&

@@ -13,6 +13,7 @@ import { bold, code, counted, listOf, person, say, sha, type Phrase } from "../.
 import type { RootView } from "../../runs/policy-context.ts";
 import { currentApprovals, isIn, whyUnproven, type Approval } from "../../runs/root.ts";
 import { onDefaultBranch } from "../../runs/run.ts";
+import { upgradeOffer } from "../../runs/stale-lock-file.ts";
 import { describeStop } from "../../runs/stopping.ts";
 import { isWaiting } from "../../runs/transitions.ts";
 import { joined } from "./blocks.ts";
@@ -100,6 +101,7 @@ export function statusLines(
       say`This retired the root. Drift checks and converge leave it alone until a person applies it again.`,
     ...unmatchedLines(root),
     ...blockers.map((blocker) => say`⛔ ${describeBlocker(blocker)}`),
+    !unsettled && upgradeOffer(view),
     asks ? [`Converge asks because ${asks}.`] : undefined,
     acknowledged &&
       say`⚠️ This reverts drift that ${person(acknowledged.by)} acknowledged: ${acknowledged.reason}`,

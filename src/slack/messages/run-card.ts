@@ -22,6 +22,7 @@ import { describeCounts, type Plan } from "../../runs/plan.ts";
 import type { RootView, RunView } from "../../runs/policy-context.ts";
 import { removesAny, totalOf, whyUnproven, type RunRoot } from "../../runs/root.ts";
 import { isPickedByChange, onDefaultBranch, type Run } from "../../runs/run.ts";
+import { hasStaleLockFile } from "../../runs/stale-lock-file.ts";
 import { describeStop } from "../../runs/stopping.ts";
 import { applyFailed, hasFailed, isBusy, isFinal, isPlanning, isWaiting } from "../../runs/transitions.ts";
 import { actions, context, joined, lines, message, section, sections, type Message } from "./blocks.ts";
@@ -304,6 +305,7 @@ function buttons({ run, roots }: RunView, order: Order): (Button | false)[] {
     roots.some(({ root }) => root.status === "awaiting approval") &&
       !planning &&
       control("Reject all", "reject", subject, { style: "danger" }),
+    !planning && roots.some(hasStaleLockFile) && control("Upgrade providers", "upgrade", subject),
     !live && roots.some(awaitsReplan) && control("Re-plan", "replan", subject),
     revertButton(
       run,

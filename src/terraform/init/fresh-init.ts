@@ -39,7 +39,8 @@ export async function freshInit(unit: Unit, request: InitRequest): Promise<InitR
   const { tree } = unit.context.folder;
   const { bundle, committedLock } = request;
   const committed = await parseLockFile(bundle ? bundle.lock : committedLock);
-  const upgrade = !bundle && unit.args.allOfInit.some((arg) => /^--?upgrade(=true)?$/.test(arg));
+  const renews = unit.context.upgradesSince !== undefined;
+  const upgrade = renews || (!bundle && unit.args.allOfInit.some((arg) => /^--?upgrade(=true)?$/.test(arg)));
   const init = new InitCommand(unit, upgrade ? [] : committed);
   await clear(unit);
   const backend = await (unit.isTerragrunt ? initTerragrunt : initPlain)(unit, init, request);
@@ -49,7 +50,7 @@ export async function freshInit(unit: Unit, request: InitRequest): Promise<InitR
   const lockFile =
     bundle?.lockFile ?? lockFileStatus(committedLock === undefined ? undefined : committed, providers);
   const isSettled = lockFile === "unchanged" || lockFile === "not-needed";
-  if (!isSettled && valuesOf(unit.args.allOfInit, "lockfile").includes("readonly")) {
+  if (!isSettled && !renews && valuesOf(unit.args.allOfInit, "lockfile").includes("readonly")) {
     throw new Refusal(
       `${LOCK_FILE} is ${lockFile === "missing" ? "missing" : "out of date"}, and -lockfile=readonly is set. Run providers lock, and commit it.`,
     );

@@ -54,6 +54,7 @@ export class Initialiser {
   /** Outputs can be read with any version of the modules, so an upstream unit's remotes are not asked. */
   async run({ forOutputs = false } = {}): Promise<InitRecord> {
     const unit = this.#unit;
+    if (unit.context.upgradesSince !== undefined) return this.runAfresh();
     const { bundle } = this.#request;
     const isCurrent = async ({ movingModules }: InitRecord) =>
       forOutputs || !(await haveMoved(unit, movingModules));

@@ -10,7 +10,7 @@ export interface ProviderNeed {
   hashes: string[];
 }
 
-const REGISTRIES = { terraform: "registry.terraform.io", opentofu: "registry.opentofu.org" };
+export const REGISTRIES = { terraform: "registry.terraform.io", opentofu: "registry.opentofu.org" };
 const SEARCH =
   /- (?:Finding latest version of (\S+)\.\.\.|Finding (\S+) versions matching "(.*)"\.\.\.|Reusing previous version of (\S+) from the dependency lock file)/g;
 

@@ -32,6 +32,8 @@ export interface Installer {
   engine: Engine;
   sandbox: Sandbox;
   signal: AbortSignal;
+  /** An earlier answer to which version is the newest does not count. */
+  upgradesSince?: number;
 }
 
 /** Where a package lies below a plugin folder. */
@@ -62,7 +64,9 @@ export class ProviderStore {
 
   async known(need: ProviderNeed, installer: Installer): Promise<StoredProvider | undefined> {
     const answer = await readCached(answerSchema, this.#answerPath(need, installer));
-    if (!answer || (answer.expires ?? Infinity) < Date.now()) return undefined;
+    if (!answer) return undefined;
+    const { expires = Infinity } = answer;
+    if (expires < Date.now() || expires - FLOATING_MS < (installer.upgradesSince ?? 0)) return undefined;
     return (await this.use(answer.provider)) ? answer.provider : undefined;
   }
 
