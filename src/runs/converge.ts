@@ -28,7 +28,7 @@ export function whyConvergeAsks(view: RootView): string | undefined {
   if (!view.root.plan) return "it has no plan";
   const { counts, findingKinds, findingCount, knowsBefore, drift, comparison } = view.root.plan;
   if (view.policy.state?.needsPerson)
-    return "the root was unlocked, or an apply of it was interrupted or left halfway";
+    return "the root was unlocked, its state was refreshed or edited, or an apply of it was interrupted or left halfway";
   if (triggeredRules(view).length > 0) return "it triggers an approval rule";
   if (waitedForFreeze(view)) return "a freeze held this run back, and its end applies nothing by itself";
   if (findingKinds.includes("foreign-destroy"))

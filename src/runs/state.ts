@@ -76,7 +76,7 @@ export const stateRecordSchema = z.object({
   matchesCommit: z.object({ repo: z.string(), base: z.string(), head: z.string() }).optional(),
   /** Who destroyed all of it, unless it has been applied since. */
   retired: actorSchema.optional(),
-  /** After an unlock, an interruption or a change left halfway, converge may not decide alone. */
+  /** After an unlock, an interruption, a change left halfway or one of the state alone, converge may not decide alone. */
   needsPerson: z.boolean().optional(),
 });
 export type StateRecord = z.output<typeof stateRecordSchema>;

@@ -223,6 +223,12 @@ describe("refusals", () => {
     ["unlock infra a --hold --lock", "One command ends one hold"],
     ["unlock infra a b", "more than this command takes"],
     ["cancel", "Name the run"],
+    ["plan infra --refresh-only --destroy", "cannot go with --destroy"],
+    ["plan infra -replace=a.b —refresh-only", "cannot go with --replace"],
+    ["plan infra --refresh-only -refresh=false", "Every plan refreshes"],
+    ["state show infra a.b", "and then an address"],
+    ["state show infra app a.b.id", "is not an address"],
+    ["state list infra@fix app", "takes no branch"],
     [`plan infra /${"a".repeat(3000)}`, "outside the repository"],
     [`plan infra ${"a".repeat(4000)}`, "the limit is 4000"],
   ])("case %#", (text, cause) => {

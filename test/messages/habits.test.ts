@@ -74,8 +74,8 @@ test.each([
   ["state mv infra one --to a.c --from a.b", /^Refused: .*-to/],
   ["taint -allow-missing a.b", "--replace a.b"],
   ["init -upgrade -reconfigure -backend=false", "Every plan runs init"],
-  ["state list -id=i-1", /^Refused: This command has no flag -id/],
-  ["refresh infra one", "Every plan runs refresh for you: /tf plan infra one."],
+  ["state list -id=i-1", /^Refused: .*-id.* Give the address/],
+  ["refresh infra one -target a.b", "/tf plan infra one --refresh-only --target a.b"],
 ])("%s gets the reviewed way, or the reason why there is none", (typed, advice) => {
   expect(answer(typed)).toMatch(advice);
 });

@@ -15,6 +15,7 @@ const PARTIAL = {
   targeted: { targets: ["a.b"] },
   replacing: { replace: ["a.b"] },
   destroying: { destroy: true },
+  refreshing: { refreshOnly: true },
 };
 
 function applying({ branch = "main", options = {}, root = {}, state = {} }: any) {
@@ -58,6 +59,18 @@ describe("after an apply", () => {
     ["until it failed", {}, { ending: "apply failed" }],
   ])("a root that was destroyed %s is no longer promoted", (_how, options, end) => {
     expect(ended({ options: { destroy: true, ...options } }, end).record.promotedInputs).toEqual([]);
+  });
+
+  test("a refresh keeps a hold that it passed and a retirement, and has converge ask", () => {
+    const options = { refreshOnly: true };
+    const { state } = ended({
+      branch: "mine",
+      options,
+      root: { takesOver: HOLD.id },
+      state: { branchHold: HOLD, retired: HOLD },
+    });
+    expect(state).toMatchObject({ branchHold: HOLD, retired: HOLD, needsPerson: true });
+    expect(state.matchesCommit).toBeUndefined();
   });
 
   test("a destroy that touched nothing leaves the promotion", () => {

@@ -32,7 +32,9 @@ const ADVICE = new Map([
   ["branch", "Write the branch as REPO@BRANCH."],
   ["out", "Every plan is saved."],
   ["auto-approve", "Approve the plan on its card."],
-  ["refresh-only", "To see what changed outside Terraform, use /tf drift."],
+  ["refresh-only", "It goes with /tf plan."],
+  ["refresh", "Every plan refreshes. To do nothing else, use /tf plan with --refresh-only."],
+  ["id", "Give the address of a module or a resource instead."],
 ]);
 const FLAG = new RegExp(`^[${DASHES}]+([a-zａ-ｚ][^=＝]*)(?:[=＝](.*))?$`, "is");
 const SEPARATOR = new RegExp(`^[${DASHES}]+$`);

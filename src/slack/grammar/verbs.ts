@@ -14,11 +14,11 @@ import { nameOf, type Word } from "./words.ts";
 export const VERBS = {
   plan: verb({
     syntax:
-      "/tf plan REPO[@BRANCH | #PR] [DIR | GLOB ...] [--all] [-w WORKSPACE] [--target ADDRESS]... [--replace ADDRESS]... [--destroy] [--reason TEXT]",
+      "/tf plan REPO[@BRANCH | #PR] [DIR | GLOB ...] [--all] [-w WORKSPACE] [--target ADDRESS]... [--replace ADDRESS]... [--destroy | --refresh-only] [--reason TEXT]",
     description:
-      "Plan the named roots, or those that the branch affects, and ask for approval. --destroy retires a root, even one whose folder is deleted.",
+      "Plan the named roots, or those that the branch affects, and ask for approval. --destroy retires a root, even one whose folder is deleted. --refresh-only updates the state to what exists.",
     flags: ["dir", "workspace", "target", "replace"],
-    switches: ["all", "destroy"],
+    switches: ["all", "destroy", "refresh-only"],
     texts: ["reason"],
     read(args) {
       // A bare `plan` repeats the run whose thread it is typed in.
@@ -32,8 +32,23 @@ export const VERBS = {
       const replace = distinct(args.flags.replace, readReplaceAddress);
       if (all && dirs.length > 0) throw new Refusal("Name directories or use --all, not both.");
       if (destroy && replace.length > 0) throw new Refusal("Use --destroy or --replace, not both.");
+      const refreshOnly = "refresh-only" in args.flags || undefined;
+      if (refreshOnly && (destroy || replace.length > 0))
+        throw new Refusal(
+          `--refresh-only changes no infrastructure, so it cannot go with --${destroy ? "destroy" : "replace"}.`,
+        );
       const reason = reasonIn(args.flags.reason);
-      return { target, dirs, all, workspace: workspaceOf(args), targets, replace, destroy, reason };
+      return {
+        target,
+        dirs,
+        all,
+        workspace: workspaceOf(args),
+        targets,
+        replace,
+        destroy,
+        refreshOnly,
+        reason,
+      };
     },
   }),
   lint: verb({

@@ -23,7 +23,8 @@ type Habit = Exclude<Command<"habit">, { typed: "apply" }>;
  */
 export function habitMessage({ typed, words }: Habit, repos: string[]): Message {
   const args = readHabit(words);
-  if (args.problem && ["import", "taint", "destroy"].includes(typed)) throw new Refusal(args.problem);
+  if (args.problem && ["import", "taint", "destroy", "refresh"].includes(typed))
+    throw new Refusal(args.problem);
   switch (typed) {
     case "import":
       return importAdvice(takePlace(args, repos, 2), args);
@@ -44,20 +45,21 @@ export function habitMessage({ typed, words }: Habit, repos: string[]): Message 
         ]),
       );
     }
-    case "destroy": {
+    case "destroy":
+    case "refresh": {
       const place = takePlace(args, repos, 0);
-      // Whatever is dropped here would widen the destroy to the whole root.
+      // Whatever is dropped here would widen the plan to the whole root.
       const [extra] = args.positional;
       if (extra)
         throw new Refusal(
-          `${echo(extra.text)} is more than destroy takes. Write --target before an address.`,
+          `${echo(extra.text)} is more than ${typed} takes. Write --target before an address.`,
         );
       if (args.flags.has("exclude") || args.flags.has("target-file") || args.flags.has("exclude-file"))
         throw new Refusal("A plan here can only be narrowed with --target ADDRESS.");
       const targets = (args.flags.get("target") ?? []).map((word) => `--target ${readHabitAddress(word)}`);
       return sentence(
-        say`Destroying goes through a plan:`,
-        preformatted(planCommand(place, ["--destroy", ...targets])),
+        say`${typed === "destroy" ? "Destroying" : "A refresh"} goes through a plan:`,
+        preformatted(planCommand(place, [typed === "destroy" ? "--destroy" : "--refresh-only", ...targets])),
       );
     }
     case "force-unlock":
@@ -65,10 +67,7 @@ export function habitMessage({ typed, words }: Habit, repos: string[]): Message 
         say`An apply that meets a state lock shows who holds it, with a Force-unlock button for admins. tfchat's own holds end with ${code("/tf unlock REPO DIR")}.`,
       );
     case "init":
-    case "refresh":
-      return sentence(
-        say`Every plan runs ${typed} for you: ${code(planCommand(takePlace(args, repos, 0)))}.`,
-      );
+      return sentence(say`Every plan runs init for you: ${code(planCommand(takePlace(args, repos, 0)))}.`);
   }
 }
 

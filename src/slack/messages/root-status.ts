@@ -17,7 +17,7 @@ import { upgradeOffer } from "../../runs/stale-lock-file.ts";
 import { describeStop } from "../../runs/stopping.ts";
 import { isWaiting } from "../../runs/transitions.ts";
 import { joined } from "./blocks.ts";
-import { BLOCKED, PREVIEW, replacedLine, statusWords, unmatchedLines, UNPROVEN } from "./words.ts";
+import { BLOCKED, PREVIEW, replacedLine, statusIn, unmatchedLines, UNPROVEN } from "./words.ts";
 
 /** The stored status, in the words that are true of it just now. */
 export function headline(view: RootView, order: Order): Phrase {
@@ -29,7 +29,7 @@ export function headline(view: RootView, order: Order): Phrase {
   if (root.status === "waiting for lock" && placeInQueue(policy.state, root) === 0)
     return say`⏳ ${bold("Checking before the apply")}`;
   const unproven = whyUnproven(root);
-  return unproven ? say`⚠️ ${bold(UNPROVEN[unproven].title)}` : statusWords(root.status);
+  return unproven ? say`⚠️ ${bold(UNPROVEN[unproven].title)}` : statusIn(view.run, root.status);
 }
 
 export function approvalLine(view: RootView): Phrase {
@@ -94,11 +94,13 @@ export function statusLines(
     isWaiting(root) &&
       policy.state?.retired &&
       !operationOf(view.run).destroys &&
+      !operationOf(view.run).onlyState &&
       say`⚠️ This root is retired: destroyed by ${describeActor(policy.state.retired)}. This plan makes it again.`,
     root.status === "applied" &&
       operationOf(view.run).retires &&
       !root.lastCommit &&
       say`This retired the root. Drift checks and converge leave it alone until a person applies it again.`,
+    view.run.request.refreshOnly && refreshLine(view),
     ...unmatchedLines(root),
     ...blockers.map((blocker) => say`⛔ ${describeBlocker(blocker)}`),
     !unsettled && upgradeOffer(view),
@@ -113,6 +115,16 @@ export function statusLines(
       say`It follows ${listOf(upstream)}, and is planned again after that.`,
     !unsettled && (newer ? replacedLine([newer]) : nextStep(view, blockers)),
   ];
+}
+
+function refreshLine({ root }: RootView): Phrase | false {
+  if (root.status === "applied")
+    return say`Only the state was updated. Where the code differs from it, the next plan undoes the difference.`;
+  return (
+    isWaiting(root) &&
+    root.plan.counts.forget > 0 &&
+    say`⚠️ An object also looks gone to a provider that has the wrong account or region. Make sure of those first.`
+  );
 }
 
 function nextStep(view: RootView, blockers: Blocker[]): Phrase | undefined {
@@ -160,6 +172,8 @@ function describeUnchanged({ run, root }: RootView): Phrase {
     return say`Nothing else that was asked for changes here. If the address was meant for this root, correct it.`;
   if (unproven)
     return say`With mock outputs nothing would change, but the real ones may differ. Apply its upstream, then plan again.`;
+  if (run.request.refreshOnly)
+    return say`The state${run.request.targets.length > 0 ? " of the targets" : ""} is up to date with what exists. Only a full plan tells whether the code has changes.`;
   const what = operationOf(run).coversRoot ? "this code" : "the code of the targets";
   const merged = onDefaultBranch(run.source) ? [] : say`, merged onto ${code(run.source.defaultBranch)}`;
   return operationOf(run).destroys

@@ -41,6 +41,7 @@ import {
   provenance,
   replacedLine,
   rootName,
+  statusIn,
   statusWords,
   target,
   unclaimedLine,
@@ -105,7 +106,13 @@ function rootlessWords(run: Run): { title: Phrase; body: Phrase } {
   if (run.unclaimed && isPickedByChange(run) && run.orphanedRoots.length === 0)
     return { title: say`➖ ${bold("Nothing was planned")}`, body: say`No root is affected.` };
   const isUnchanged = !hasNoRoot && run.orphanedRoots.length === 0;
-  return { title: isUnchanged ? statusWords("no changes") : say`⚠️ ${bold("Nothing was planned")}`, body };
+  return {
+    title:
+      isUnchanged && !run.request.refreshOnly
+        ? statusWords("no changes")
+        : say`⚠️ ${bold("Nothing was planned")}`,
+    body,
+  };
 }
 
 function urgency({ root }: RootView): number {
@@ -140,7 +147,7 @@ function overall({ run, roots }: RunView, order: Order): Phrase {
   const statuses = [
     ...new Set(roots.map(({ root }) => root.status).filter((status) => status !== "no changes")),
   ];
-  return statuses.length > 1 ? say`🏁 ${bold("Ended")}` : statusWords(statuses[0] ?? "no changes");
+  return statuses.length > 1 ? say`🏁 ${bold("Ended")}` : statusIn(run, statuses[0] ?? "no changes");
 }
 
 /** An address for several roots need only match in one of them. */
