@@ -1,4 +1,5 @@
 import { Redactor } from "../support/redact.ts";
+import { likelySecretsIn } from "./likely-secrets.ts";
 import type { ConfigModule, PlanJson, StateModule, StateValues } from "./plan-json.ts";
 import { child, markedTexts } from "./values.ts";
 
@@ -26,6 +27,8 @@ export function secretsOf(plan: PlanJson): string[] {
   ]) {
     collect(change.before, change.before_sensitive);
     collect(change.after, change.after_sensitive);
+    // A plan prints every value of an imported object, and those were never in the code.
+    if (change.importing) secrets.push(...likelySecretsIn(change.before));
   }
   for (const state of [plan.prior_state?.values, plan.planned_values]) secretsInState(state, secrets);
   for (const action of plan.action_invocations ?? []) collect(action.config_values, action.config_sensitive);

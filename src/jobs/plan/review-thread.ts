@@ -3,6 +3,7 @@ import { once } from "node:events";
 import { isMainThread, parentPort, Worker, workerData } from "node:worker_threads";
 import { unknownPoliciesIn } from "../../discovery/planned-code.ts";
 import type { ReviewFacts } from "../../review/findings.ts";
+import { plannedImport, type PlannedImport } from "../../review/imports/planned-import.ts";
 import { parsePlan } from "../../review/plan-json.ts";
 import { reviewPlan, type Review } from "../../review/review.ts";
 import { plannedLists, type PlannedLists, type Probe } from "../../review/shifts/lists.ts";
@@ -11,7 +12,7 @@ import { filesAt, type CodePlace } from "../../terraform/files/root-files.ts";
 import { priorStateIn, type PriorState } from "../../terraform/state/prior-state.ts";
 
 /** Below this, starting a thread costs more than it saves. A saved plan is compressed. */
-const INLINE_BYTES = { review: 500_000, lists: 500_000, priorState: 200_000 };
+const INLINE_BYTES = { review: 500_000, lists: 500_000, import: 500_000, priorState: 200_000 };
 
 const READERS = {
   review: async (path: string, facts: ReviewFacts, code?: CodePlace) => {
@@ -20,17 +21,21 @@ const READERS = {
   },
   lists: async (path: string, probes: Probe[]) =>
     plannedLists(parsePlan(await readFile(path, "utf8")), probes),
+  import: async (path: string, address: string) =>
+    plannedImport(parsePlan(await readFile(path, "utf8")), address),
   priorState: async (path: string) => priorStateIn(await readFile(path)),
 };
 
 type Task = { path: string } & (
   | { reader: "review"; facts: ReviewFacts; code?: CodePlace }
   | { reader: "lists"; probes: Probe[] }
+  | { reader: "import"; address: string }
   | { reader: "priorState" }
 );
 
 function perform(task: Task): Promise<unknown> {
   if (task.reader === "review") return READERS.review(task.path, task.facts, task.code);
+  if (task.reader === "import") return READERS.import(task.path, task.address);
   return task.reader === "lists" ? READERS.lists(task.path, task.probes) : READERS.priorState(task.path);
 }
 
@@ -40,6 +45,10 @@ export function reviewOffThread(path: string, facts: ReviewFacts = {}, code?: Co
 
 export function listsOffThread(path: string, probes: Probe[]): Promise<PlannedLists> {
   return read({ reader: "lists", path, probes }) as Promise<PlannedLists>;
+}
+
+export function importOffThread(path: string, address: string): Promise<PlannedImport | undefined> {
+  return read({ reader: "import", path, address }) as Promise<PlannedImport | undefined>;
 }
 
 export function priorStateOffThread(savedPlan: string): Promise<PriorState | undefined> {

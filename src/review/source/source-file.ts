@@ -38,7 +38,7 @@ export class SourceFile {
       else if (token.kind !== "comment") places.set(index, kept.push(token) - 1);
     }
     this.tokens = kept.map((token) => ({ ...token, closedAt: places.get(token.closedAt ?? -1) }));
-    for (const [from, to] of this.#items([0, kept.length])) {
+    for (const [from, to] of this.items([0, kept.length])) {
       const [type = 0, ...labels] = this.outermost([from, to]);
       const opening = labels.pop() ?? type;
       const names = labels.map((at) => this.source([at, this.after(at)]).replaceAll('"', ""));
@@ -48,7 +48,7 @@ export class SourceFile {
         type: this.word(type),
         address: (this.word(type) === "resource" ? names : [this.word(type), ...names]).join("."),
         body,
-        attributes: this.#items(body)
+        attributes: this.items(body)
           .filter(([at]) => this.word(at + 1) === "=")
           .map(([at, end]) => ({ name: this.word(at), at, value: [at + 2, end] })),
       });
@@ -120,7 +120,7 @@ export class SourceFile {
   }
 
   /** A body's attributes and blocks. Each begins a line. */
-  #items([from, to]: Span): Span[] {
+  items([from, to]: Span): Span[] {
     const starts = this.outermost([from, to]).filter((at) => at === from || this.#startsLine.has(at));
     return starts.map((start, index) => [start, starts[index + 1] ?? to]);
   }

@@ -3,7 +3,7 @@ const INVISIBLE = /[\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufe
 /** Joiners spell emoji and some scripts, but mean nothing beside ASCII. */
 const STRAY_JOINERS = /(?<=^|\p{ASCII})[\u200c\u200d]+|[\u200c\u200d]+(?=$|\p{ASCII})/gu;
 const NO_BREAK_SPACES = /[\u00a0\u2007\u202f]/g;
-const LINK = /<((?:https?|mailto|tel):[^\s<>|]*)(?:\|([^<>]*))?>/g;
+const LINK = /<((?:(?:mailto|tel|arn):|[a-z][a-z\d+.-]*:\/\/)[^\s<>|]*)(?:\|([^<>]*))?>/g;
 const MENTION = /<([@#])([A-Z0-9]+)(?:\|([^<>]*))?>/g;
 const GROUP_MENTION = /<!subteam\^([A-Z0-9]+)(?:\|([^<>]*))?>/g;
 const LEADING_MENTION = /^\s*<@[^<>]+>[:,]?/;
