@@ -5,6 +5,7 @@ import { Refusal } from "../support/errors.ts";
 import { readTextAt } from "../terraform/files/job-files.ts";
 import { lockProviders } from "../terraform/providers/lock-providers.ts";
 import { findWorkingDir } from "../terraform/terragrunt/invocation.ts";
+import { withBlocks } from "./added-blocks.ts";
 import { formattedFiles, reformat } from "./format.ts";
 import type { CheckJob } from "./job.ts";
 import { failureOf } from "./tool-output.ts";
@@ -26,28 +27,14 @@ export async function lintFixes(
   };
 }
 
-/** Adds to the root's moved.tf. Where that would conflict, be ignored or do damage, the blocks get a new file. */
-export async function withMovedBlocks(
+export function withMovedBlocks(
   branch: Tree,
   merged: Tree,
   dir: string,
   blocks: string,
   edited: Record<string, string> = {},
 ): Promise<Record<string, string>> {
-  const path = posix.join(dir, "moved.tf");
-  const entry = branch.entries.get(path);
-  const texts = await branch.read([path, posix.join(dir, "main.tf")]);
-  const existing = (edited[path] ?? texts.get(path))?.trimEnd() ?? "";
-  const [sample = ""] = texts.values();
-  const ended = (text: string) => (sample.includes("\r\n") ? text.replaceAll("\n", "\r\n") : text);
-  const usable =
-    entry?.mode !== SYMLINK &&
-    !entry?.lfs &&
-    entry?.oid === merged.entries.get(path)?.oid &&
-    !merged.entries.has(posix.join(dir, "moved.tofu")) &&
-    !existing.includes("\uFFFD");
-  if (!usable) return { [posix.join(dir, `moved-${branch.commit.slice(0, 7)}.tf`)]: ended(blocks) };
-  return { [path]: existing + ended(existing === "" ? blocks : `\n\n${blocks}`) };
+  return withBlocks(branch, merged, posix.join(dir, "moved.tf"), blocks, { edited });
 }
 
 async function refreshedLockFile(job: CheckJob, branch: Tree): Promise<Record<string, string>> {

@@ -124,6 +124,8 @@ export class RootFolder {
     replace: string[];
     destroy: boolean;
     refreshOnly?: boolean;
+    /** A new file in the working folder, for the code of imports that have none. */
+    generateConfigOut?: string;
     skipsRefresh?: boolean;
   }): Promise<PlanText & { changed: boolean; usesMockOutputs: boolean }> {
     const unit = this.#unit;
@@ -140,6 +142,7 @@ export class RootFolder {
       o.replace.map((address) => `-replace=${address}`),
       o.destroy ? ["-destroy"] : [],
       o.refreshOnly ? ["-refresh-only"] : [],
+      o.generateConfigOut ? [`-generate-config-out=${o.generateConfigOut}`] : [],
       o.skipsRefresh ? ["-refresh=false"] : [],
     ].flat();
     let result = await sandbox.run(unit.command(args));

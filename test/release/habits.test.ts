@@ -34,7 +34,6 @@ test.each(["terraform", "tofu"])("%s does with each advised block what was typed
 
   await write(
     data("b"),
-    data("imported"),
     data("list", each("x y")),
     data("set", each("stays")),
     call("new", "count = 1"),
@@ -46,7 +45,6 @@ test.each(["terraform", "tofu"])("%s does with each advised block what was typed
       "state mv infra module.old module.new[0]",
       "state mv terraform_data.inner module.home.terraform_data.x",
       "state rm infra one terraform_data.gone terraform_data.set[goes] module.many['goes']",
-      "import infra one terraform_data.imported 'a ${b} \\ c'",
     ].map(blockFor),
   );
   await run("plan", "-out=saved");
@@ -56,11 +54,9 @@ test.each(["terraform", "tofu"])("%s does with each advised block what was typed
     'forget module.many["goes"].terraform_data.x',
     "forget terraform_data.gone",
     'forget terraform_data.set["goes"]',
-    "import terraform_data.imported",
     "move module.old.terraform_data.x",
     "move terraform_data.a",
     "move terraform_data.inner",
     "move terraform_data.list[0]",
   ]);
-  expect(all.find(({ name }) => name === "imported").change.importing.id).toBe("a ${b} \\ c");
 });

@@ -75,7 +75,7 @@ describe("a command", () => {
       "Nothing has been applied to infra aws/dve through tfchat yet. Did you mean aws/dev?",
     ],
     ["help", "Repositories in this channel: infra."],
-    ["import aws_s3_bucket.logs my-logs", 'import {\n  to = aws_s3_bucket.logs\n  id = "my-logs"\n}'],
+    ["import aws_s3_bucket.logs my-logs", "Usage: /tf import REPO@BRANCH DIR ADDRESS ID"],
     ["state mv a.b a.c", "moved {\n  from = a.b\n  to   = a.c\n}"],
     ["taint aws_instance.web", "--replace aws_instance.web"],
   ])("%s is answered in private", async (text, answer) => {

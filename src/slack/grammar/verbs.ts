@@ -5,6 +5,7 @@ import { addressIn, readAddressPattern, readReplaceAddress, readTargetAddress } 
 import { readDate } from "./dates.ts";
 import { readArguments, trailingWorkspace, type AllowedFlags, type Arguments } from "./flags.ts";
 import { readEnd, splitFreeze } from "./freeze.ts";
+import { readImport, refuseWithoutRoot, splitImport } from "./import.ts";
 import { readDir, readWorkspace, WORKSPACE_NAME } from "./names.ts";
 import { takeTarget } from "./target.ts";
 import { echo, plainName } from "./typography.ts";
@@ -75,6 +76,26 @@ export const VERBS = {
       const [target, dirs, all] = [takeTarget(args.positional), takeDirs(args), "all" in args.flags];
       if (all && dirs.length > 0) throw new Refusal("Name directories or use --all, not both.");
       return { target, dirs, all, workspace: workspaceOf(args), reason: reasonIn(args.flags.reason) };
+    },
+  }),
+  import: verb({
+    syntax: "/tf import REPO@BRANCH DIR ADDRESS ID [--reason TEXT]",
+    description: "Write an existing object's import block, and its code if it has none, and plan that.",
+    synonyms: ["adopt"],
+    flags: ["dir", "workspace"],
+    texts: ["reason"],
+    split: splitImport,
+    read(args, text) {
+      refuseWithoutRoot(args.positional);
+      const [target, dir] = [takeTarget(args.positional), takeDir(args)];
+      const what = readImport([...args.positional.splice(0), ...text]);
+      return {
+        target,
+        dir: dir!,
+        workspace: workspaceOf(args),
+        ...what,
+        reason: reasonIn(args.flags.reason),
+      };
     },
   }),
   output: verb({
@@ -221,7 +242,6 @@ export const VERBS = {
 /** Terraform's own verbs, which get an answer that points to the way to do it here. */
 export const HABITS = [
   "apply",
-  "import",
   "state",
   "taint",
   "untaint",

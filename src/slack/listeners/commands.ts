@@ -94,6 +94,15 @@ export async function runCommand(slack: Serving, caller: Caller, text: string): 
       }),
     upgrade: ({ verb: kind, target: { repo, branch, pull }, ...request }) =>
       requestRun(slack, caller, repoNamed(repo), "plan", { ...request, branch, pull, edit: { kind } }),
+    import: ({ target: { repo, branch, pull }, dir, workspace, reason, address, id }) =>
+      requestRun(slack, caller, repoNamed(repo), "plan", {
+        branch,
+        pull,
+        dirs: [dir],
+        workspace,
+        reason,
+        edit: { kind: "import", address, id },
+      }),
     drift: (command) =>
       requestRun(slack, caller, repoNamed(command.repo), "drift", {
         dirs: command.dirs,

@@ -1,4 +1,4 @@
-import { addressOf, instanceKey, stepsOf } from "../../review/address.ts";
+import { addressOf, stepsOf } from "../../review/address.ts";
 import { movedBlocks } from "../../review/moved-blocks.ts";
 import { code, say, type Phrase } from "../../runs/phrase.ts";
 import { Refusal } from "../../support/errors.ts";
@@ -11,7 +11,6 @@ import {
 } from "../grammar/habits.ts";
 import type { Command } from "../grammar/parse.ts";
 import { echo, plainName } from "../grammar/typography.ts";
-import { textOf } from "../grammar/words.ts";
 import { lines, preformatted, sentence, type Message } from "./blocks.ts";
 
 /** `apply` is answered with the cards that wait. */
@@ -23,11 +22,8 @@ type Habit = Exclude<Command<"habit">, { typed: "apply" }>;
  */
 export function habitMessage({ typed, words }: Habit, repos: string[]): Message {
   const args = readHabit(words);
-  if (args.problem && ["import", "taint", "destroy", "refresh"].includes(typed))
-    throw new Refusal(args.problem);
+  if (args.problem && ["taint", "destroy", "refresh"].includes(typed)) throw new Refusal(args.problem);
   switch (typed) {
-    case "import":
-      return importAdvice(takePlace(args, repos, 2), args);
     case "state":
       return stateAdvice(args, repos);
     case "taint": {
@@ -98,16 +94,6 @@ function resourceIn(address: string): string {
   throw new Refusal(`${echo(address)} is a module. Name one resource in it.`);
 }
 
-function importAdvice(place: Place, { positional: [to, id, extra] }: HabitArguments): Message {
-  const address = to ? resourceIn(readHabitAddress(to)) : "ADDRESS";
-  if (extra) throw new Refusal("import takes one address and one ID. Put an ID that has spaces in quotes.");
-  const quoted = instanceKey(id ? textOf(id) : "ID").slice(1, -1);
-  return sentence(
-    say`Imports go through a plan. Add an ${code("import")} block and the resource's code to your branch, ${thenPlan(place)}`,
-    preformatted(`import {\n  to = ${address}\n  id = ${quoted}\n}`),
-  );
-}
-
 function stateAdvice(args: HabitArguments, repos: string[]): Message {
   const verb = plainName(args.positional.shift()?.text ?? "").toLowerCase();
   if (args.problem && ["mv", "move", "rm", "remove"].includes(verb)) throw new Refusal(args.problem);
@@ -130,7 +116,7 @@ function removed(from: string): string {
 function moveAdvice(place: Place, { positional, flags }: HabitArguments): Message {
   if (flags.has("state-out"))
     return sentence(
-      say`A ${code("moved")} block cannot lead to another state. Add an ${code("import")} block to the new root, and a ${code("removed")} block to the old one, then plan both. ${code("/tf import ADDRESS ID")} and ${code("/tf state rm ADDRESS")} write them for you.`,
+      say`A ${code("moved")} block cannot lead to another state. Add an ${code("import")} block to the new root, and a ${code("removed")} block to the old one, then plan both. ${code("/tf import REPO@BRANCH DIR ADDRESS ID")} and ${code("/tf state rm ADDRESS")} write them for you.`,
     );
   const addresses = positional.map(readHabitAddress);
   if (addresses.length > 0 && addresses.length !== 2)
