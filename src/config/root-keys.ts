@@ -197,9 +197,13 @@ export const ROOT_KEYS = {
   push_reverts: key(flag, "Whether a revert may push its branch and open its pull request.", {
     default: false,
   }),
-  platforms: key(oneOrMany(platform), "The platforms that /tf lint --fix records in lock files.", {
-    default: [],
-  }),
+  platforms: key(
+    oneOrMany(platform),
+    "The platforms that /tf upgrade and /tf lint --fix record in lock files.",
+    {
+      default: [],
+    },
+  ),
   drift_channel: key(channel, "Where these roots' drift is reported.", {
     defaultInWords: "the schedule's channel",
   }),

@@ -30,6 +30,7 @@ const ADVICE = new Map([
   ["p", "Name the root by its directory."],
   ["project", "Name the root by its directory."],
   ["branch", "Write the branch as REPO@BRANCH."],
+  ["platform", "Platforms are named by platforms in tfchat.yml."],
   ["out", "Every plan is saved."],
   ["auto-approve", "Approve the plan on its card."],
   ["refresh-only", "It goes with /tf plan."],
