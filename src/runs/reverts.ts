@@ -19,7 +19,9 @@ export function revertBranch(run: string): string {
 }
 
 export function appliedRoots(roots: RunRoot[]): AppliedRoot[] {
-  return roots.filter((root) => isIn(root, "applied", "apply failed", "interrupted"));
+  return roots
+    .filter((root) => isIn(root, "applied", "apply failed", "interrupted"))
+    .filter(({ apply }) => !apply.touchedNothing);
 }
 
 export function whyNotRevertible(run: Run, roots: RunRoot[], repoName: string): Phrase | undefined {

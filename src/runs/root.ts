@@ -70,6 +70,8 @@ const applySchema = z.object({
   /** Whether the end of the process is on record. A lost worker leaves it open. */
   recorded: z.boolean().optional(),
   cancelledBy: z.string().optional(),
+  /** It failed before it changed any resource, or the state. */
+  touchedNothing: z.boolean().optional(),
   /** The code that the state was known to be made from until then. */
   before: z.object({ repo: z.string(), base: z.string(), head: z.string() }).optional(),
   /** Who gets the branch's hold. */

@@ -93,7 +93,7 @@ test("a failure stops its dependents, also beyond an unchanged root, and nothing
   );
   expect(team.inState("chain/bottom")).toEqual([]);
   expect(team.inState("chain/aside")).toEqual(["terraform_data.aside"]);
-  expect(labelsOf(card)).toEqual(["Re-plan"]);
+  expect(labelsOf(card)).toEqual(["Re-plan", "Revert"]);
 });
 
 function units(top: string, mocks: string) {

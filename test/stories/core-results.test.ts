@@ -90,7 +90,7 @@ test("a result says what the engine did, and keeps the secrets that it made", as
   await team.press(SRE_A, failing, "Approve");
   const partly = "1 added, 0 changed, 0 destroyed, 1 moved, 1 forgotten";
   await team.shows(failing, `Before that: ${partly}`);
-  expect(labelsOf(failing)).toEqual(["Re-plan"]);
+  expect(labelsOf(failing)).toEqual(["Re-plan", "Revert"]);
   expect(await team.ask(DEV_A, "history infra moves")).toMatch(new RegExp(`apply failed.*${partly}`));
 
   const audit = await team.audit();

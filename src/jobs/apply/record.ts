@@ -78,6 +78,7 @@ export async function recordApply(store: Store, rootId: RootId, result: Result):
       recorded: true,
       progress: progressOf(steps),
       counts,
+      touchedNothing: (ending !== "applied" && outcome.touchedNothing) || undefined,
       warning,
     };
     const next = moveTo({ ...root, apply, stateLock: redactor.scrubAll(outcome.stateLock) }, ending, card);
