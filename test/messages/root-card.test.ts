@@ -73,10 +73,10 @@ test.each([
   ["approved", ["Cancel"]],
   ["waiting for lock", ["Cancel"]],
   ["applying", ["Cancel"]],
-  ["applied", []],
+  ["applied", ["Revert"]],
   ["superseded", []],
-  ["apply failed", ["Re-plan"]],
-  ["interrupted", ["Re-plan"]],
+  ["apply failed", ["Re-plan", "Revert"]],
+  ["interrupted", ["Re-plan", "Revert"]],
 ] as const)("a root that is %s offers %j", (status, labels) => {
   const apply = { id: "apply", startedAt: 0, progress: { done: 0, steps: [], omitted: 0 } };
   expect(labelsOf(cardOf({ root: { status, apply } }))).toEqual(labels);

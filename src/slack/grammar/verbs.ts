@@ -151,6 +151,23 @@ export const VERBS = {
       return { run, reason: textIn(args.positional.splice(0)) };
     },
   }),
+  revert: verb({
+    syntax: "/tf revert RUN [--reason TEXT]",
+    description:
+      "Plan the undoing of what a run applied: revert its commits, or roll its unmerged branch back.",
+    synonyms: ["undo", "rollback"],
+    texts: ["reason"],
+    read(args) {
+      // A card says "run abcd2345", and people copy both words.
+      const first = takeName(args);
+      const run = first?.toLowerCase() === "run" ? takeName(args) : first;
+      if (args.positional.length > 0)
+        throw new Refusal(
+          "A revert takes one run's ID, and undoes all of that run. Put a reason after --reason.",
+        );
+      return { run, reason: reasonIn(args.flags.reason) };
+    },
+  }),
   locks: verb({
     syntax: "/tf locks [REPO]",
     description: "Show freezes, and who is applying or holding which root.",

@@ -23,6 +23,7 @@ import { changeLock } from "./locking.ts";
 import { openPlanForm } from "./plan-form.ts";
 import { locks, output, roots, status, waitingCards } from "./queries.ts";
 import { repeated, requestRun } from "./requests.ts";
+import { revertNamed } from "./revert.ts";
 import { lookAtState } from "./state.ts";
 import { reposIn, visibleRun } from "./visible.ts";
 
@@ -118,6 +119,7 @@ export async function runCommand(slack: Serving, caller: Caller, text: string): 
         done: say`Cancelling ${thread(run)}. Its card shows when it has stopped.`,
       });
     },
+    revert: (command) => revertNamed(slack, caller, command),
     lock: (command) => changeLock(slack, caller, repoNamed(command.repo), command),
     unlock: (command) => changeLock(slack, caller, repoNamed(command.repo), command),
     freeze: (command) => changeFreeze(slack, caller, repoNamed(command.repo), command),
