@@ -43,6 +43,16 @@ test("a fine-grained token is a problem only where checks are required", async (
   });
 });
 
+test("push_reverts needs to write contents and to open pull requests", async () => {
+  const { hub, repo, doctor } = await examining("app");
+  repo.openPull("a");
+  hub.appPermissions = READ_ONLY;
+  const { problem } = await doctor({ rules: [{ match: "prod", push_reverts: true }] });
+  expect(problem!.filter((line) => line.includes("push_reverts"))).toEqual(
+    matching(/open pull requests.*pull_requests=write/, /write contents.*contents=write/),
+  );
+});
+
 test("each missing permission is named, and so are a new name and a merge method that is not allowed", async () => {
   const { hub, repo, doctor } = await examining("app");
   hub.appPermissions = READ_ONLY;
