@@ -22,6 +22,8 @@ export const auditEntrySchema = z.object({
   dir: text,
   workspace: text,
   run: text,
+  /** Of a run that changes only the state, whose counts may not show that. */
+  operation: text,
   link: text,
   requester: text,
   /** The `--reason` of the plan, on the entries of its apply. */

@@ -140,6 +140,7 @@ function auditRoot(tx: Transaction, run: Run, root: RunRoot, entry: AuditFields 
     dir: root.dir,
     workspace: root.workspace,
     run: run.id,
+    operation: operationOf(run).onlyState ? run.operation : undefined,
     link: run.link,
     requester: run.requester,
     // The plan's copy is masked of the secrets that only the plan knew of.

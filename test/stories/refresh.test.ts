@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { providerConfig } from "../support/providers.ts";
-import { DEV_A, resource, SRE_A, Team, textOf } from "../support/team.ts";
+import { CHANNEL, DEV_A, resource, runIdOf, SRE_A, Team, textOf } from "../support/team.ts";
 
 /** Each job has a fresh clone, so the provider finds the file gone after its apply. */
 const FILE = 'resource "local_file" "note" {\n  filename = "note.txt"\n  content  = "hello"\n}\n';
@@ -15,6 +15,7 @@ test("a refresh takes over what exists, and applies none of the code", async () 
   });
 
   const first = await team.plan(DEV_A, "infra app -refresh-only");
+  await team.slack.command(DEV_A, CHANNEL, `cancel ${runIdOf(first)}`);
   const card = await team.cardAfter(() => team.press(DEV_A, first, "Re-plan"));
   await team.shows(card, /^📋 Awaiting approval.*\n🔄 --refresh-only/);
   expect(textOf(card)).toContain(
@@ -26,8 +27,8 @@ test("a refresh takes over what exists, and applies none of the code", async () 
   await team.apply(card);
   expect(team.inState("app")).toEqual(["terraform_data.new"]);
   expect(team.backend.state("app").resources[0].instances[0].attributes.input.value).toBe("old");
-  expect(await team.ask(SRE_A, "history infra --address local_file.note")).toContain(
-    "forgot local_file.note",
+  expect(await team.ask(SRE_A, "history infra --address local_file.note")).toMatch(
+    /applied \(refresh\)[^]*forgot local_file.note/,
   );
 
   const again = textOf(await team.plan(DEV_A, "infra app --refresh-only"));

@@ -66,7 +66,7 @@ export function historyLine(entry: AuditEntry): Phrase {
   );
   return joined([
     [since(Date.parse(entry.at))],
-    say`${code(rootLabel({ dir, workspace }))} ${bold(event)}${by ? say` by ${named(by)}` : []}`,
+    say`${code(rootLabel({ dir, workspace }))} ${bold(event)}${entry.operation ? ` (${entry.operation})` : ""}${by ? say` by ${named(by)}` : []}`,
     branch ? say`${code(branch)}${head ? say` at ${sha(head)}` : []}` : undefined,
     counts && (event === "applied" || entry.counted === "apply") && [describeCounts(counts, "past")],
     requester ? say`requested by ${person(requester)}` : undefined,
