@@ -41,7 +41,7 @@ const ROOM = {
   smallestDiff: 1000,
   notice: 100,
 };
-const COUNTED = ["destroy", "add", "change", "move", "import", "forget", "refresh"] as const;
+const COUNTED = ["destroy", "add", "change", "move", "import", "forget", "refresh", "untaint"] as const;
 
 /** The pull request's comment: a line for each root, what the card says in the card's order, then each diff, folded. */
 export function pullComment(o: {

@@ -133,7 +133,7 @@ function whyPlannedAgain({ plan: earlier, status }: Planning, plan: Plan): Phras
   if (earlier?.aliases && earlier.aliases.join() !== plan.aliases?.join())
     return say`Other addresses lead to its state than when it was planned, so the root was planned again.`;
   if (status === "planning") return say`The root was planned again after its upstream.`;
-  if (earlier?.applies === plan.applies)
+  if (earlier?.applies === plan.applies && earlier.serial === undefined)
     return say`Another version of tfchat made this plan, so the root was planned again.`;
   return say`The state changed after this plan was made, so the root was planned again.`;
 }

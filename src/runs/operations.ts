@@ -1,3 +1,5 @@
+import type { StateEdit } from "../review/state-edit.ts";
+
 /** What sort of thing a run is. All other code asks for the property that it needs, never for the name. */
 export interface Operation {
   /** Its name in commands, the audit log and metrics. It also picks the job's steps and the card. */
@@ -66,6 +68,8 @@ export const OPERATIONS = {
   destroy: { ...PARTIAL, destroys: true, coversRoot: true, retires: true, skipsRetired: false },
   "targeted destroy": { ...PARTIAL, destroys: true, skipsRetired: false },
   refresh: { ...PARTIAL, onlyState: true },
+  "state rm": { ...PARTIAL, onlyState: true, destroys: true, skipsRetired: false },
+  untaint: { ...PARTIAL, onlyState: true },
   converge: {
     ...FULL,
     kind: "converge",
@@ -87,6 +91,7 @@ export interface PlanOptions {
   replace: string[];
   destroy: boolean;
   refreshOnly?: boolean;
+  stateEdit?: StateEdit;
 }
 
 export const FULL_PLAN: PlanOptions = { targets: [], replace: [], destroy: false };
@@ -97,9 +102,10 @@ export function operationOf({ operation }: { operation: OperationName }): Operat
 
 export function operationFor(
   kind: Operation["kind"],
-  { targets, replace, destroy, refreshOnly }: PlanOptions,
+  { targets, replace, destroy, refreshOnly, stateEdit }: PlanOptions,
 ): OperationName {
   if (kind !== "plan") return kind === "drift" ? "drift check" : kind;
+  if (stateEdit) return stateEdit.action === "rm" ? "state rm" : "untaint";
   if (refreshOnly) return "refresh";
   if (targets.length > 0) return destroy ? "targeted destroy" : "targeted plan";
   return destroy ? "destroy" : replace.length > 0 ? "replace" : "full plan";

@@ -71,5 +71,6 @@ function fulfils({ run, root, upstream }: EarlierPlan, request: PlanRequest): bo
 }
 
 function optionsOf({ operation, request }: Run): string {
-  return hashOf([operation, request.targets.toSorted(), request.replace.toSorted()]).slice(0, 12);
+  const targets = request.stateEdit?.addresses ?? request.targets;
+  return hashOf([operation, targets.toSorted(), request.replace.toSorted()]).slice(0, 12);
 }

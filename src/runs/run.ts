@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { editRequestSchema, editSchema, revertSchema } from "./edits.ts";
+import { stateEditSchema } from "../review/state-edit.ts";
 import { rootNameSchema } from "./names.ts";
 import { operationOf, OPERATIONS, type OperationName } from "./operations.ts";
 import { phraseSchema, runLinkSchema } from "./phrase.ts";
@@ -17,6 +18,7 @@ const requestSchema = z.object({
   targets: z.array(z.string()),
   replace: z.array(z.string()),
   destroy: z.boolean(),
+  stateEdit: stateEditSchema.optional(),
   refreshOnly: z.boolean().optional(),
   fix: z.boolean().optional(),
   reason: z.string().optional(),

@@ -23,37 +23,25 @@ test.each(["terraform", "tofu"])("%s does with each advised block what was typed
   };
   mkdirSync(join(cwd, "m"));
   writeFileSync(join(cwd, "m/main.tf"), data("x"));
-  await write(
-    ...["a", "inner", "gone"].map((name) => data(name)),
-    data("list", "count = 1"),
-    data("set", each("stays", "goes")),
-    call("old"),
-    call("many", each("stays", "goes")),
-  );
+  await write(...["a", "inner"].map((name) => data(name)), data("list", "count = 1"), call("old"));
   await run("apply", "-auto-approve");
 
   await write(
     data("b"),
     data("list", each("x y")),
-    data("set", each("stays")),
     call("new", "count = 1"),
     call("home"),
-    call("many", each("stays")),
     ...[
       "state mv infra one terraform_data.a terraform_data.b",
       "state mv -lock-timeout 5s 'terraform_data.list[0]' ‘terraform_data.list[“x y”]’",
       "state mv infra module.old module.new[0]",
       "state mv terraform_data.inner module.home.terraform_data.x",
-      "state rm infra one terraform_data.gone terraform_data.set[goes] module.many['goes']",
     ].map(blockFor),
   );
   await run("plan", "-out=saved");
   const { resource_changes: all } = JSON.parse((await run("show", "-json", "saved")).stdout);
   const changes = listChanges(all).map(({ action, from, address }) => `${action} ${from ?? address}`);
   expect(changes.toSorted()).toEqual([
-    'forget module.many["goes"].terraform_data.x',
-    "forget terraform_data.gone",
-    'forget terraform_data.set["goes"]',
     "move module.old.terraform_data.x",
     "move terraform_data.a",
     "move terraform_data.inner",

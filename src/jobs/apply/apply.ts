@@ -31,6 +31,7 @@ import { hashOf } from "../../support/hash.ts";
 import type { Redactor } from "../../support/redact.ts";
 import type { RunningApply } from "../../terraform/apply/running-apply.ts";
 import { OtherBundleFormat } from "../../terraform/bundle.ts";
+import { StateChanged } from "../../terraform/state/state-edit.ts";
 import { UnitExcluded } from "../../terraform/terragrunt/exclusion.ts";
 import { explain } from "../explain.ts";
 import { heldCommitsIn, settleHold, settleUnlockedHold } from "../holds/settle-holds.ts";
@@ -45,6 +46,7 @@ import { CommitGone } from "../repositories.ts";
 import type { WorkerServices } from "../services.ts";
 import { afterRefusal, NotApplied } from "./not-applied.ts";
 import { beforeApply } from "./own-steps.ts";
+import { keepCopy } from "./state-edit.ts";
 import { superviseApply, unstarted } from "./supervise.ts";
 
 /** Times in a row that the lock may be used without reaching Terraform: crashes, or a default branch that keeps moving. */
@@ -93,7 +95,7 @@ async function makeAttempt(attempt: ApplyAttempt): Promise<void> {
   await guardOrphanPlan(worker, codeOf(worker, run, root, base), root.plan, lease.abandon.signal);
 
   const started = await startSavedPlan(attempt, view.state, rules.steps).catch(async (error: unknown) => {
-    if (!(error instanceof OtherBundleFormat)) throw error;
+    if (!(error instanceof OtherBundleFormat || error instanceof StateChanged)) throw error;
     await planAgain(attempt, base);
   });
   if (started) await superviseApply(worker, lease, { ...started, run, root, redactor });
@@ -251,8 +253,9 @@ async function startSavedPlan(
     await refreshRequirements(attempt);
     await worker.repositories.mirror(rootCode.repo).keep(plan.head);
     const id = `${rootKey(root)}.${nanoid(10)}`;
+    const keepState = run.request.stateEdit && ((text: string) => keepCopy(worker, run, text));
     // On record before the claim: a worker that dies between the two can then tell that nothing ran.
-    const running = await folder.readyApply(id);
+    const running = await folder.readyApply(id, keepState);
     try {
       // Making the folder ready can take minutes, so the remote is asked last.
       lease.reclaims =

@@ -17,6 +17,7 @@ import { findStates, readRecord, readState, saveChanged, saveState } from "../..
 import type { Store } from "../../store/store.ts";
 import type { Transaction } from "../../store/transaction.ts";
 import { describeEnd, describeLostWorker, endingOf, resultText, warningOf, type Result } from "./result.ts";
+import { editChanges, editWork } from "./state-edit.ts";
 import { changesMade, changesUnknown, workDone } from "./steps.ts";
 
 /** Stores the end of an apply, moves the holds, and frees the lock. A late result replaces "outcome unknown". */
@@ -28,8 +29,11 @@ export async function recordApply(store: Store, rootId: RootId, result: Result):
     return recordUnstarted(store, rootId, id);
 
   const planned = (await loadDetail(store, seen.plan.id))?.changes;
-  const work = workDone(outcome, planned ?? [], redactor);
-  const changes = planned && changesMade(outcome, planned, work, redactor);
+  const { stateEdit } = run.request;
+  const work = stateEdit ? editWork(outcome, seen.plan) : workDone(outcome, planned ?? [], redactor);
+  const changes =
+    planned &&
+    (stateEdit ? editChanges(planned, outcome.exit) : changesMade(outcome, planned, work, redactor));
   const { steps, counts } = work;
   const ending = endingOf(result, work);
   const text = resultText(result, steps, ending);

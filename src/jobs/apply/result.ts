@@ -113,6 +113,8 @@ function summary(
     return say`Terraform reported a complete apply, but its state is not whole.${withheld}${rescued} ${recover}`;
   if (outcome.exit === "succeeded")
     return say`Outcome unknown: Terraform reported a complete apply, but neither its output nor the state shows ${counted(ended.unconfirmed, "planned change")}.${withheld} ${recover}`;
+  if (outcome.exit === "lost" && root.plan.serial !== undefined)
+    return say`Outcome unknown: the state could not be read after the edit, or does not show it. The edit will not be tried again.${rescued} ${recover}`;
   if (outcome.exit === "lost")
     return say`Interrupted, outcome unknown: Terraform was killed, or its output ends before the apply did.${soFar} It will not be run again, and what finished may be missing from the state.${withheld}${rescued} ${recover}`;
   if (ending === "interrupted")

@@ -49,6 +49,7 @@ import { readCodeChange, summariseCodeChange } from "./code-change.ts";
 import { emptyStateFacts } from "./empty-state-facts.ts";
 import { addFoundOrder } from "./found-order.ts";
 import { BY_ADDRESS_ALONE, identifyState, locateOnDefaultBranch, type Identity } from "./identify-state.ts";
+import { planStateEdit, type Planned } from "./plan-state-edit.ts";
 import { prerequisitesOf } from "./prerequisites.ts";
 import { priorStateOffThread, reviewOffThread } from "./review-thread.ts";
 import { refuseTwinWorkspace, rootsGiving, rulesOnState } from "./shared-state.ts";
@@ -204,10 +205,13 @@ async function planIn(
   // Nobody waits for converge, and most of its roots have no change to check.
   const checking = isReviewed && !isUnattended ? check() : undefined;
   let describing = isReviewed && !isUnattended ? describe() : undefined;
-  const result = await folder.plan(run.request).finally(() => checking);
+  const { stateEdit } = run.request;
+  const planning = stateEdit ? planStateEdit(open, code, stateEdit) : folder.plan(run.request);
+  const result: Planned = await planning.finally(() => checking);
+  const { edit } = result;
   const checks: CheckResult[] = (await checking) ?? [];
   // OpenTofu saves what a plan imports as if the state had it already.
-  const saved = result.imports ? undefined : await priorStateOffThread(folder.savedPlan);
+  const saved = edit?.prior ?? (result.imports ? undefined : await priorStateOffThread(folder.savedPlan));
   const prior = saved ?? (isReviewed || result.imports ? asPriorState(await folder.pullState()) : undefined);
   const id = nanoid();
   const lifeMs = config.plan_expiry_hours * HOUR_MS;
@@ -229,7 +233,7 @@ async function planIn(
       result.changed ? onCounts?.(result.counts) : undefined,
     ]);
     const facts = { ...found?.facts, secrets: redactor.secrets, targets, replace, refreshOnly };
-    const unmasked = await reviewOffThread(jsonPath, facts, folder.codePlace);
+    const unmasked = edit?.review ?? (await reviewOffThread(jsonPath, facts, folder.codePlace));
     const whole = maskReview(unmasked, redactor);
     unmatched = whole.unmatched?.length ? whole.unmatched : undefined;
     if (unmatched && run.rootCount === 1) throw new Refusal(unmatched.map(describeUnmatched).join(" "));
@@ -272,6 +276,7 @@ async function planIn(
     engine: { name: folder.engine.name, version: folder.engine.version },
     stateKey: state.key,
     lineage: prior?.lineage,
+    serial: edit?.serial,
     emptyState: prior?.isEmpty ? redactor.scrub(state.label) : undefined,
     isNewAddress: context?.isNewAddress,
     aliases: aliases.map(({ key }) => key),

@@ -7,12 +7,19 @@ import { plannedImport, type PlannedImport } from "../../review/imports/planned-
 import { parsePlan } from "../../review/plan-json.ts";
 import { reviewPlan, type Review } from "../../review/review.ts";
 import { plannedLists, type PlannedLists, type Probe } from "../../review/shifts/lists.ts";
+import { wantedBy } from "../../review/state-edit.ts";
 import { Refusal } from "../../support/errors.ts";
 import { filesAt, type CodePlace } from "../../terraform/files/root-files.ts";
 import { priorStateIn, type PriorState } from "../../terraform/state/prior-state.ts";
 
 /** Below this, starting a thread costs more than it saves. A saved plan is compressed. */
-const INLINE_BYTES = { review: 500_000, lists: 500_000, import: 500_000, priorState: 200_000 };
+const INLINE_BYTES = {
+  review: 500_000,
+  lists: 500_000,
+  wanted: 500_000,
+  import: 500_000,
+  priorState: 200_000,
+};
 
 const READERS = {
   review: async (path: string, facts: ReviewFacts, code?: CodePlace) => {
@@ -23,6 +30,7 @@ const READERS = {
     plannedLists(parsePlan(await readFile(path, "utf8")), probes),
   import: async (path: string, address: string) =>
     plannedImport(parsePlan(await readFile(path, "utf8")), address),
+  wanted: async (path: string) => wantedBy(parsePlan(await readFile(path, "utf8"))),
   priorState: async (path: string) => priorStateIn(await readFile(path)),
 };
 
@@ -30,13 +38,13 @@ type Task = { path: string } & (
   | { reader: "review"; facts: ReviewFacts; code?: CodePlace }
   | { reader: "lists"; probes: Probe[] }
   | { reader: "import"; address: string }
-  | { reader: "priorState" }
+  | { reader: "priorState" | "wanted" }
 );
 
 function perform(task: Task): Promise<unknown> {
   if (task.reader === "review") return READERS.review(task.path, task.facts, task.code);
   if (task.reader === "import") return READERS.import(task.path, task.address);
-  return task.reader === "lists" ? READERS.lists(task.path, task.probes) : READERS.priorState(task.path);
+  return task.reader === "lists" ? READERS.lists(task.path, task.probes) : READERS[task.reader](task.path);
 }
 
 export function reviewOffThread(path: string, facts: ReviewFacts = {}, code?: CodePlace): Promise<Review> {
@@ -49,6 +57,10 @@ export function listsOffThread(path: string, probes: Probe[]): Promise<PlannedLi
 
 export function importOffThread(path: string, address: string): Promise<PlannedImport | undefined> {
   return read({ reader: "import", path, address }) as Promise<PlannedImport | undefined>;
+}
+
+export function wantedOffThread(path: string): Promise<Set<string> | undefined> {
+  return read({ reader: "wanted", path }) as Promise<Set<string> | undefined>;
 }
 
 export function priorStateOffThread(savedPlan: string): Promise<PriorState | undefined> {

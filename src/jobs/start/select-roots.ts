@@ -2,7 +2,8 @@ import { posix } from "node:path";
 import { rootsAt, rulesFor } from "../../config/rules.ts";
 import type { RepoConfig } from "../../config/schema.ts";
 import { isCode, tidy } from "../../discovery/names.ts";
-import { type RootName } from "../../runs/names.ts";
+import { listed } from "../../review/findings.ts";
+import { rootLabel, type RootName } from "../../runs/names.ts";
 import { operationOf } from "../../runs/operations.ts";
 import { onDefaultBranch, type Run, type Source } from "../../runs/run.ts";
 import { unclaimedOf } from "../../runs/unclaimed.ts";
@@ -67,7 +68,7 @@ export async function selectRoots(
     const living = typed.filter((dir) => !orphans.has(tidy(dir)));
     picked = [
       // Whoever follows a suggestion would destroy a root that they did not mean.
-      ...selectNamed(layout, living, { suggests: !destroys }),
+      ...selectNamed(layout, living, { suggests: !destroys && !request.stateEdit }),
       ...[...orphans.keys()].map((dir) => ({ dir, reason: "orphaned" })),
     ];
   } else if (wholeBranch && !request.all) picked = change.picked;
@@ -99,6 +100,10 @@ export async function selectRoots(
       }),
     );
   });
+  if (request.stateEdit && roots.length > 1)
+    throw new Refusal(
+      `A state edit takes one root, and that names ${listed(roots.map(rootLabel))}. Give its own directory, and -w if it has several workspaces.`,
+    );
   if (destroys) await refuseUnlisted(worker, repo, roots);
   const limit = worker.config.limits.roots_per_run;
   if (roots.length > limit) {

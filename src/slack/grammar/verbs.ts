@@ -1,3 +1,4 @@
+import type { StateEdit } from "../../review/state-edit.ts";
 import { HOLD_KINDS } from "../../runs/unlock.ts";
 import { LONGEST_REASON, oneLine } from "../../runs/why.ts";
 import { Refusal } from "../../support/errors.ts";
@@ -7,6 +8,7 @@ import { readArguments, trailingWorkspace, type AllowedFlags, type Arguments } f
 import { readEnd, splitFreeze } from "./freeze.ts";
 import { readImport, refuseWithoutRoot, splitImport } from "./import.ts";
 import { readDir, readWorkspace, WORKSPACE_NAME } from "./names.ts";
+import { refuseBareAddress, takeStateEdit, withoutHabits } from "./state-edit.ts";
 import { takeTarget } from "./target.ts";
 import { echo, plainName } from "./typography.ts";
 import { nameOf, type Word } from "./words.ts";
@@ -121,6 +123,16 @@ export const VERBS = {
         "Name the root's directory, and then an address. /tf state list gives the addresses.",
       );
     },
+  }),
+  "state rm": stateEditVerb("rm", {
+    syntax: "/tf state rm REPO[@BRANCH] DIR ADDRESS... [--reason TEXT]",
+    description:
+      "Have a root's state forget objects without destroying them. It is approved as a destroy is.",
+    synonyms: ["rm", "forget"],
+  }),
+  untaint: stateEditVerb("untaint", {
+    syntax: "/tf untaint REPO[@BRANCH] DIR ADDRESS [--reason TEXT]",
+    description: "Keep a tainted instance from being replaced, once that is approved.",
   }),
   roots: verb({
     syntax: "/tf roots REPO[@BRANCH]",
@@ -257,16 +269,7 @@ export const VERBS = {
 };
 
 /** Terraform's own verbs, which get an answer that points to the way to do it here. */
-export const HABITS = [
-  "apply",
-  "state",
-  "taint",
-  "untaint",
-  "destroy",
-  "refresh",
-  "init",
-  "force-unlock",
-] as const;
+export const HABITS = ["apply", "state", "taint", "destroy", "refresh", "init", "force-unlock"] as const;
 
 interface Verb<Flag extends string, Fields> extends AllowedFlags<Flag> {
   syntax: string;
@@ -290,6 +293,33 @@ function verb<Fields, Flag extends string = never>(declared: Verb<Flag, Fields>)
     return fields;
   }
   return { syntax, description, synonyms, parse };
+}
+
+function stateEditVerb(
+  action: StateEdit["action"],
+  help: Pick<Verb<never, never>, "syntax" | "description" | "synonyms">,
+) {
+  return verb({
+    ...help,
+    flags: ["dir", "workspace"],
+    texts: ["reason"],
+    split: withoutHabits,
+    read(args) {
+      refuseBareAddress(args);
+      const [target, dir] = [takeTarget(args.positional), takeDir(args)];
+      if (dir === undefined) throw new Refusal("Name the root's directory. /tf roots lists them.");
+      if (/[*?{]|^!/.test(dir))
+        throw new Refusal("A state edit takes one root, so name its directory without a glob.");
+      const stateEdit = takeStateEdit(action, args);
+      return {
+        target,
+        dirs: [dir],
+        workspace: workspaceOf(args),
+        stateEdit,
+        reason: reasonIn(args.flags.reason),
+      };
+    },
+  });
 }
 
 function takeRepo(args: Arguments): string {

@@ -9,7 +9,7 @@ import { readGitHubNames } from "../../store/repositories.ts";
 import { readRun } from "../../store/runs.ts";
 import { repoOf } from "../../store/views.ts";
 import { Refusal } from "../../support/errors.ts";
-import { dispatch, parseCommand } from "../grammar/parse.ts";
+import { dispatch, parseCommand, type Command } from "../grammar/parse.ts";
 import type { Intake } from "../intake.ts";
 import { helpMessage } from "../messages/answers.ts";
 import { sentence, type Message } from "../messages/blocks.ts";
@@ -75,6 +75,11 @@ export async function runCommand(slack: Serving, caller: Caller, text: string): 
   const renamed = text.includes("/") ? await readGitHubNames(slack.store) : {};
   const repoNamed = (name: string) => findRepo(config, name, caller.channel, renamed);
   const help = () => helpMessage(reposIn(slack, caller.channel).map(({ name }) => name));
+  const editState = (command: Command<"state rm" | "untaint">) => {
+    const { verb: _, target, ...request } = command;
+    const { repo, ...source } = target;
+    return requestRun(slack, caller, repoNamed(repo), "plan", { ...request, ...source });
+  };
   return dispatch<Message | undefined>(parseCommand(text, config.limits.command_length), {
     plan: (command) => {
       const { verb: _, target, ...request } = command;
@@ -131,6 +136,8 @@ export async function runCommand(slack: Serving, caller: Caller, text: string): 
     output: (command) => output(slack, caller, command),
     "state list": (command) => lookAtState(slack, caller, repoNamed, command),
     "state show": (command) => lookAtState(slack, caller, repoNamed, command),
+    "state rm": editState,
+    untaint: editState,
     habit: (command) =>
       command.typed === "apply"
         ? waitingCards(slack, caller)

@@ -11,6 +11,7 @@ import {
 } from "../grammar/habits.ts";
 import type { Command } from "../grammar/parse.ts";
 import { echo, plainName } from "../grammar/typography.ts";
+import { USAGE } from "../grammar/usage.ts";
 import { lines, preformatted, sentence, type Message } from "./blocks.ts";
 
 /** `apply` is answered with the cards that wait. */
@@ -31,15 +32,6 @@ export function habitMessage({ typed, words }: Habit, repos: string[]): Message 
       const addresses = args.positional.map((word) => resourceIn(readHabitAddress(word)));
       const flags = (addresses.length > 0 ? addresses : ["ADDRESS"]).map((one) => `--replace ${one}`);
       return sentence(say`To have a resource made anew, run:`, preformatted(planCommand(place, flags)));
-    }
-    case "untaint": {
-      const plan = code(planCommand(takePlace(args, repos, 1)));
-      return sentence(
-        lines([
-          say`tfchat does not edit state. A tainted resource shows as a replacement in ${plan}.`,
-          say`To keep it, apply a ${code("removed")} block with ${code("destroy = false")} in place of its code. Then put the code back with an ${code("import")} block.`,
-        ]),
-      );
     }
     case "destroy":
     case "refresh": {
@@ -96,27 +88,25 @@ function resourceIn(address: string): string {
 
 function stateAdvice(args: HabitArguments, repos: string[]): Message {
   const verb = plainName(args.positional.shift()?.text ?? "").toLowerCase();
-  if (args.problem && ["mv", "move", "rm", "remove"].includes(verb)) throw new Refusal(args.problem);
-  if (verb === "mv" || verb === "move") return moveAdvice(takePlace(args, repos, 2), args);
-  if (verb === "rm" || verb === "remove") return removeAdvice(takePlace(args, repos), args);
-  return sentence(
-    say`A whole state holds secrets, so tfchat neither hands one out nor takes one. ${code("/tf state list REPO DIR")} and ${code("/tf state show REPO DIR ADDRESS")} look into it. To move or forget a resource, add one of these to your branch, ${thenPlan({})}`,
-    preformatted(`${moved("OLD_ADDRESS", "NEW_ADDRESS")}\n\n${removed("ADDRESS")}`),
-  );
+  if (verb !== "mv" && verb !== "move") {
+    const commands = USAGE.filter((one) => one.verb.startsWith("state ")).map(({ syntax }) => syntax);
+    return sentence(
+      say`A whole state holds secrets, so tfchat neither hands one out nor takes one. It has these:`,
+      preformatted([...commands, "/tf state mv [REPO DIR] OLD_ADDRESS NEW_ADDRESS"].join("\n")),
+    );
+  }
+  if (args.problem) throw new Refusal(args.problem);
+  return moveAdvice(takePlace(args, repos, 2), args);
 }
 
 function moved(from: string, to: string): string {
   return movedBlocks([{ from, to }]).trimEnd();
 }
 
-function removed(from: string): string {
-  return `removed {\n  from = ${from}\n  lifecycle {\n    destroy = false\n  }\n}`;
-}
-
 function moveAdvice(place: Place, { positional, flags }: HabitArguments): Message {
   if (flags.has("state-out"))
     return sentence(
-      say`A ${code("moved")} block cannot lead to another state. Add an ${code("import")} block to the new root, and a ${code("removed")} block to the old one, then plan both. ${code("/tf import REPO@BRANCH DIR ADDRESS ID")} and ${code("/tf state rm ADDRESS")} write them for you.`,
+      say`A ${code("moved")} block cannot lead to another state. Import the object into the new root with ${code("/tf import")}, then have the old one forget it with ${code("/tf state rm")}.`,
     );
   const addresses = positional.map(readHabitAddress);
   if (addresses.length > 0 && addresses.length !== 2)
@@ -137,25 +127,5 @@ function moveAdvice(place: Place, { positional, flags }: HabitArguments): Messag
       say`State changes go through a plan. Give the code its new address, add this ${code("moved")} block to the root on your branch, ${thenPlan(place)}`,
     ]),
     preformatted(moved(from, to)),
-  );
-}
-
-function removeAdvice(place: Place, { positional }: HabitArguments): Message {
-  const addresses = [...new Set(positional.map(readHabitAddress))];
-  const blocks = addresses.map((address, index) => {
-    kindOf(address);
-    const steps = stepsOf(address);
-    if (steps.every(({ key }) => key === "")) return removed(address);
-    // A removed block takes no key, and without the key it would forget every instance.
-    const aside = `${steps.at(-1)?.name}_forgotten${index > 0 ? `_${index + 1}` : ""}`;
-    return `${moved(address, aside)}\n\n${removed(aside)}`;
-  });
-  return sentence(
-    lines([
-      addresses.some((address) => address.includes("[")) &&
-        say`A ${code("removed")} block cannot name one instance, so that is first moved to a name of its own.`,
-      say`State changes go through a plan. Take it out of the code, add this to the root on your branch, ${thenPlan(place)}`,
-    ]),
-    preformatted(blocks.join("\n\n") || removed("ADDRESS")),
   );
 }

@@ -102,6 +102,7 @@ export function statusLines(
       say`This retired the root. Drift checks and converge leave it alone until a person applies it again.`,
     view.run.request.refreshOnly && refreshLine(view),
     ...unmatchedLines(root),
+    stateEditLine(view),
     ...blockers.map((blocker) => say`⛔ ${describeBlocker(blocker)}`),
     !unsettled && upgradeOffer(view),
     asks ? [`Converge asks because ${asks}.`] : undefined,
@@ -124,6 +125,17 @@ function refreshLine({ root }: RootView): Phrase | false {
     isWaiting(root) &&
     root.plan.counts.forget > 0 &&
     say`⚠️ An object also looks gone to a provider that has the wrong account or region. Make sure of those first.`
+  );
+}
+
+function stateEditLine({ run, root }: RootView): Phrase | undefined {
+  const serial = root.plan?.serial;
+  if (serial === undefined) return undefined;
+  if (isWaiting(root))
+    return say`An approval holds only while the state has serial ${serial}. An encrypted copy is kept before the edit.`;
+  return (
+    root.apply &&
+    say`An operator gets the state from before this edit with ${code(`tfchat state-copy ${run.id} FILE`)}, for as long as this run is kept.`
   );
 }
 

@@ -91,6 +91,8 @@ export function flagLines({ request, source, edit, revert }: Run, room: number):
       say`This previews a change that is not pushed, so it cannot be approved. The thread has the change.`,
     edit && "caution" in edit && edit.caution,
     revert?.caution,
+    request.stateEdit &&
+      say`✂️ ${bold(request.stateEdit.action === "rm" ? "state rm" : "untaint")} ${addresses(request.stateEdit.addresses)}: this changes only the state`,
     request.destroy &&
       say`🔥 ${bold("--destroy")}: this plan destroys ${request.targets.length > 0 ? "its targets" : "everything in the root"}`,
     request.refreshOnly &&

@@ -1,0 +1,58 @@
+import {
+  editText,
+  reviewEdit,
+  type EditReview,
+  type PlannedEdit,
+  type StateEdit,
+} from "../../review/state-edit.ts";
+import { FULL_PLAN } from "../../runs/operations.ts";
+import { UNCHANGED } from "../../runs/summary.ts";
+import { EngineFailure, type RootFolder } from "../../terraform/root-folder.ts";
+import { asPriorState, type PriorState } from "../../terraform/state/prior-state.ts";
+import { bindingOf, selectObjects } from "../../terraform/state/state-edit.ts";
+import type { OpenRoot, RootCode } from "../open-root.ts";
+import { wantedOffThread } from "./review-thread.ts";
+
+export type Planned = Awaited<ReturnType<RootFolder["plan"]>> & {
+  edit?: { review: EditReview; prior: PriorState; serial: number };
+};
+
+/** Stands in for the engine's plan. The folder then shows and bundles the edit as it would a plan. */
+export async function planStateEdit(
+  { folder, definition }: OpenRoot,
+  { root }: RootCode,
+  asked: StateEdit,
+): Promise<Planned> {
+  const state = await folder.pullState();
+  const objects = selectObjects(state, asked);
+  // An orphan's code is deleted.
+  const mayReturn =
+    asked.action === "rm" && !root.lastCommit && objects.some(({ mode }) => mode === "managed");
+  const wanted = mayReturn ? await wantedByCode(folder) : new Set<string>();
+  const edit: PlannedEdit = { action: asked.action, objects, state: bindingOf(state), wanted };
+  await folder.saveEdit(edit);
+  return {
+    changed: true,
+    text: editText(edit),
+    warnings: [],
+    warnsOfChecks: false,
+    counts: undefined,
+    usesMockOutputs: false,
+    edit: {
+      review: { ...UNCHANGED, ...reviewEdit(edit, definition.protected) },
+      prior: asPriorState(state),
+      serial: state.serial,
+    },
+  };
+}
+
+/** Only a plan knows which keys a count or for_each has. It does not refresh: an object that cannot be read is a common reason for the edit. */
+async function wantedByCode(folder: RootFolder): Promise<Set<string> | undefined> {
+  try {
+    const { usesMockOutputs } = await folder.plan({ ...FULL_PLAN, skipsRefresh: true });
+    return usesMockOutputs ? undefined : await wantedOffThread(await folder.showJson());
+  } catch (error) {
+    if (error instanceof EngineFailure) return undefined;
+    throw error;
+  }
+}
