@@ -43,6 +43,8 @@ test("a state is edited only as it was approved, and its copy brings it back", a
   expect(textOf(card)).toContain(`tfchat state-copy ${runIdOf(card)} FILE`);
   expect(team.backend.requests.findLast(({ method }) => method === "POST").lockId).toBeDefined();
 
+  expect(await team.ask(DEV_A, `revert ${runIdOf(card)}`)).toContain("edited the state, so it has no commit");
+
   const untaint = await team.request(
     DEV_A,
     "terraform untaint -lock-timeout 5s infra app terraform_data.web",
