@@ -38,7 +38,6 @@ test("changes by hand in AWS are taken over and are not undone", async () => {
   await team.said(card, "aws_ssm_parameter.colour has changed");
 
   await team.apply(card);
-  console.log(textOf(card), team.slack.thread(card).map(textOf).join("\n"));
   expect(team.inState("aws")).toEqual(["aws_ssm_parameter.colour", "aws_ssm_parameter.quiet"]);
   expect(team.backend.state("aws").resources[0].instances[0].attributes.description).toBe("By hand");
   expect((await moto.ssm("GetParameter", { Name: "/colour" })).Parameter.Value).toBe("vermilion");
@@ -49,8 +48,7 @@ test("changes by hand in AWS are taken over and are not undone", async () => {
     /"By hand"[^]*value += \(sens/,
   );
   const report = await team.request(DEV_A, "drift infra");
-  await team.shows(report, /^\S+ Drift report/);
-  console.log(textOf(report));
+  await team.shows(report, "Merged but never applied: aws_ssm_parameter.colour, aws_ssm_parameter.gone");
   expect(team.slack.transcript()).not.toContain("vermilion");
 }, 600_000);
 
