@@ -66,12 +66,27 @@ local function has(text, lacksKeys)
   end
   return false
 end
-local function without(text, parts)
-  for at = 1, #parts do
-    local first, last = find(text, parts[at], 1, true)
-    if first then text = sub(text, 1, first) .. sub(text, last) end
+local function isOutside(text, word, parts)
+  local at = find(text, word, 1, true)
+  while at do
+    local after
+    for index = 1, #parts do
+      local first, last = find(text, parts[index], 1, true)
+      if first and first <= at and at <= last then after = last break end
+    end
+    if not after then return true end
+    at = find(text, word, after + 1, true)
   end
-  return text
+  return false
+end
+local function hasOutside(text, parts)
+  for at = 1, #needles do
+    local names = needles[at].names
+    local left = #names
+    while left > 0 and isOutside(text, names[left], parts) do left = left - 1 end
+    if left == 0 then return true end
+  end
+  return false
 end
 local page = redis.call("XREVRANGE", KEYS[1], ARGV[1], ARGV[2], "COUNT", ARGV[3])
 local rows = {}
@@ -96,7 +111,7 @@ for index = 1, #page do
     local root = field(entry, '"dir":') .. "," .. field(entry, '"workspace":')
     local state = states[root]
     local parts = lists == changes and needless[state]
-    if (not parts or has(without(changes, parts)))
+    if (not parts or hasOutside(changes, parts))
       and (repo == sieve.repo or not repo and field(entry, '"repo":') == sieve.name) then
       -- This entry may begin an object, and the older changes are then another's.
       if state then needless[state] = nil elseif state == nil then needless = {} end

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { convergeRule, placesAtNewHead, whyConvergeAsks } from "../../src/runs/converge.ts";
-import { rulesWith, viewWith } from "./views.ts";
+import { HOLD, rulesWith, stateWith, viewWith } from "./views.ts";
 
 test.each([
   [["safe"], { drift: { total: 1 } }, "it reverts a change that was made by hand"],
@@ -34,4 +34,17 @@ test("at a new head, a root that was applied keeps its line, and its new plan ge
   }));
   const wanted = ["r0", "r1", "r2", "r3", "new"].map((dir) => ({ dir, workspace: "default" }));
   expect(Object.fromEntries(placesAtNewHead(roots, wanted))).toEqual({ r0: 4, r1: 1, r2: 2, r3: 5, new: 6 });
+});
+
+test("an empty state that version 0.1 applied is not filled again unasked", () => {
+  const rules: any = [rulesWith({ converge_apply: "always" })];
+  const asks = (facts: object, emptyState?: string) => {
+    const lastApply = { ...HOLD, outcome: "applied" };
+    const state = stateWith({ lastApply, matchesCommit: { repo: "infra", base: "b", head: "b" }, ...facts });
+    const view: any = viewWith({ branch: "main", run: { operation: "converge" }, policy: { rules, state } });
+    return whyConvergeAsks({ ...view, root: { ...view.root, plan: { ...view.root.plan, emptyState } } });
+  };
+  expect(asks({}, "s3://states/dev")).toContain("may have been destroyed on purpose");
+  expect(asks({})).toBeUndefined();
+  expect(asks({ engine: "terraform" }, "s3://states/dev")).toBeUndefined();
 });
