@@ -16,28 +16,31 @@ export type Reverted =
   /** `commits` leaves out those whose change is gone already. With none left, `tree` is that of the base. */
   { tree: string; commits: Revertible[] } | { conflicts: string[] };
 
-/** The default branch's own commits that `head` has and `since` lacks, newest first. A merge counts as one. */
+/** The default branch's own commits up to `head`, newest first. A merge counts as one. `paths` narrows them. */
 export async function mainlineCommits(
   mirror: Mirror,
-  { head, since }: { head: string; since: string },
+  { head, since, paths = [], most = -1 }: { head: string; since?: string; paths?: string[]; most?: number },
 ): Promise<(Revertible & { files: string[] })[]> {
-  assertCommitIds(head, since);
+  assertCommitIds(head, since ?? head);
+  const names = paths.filter((path) => !path.includes("\n"));
+  const input = [head, ...(since ? [`^${since}`] : []), "--", ...names, ""].join("\n");
   const diffs = ["--diff-merges=first-parent", "--name-only", "--no-renames"];
-  const args = ["log", "-z", "--first-parent", ...diffs, "--format=/%H %P%n%s", head, `^${since}`];
+  const args = [
+    "log",
+    "-z",
+    "--first-parent",
+    `--max-count=${most}`,
+    ...diffs,
+    "--format=/%H %P%n%s",
+    "--stdin",
+  ];
   const commits: (Revertible & { files: string[] })[] = [];
   // No path begins with a slash.
-  for (const field of await mirror.git.list(args)) {
+  for (const field of await mirror.git.list(args, { input })) {
     if (field.startsWith("/")) commits.push({ ...revertible(field.slice(1)), files: [] });
     else commits.at(-1)?.files.push(field.replace(/^\n/, ""));
   }
   return commits;
-}
-
-/** The newest of the default branch's own commits, up to `head`, that changed one of these files. */
-export async function lastCommitTo(mirror: Mirror, head: string, files: string[]): Promise<Revertible[]> {
-  assertCommitIds(head);
-  const input = [head, "--", ...files.filter((path) => !path.includes("\n")), ""].join("\n");
-  return log(mirror, ["--first-parent", "--max-count=1", "--stdin"], input);
 }
 
 /**
@@ -174,8 +177,8 @@ function treeOf({ git }: Mirror, commit: string): Promise<string> {
   return git.text(["rev-parse", `${commit}^{tree}`]);
 }
 
-async function log({ git }: Mirror, args: string[], input?: string): Promise<Revertible[]> {
-  return (await git.list(["log", "-z", "--format=%H %P%n%s", ...args], { input })).map(revertible);
+async function log({ git }: Mirror, args: string[]): Promise<Revertible[]> {
+  return (await git.list(["log", "-z", "--format=%H %P%n%s", ...args])).map(revertible);
 }
 
 function revertible(record: string): Revertible {

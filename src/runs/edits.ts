@@ -17,6 +17,8 @@ export type EditRequest<Kind extends EditKind = EditKind> = Extract<
 /** Stored for each commit that tfchat makes to revert a run, since anyone can forge an author and a message. */
 export const revertSchema = z.object({
   of: z.string(),
+  /** All that the run had brought by then. */
+  commits: z.array(z.string()),
   title: z.string(),
   body: z.string(),
   /** For the card of each plan of that commit. */

@@ -85,5 +85,11 @@ test("on the default branch, a merge is one commit with all its files, and merge
     ["a.tf", "main.tf"],
     ["meanwhile.tf"],
   ]);
+  expect(await mainlineCommits(mirror, { head, paths: ["main.tf", "."], most: 1 })).toMatchObject([
+    { id: head },
+  ]);
+  expect(await mainlineCommits(mirror, { head, paths: ["main.tf"], most: 1 })).toMatchObject([
+    { subject: "Merge a" },
+  ]);
   expect(byHand((await revertCommits(mirror, head, commits)) as any)).toEqual(["main.tf", "other.tf"]);
 });

@@ -2,14 +2,13 @@
 import { posix } from "node:path";
 import type { RepoConfig } from "../../config/schema.ts";
 import { inputFilesOf, inputsOf } from "../../discovery/inputs.ts";
-import { rootIn } from "../../discovery/layout.ts";
+import { rootIn, type Layout } from "../../discovery/layout.ts";
 import { isCode } from "../../discovery/names.ts";
 import { landedAt } from "../../git/landed.ts";
 import { continuesWork } from "../../git/line-of-work.ts";
 import {
   branchCommits,
   landedCommits,
-  lastCommitTo,
   mainlineCommits,
   newestFirst,
   type Revertible,
@@ -23,6 +22,8 @@ import { hasMerged } from "../holds/merged.ts";
 import type { WorkerServices } from "../services.ts";
 
 type Needs = Pick<WorkerServices, "store" | "log" | "repositories" | "github">;
+
+const LOOKED_BACK = 100;
 
 export interface Applied {
   repo: RepoConfig;
@@ -111,13 +112,7 @@ async function sinceLastApply(
   const { head } = root.plan;
   if (before?.repo !== repo.id || !(await mirror.ensure([before.base]))) return undefined;
   const layouts = [await repositories.layout(repo, before.base), await repositories.layout(repo, head)];
-  const files = layouts.flatMap((layout) => inputFilesOf(layout, root));
-  const folders = new Set(files.filter(isCode).map((path) => posix.dirname(path)));
-  // A file may have come and gone between the two, and a submodule changes as one path.
-  const isOwn = (path: string) =>
-    (isCode(path) && folders.has(posix.dirname(path))) ||
-    files.some((file) => file === path || file.startsWith(`${path}/`));
-
+  const isOwn = ownership(layouts, root);
   const all = await mainlineCommits(mirror, { head, since: before.base });
   const own = all.filter((commit) => commit.files.some(isOwn));
   const mayReadMore = own.length === 0 && layouts.some((layout) => rootIn(layout, root)?.unknownInputs);
@@ -144,13 +139,22 @@ async function lastChangeOf(
   root: AppliedRoot,
 ): Promise<Revertible[]> {
   const { head } = root.plan;
-  const files = inputFilesOf(await repositories.layout(repo, head), root);
-  const last = await lastCommitTo(repositories.mirror(repo), head, [
-    ...files,
-    // Its folder too, for a commit that only deleted a file.
-    ...(root.dir === "." ? [] : [root.dir]),
-  ]);
-  return last.filter(({ parents }) => parents.length > 0);
+  const layout = await repositories.layout(repo, head);
+  // Its folder too, for a commit that only deleted a file.
+  const paths = [...inputFilesOf(layout, root), root.dir];
+  const isOwn = ownership([layout], root);
+  const commits = await mainlineCommits(repositories.mirror(repo), { head, paths, most: LOOKED_BACK });
+  const last = commits.find(({ files }) => files.some(isOwn));
+  return last && last.parents.length > 0 ? [last] : [];
+}
+
+/** Whether a changed path is the root's. A file may have come and gone again, and a submodule changes as one path. */
+function ownership(layouts: Layout[], root: AppliedRoot): (path: string) => boolean {
+  const files = layouts.flatMap((layout) => inputFilesOf(layout, root));
+  const folders = new Set(files.filter(isCode).map((path) => posix.dirname(path)));
+  return (path) =>
+    (isCode(path) && folders.has(posix.dirname(path))) ||
+    files.some((file) => file === path || file.startsWith(`${path}/`));
 }
 
 function unlessRefused(error: unknown): undefined {

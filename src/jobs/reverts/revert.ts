@@ -62,9 +62,9 @@ async function write(
       nothing: say`${code(defaultBranch)} no longer has what ${thread(run)} brought. If that is not applied yet, run ${planCommand(repo.name, writing.roots)}.`,
     };
   }
-  const earlier = await earlierRevert(worker, writing, applied);
+  const earlier = await earlierRevert(worker, writing, applied, brought);
   if (earlier) return earlier;
-  if ("tree" in reverted) return draft(worker, writing, applied, { ...brought, ...reverted });
+  if ("tree" in reverted) return draft(worker, writing, applied, brought, reverted);
 
   const files = plainText(listOf(reverted.conflicts, NAMED_CONFLICTS));
   const commands = await commandsFor(worker, writing, brought.commits);
@@ -109,19 +109,25 @@ async function earlierRevert(
   worker: WorkerServices,
   writing: Writing<"revert">,
   { run, base }: Applied,
+  { commits }: Brought,
 ): Promise<Instead | undefined> {
   const { repo } = writing;
   const branch = revertBranch(run.id);
   const mirror = worker.repositories.mirror(repo);
   const { head } = await mirror.fetch({ branch });
   if (!head) return undefined;
-  if ((await findRevert(worker.store, repo.id, head))?.of !== run.id) {
+  const revert = await findRevert(worker.store, repo.id, head);
+  if (revert?.of !== run.id) {
     throw new Refusal(
       `The branch ${branch} exists, and its head is not a commit that tfchat made. Plan it as it is with /tf plan ${repo.name}@${branch}, or delete it and ask again.`,
     );
   }
   if (await hasLanded(mirror, head, base))
     throw new Refusal(`The branch ${branch} was merged before. Delete it, and ask again.`);
+  if (commits.some(({ id }) => !revert.commits.includes(id)))
+    throw new Refusal(
+      `Run ${run.id} has applied more since ${branch} was made. Delete that branch, and ask again.`,
+    );
   const { kept } = await partByPresence(worker, writing, head);
   const pull = await openPull(worker, writing, { branch, commit: head });
   return {
@@ -134,7 +140,8 @@ async function draft(
   worker: WorkerServices,
   writing: Writing<"revert">,
   applied: Applied,
-  { tree, commits, unknown }: Brought & { tree: string },
+  { commits: all, unknown }: Brought,
+  { tree, commits }: { tree: string; commits: Revertible[] },
 ): Promise<Draft> {
   const { repo, source, redactor, roots } = writing;
   const { run, base } = applied;
@@ -176,7 +183,11 @@ async function draft(
       say`\n⚠️ Without the reverted code there is no ${names(gone)}, so what the run made there stays. To remove that, run ${code(`/tf plan ${repo.name} ${argumentsFor(gone)} --destroy`)}.`,
     others.length > 0 && say`\n⚠️ The revert also changes ${names(others)}, which that run did not apply.`,
   ].flatMap((line) => line || []);
-  await saveRevert(worker.store, repo.id, commit, redactor.scrubAll({ of: run.id, title, body, caution }));
+  await saveRevert(worker.store, repo.id, commit, {
+    of: run.id,
+    commits: all.map(({ id }) => id),
+    ...redactor.scrubAll({ title, body, caution }),
+  });
 
   const branch = revertBranch(run.id);
   const whyNotPushed = lacking(repo, [...roots, ...others], "push_reverts");
