@@ -63,7 +63,7 @@ test.each([
   ["destroy infra -d one -d two", "Refused: Give one -dir"],
   ["state mv infra one --to a.c --from a.b", /^Refused: .*-to/],
   ["taint -allow-missing a.b", "--replace a.b"],
-  ["init -upgrade -reconfigure -backend=false", "Every plan runs init"],
+  ["init -reconfigure -backend=false", "Every plan runs init"],
   ["state list -id=i-1", /^Refused: .*-id.* Give the address/],
   ["refresh infra one -target a.b", "/tf plan infra one --refresh-only --target a.b"],
 ])("%s gets the reviewed way, or the reason why there is none", (typed, advice) => {

@@ -1,18 +1,15 @@
 import type { EditKind } from "../../runs/edits.ts";
-import { Refusal } from "../../support/errors.ts";
 import { REVERT } from "../reverts/revert.ts";
 import { importAuthor } from "../import/import.ts";
 import type { Author } from "./author.ts";
 import { UPGRADE } from "./upgrade.ts";
 
-const AUTHORS: { [Kind in EditKind]?: Author<Kind> } = {
+const AUTHORS: { [Kind in EditKind]: Author<Kind> } = {
   import: importAuthor,
   revert: REVERT,
   upgrade: UPGRADE,
 };
 
 export function authorOf({ kind }: { kind: EditKind }): Author {
-  const author = AUTHORS[kind];
-  if (!author) throw new Refusal(`This worker cannot do ${kind}.`);
-  return author as Author;
+  return AUTHORS[kind] as Author;
 }

@@ -28,6 +28,9 @@ const SUBCOMMANDS = new Map([
   ["ls", "list"],
 ]);
 
+/** They come along with `init -upgrade`, and none bears on which providers it picks. */
+const INIT_SWITCHES = new Set(["upgrade", "reconfigure", "backend", "input", "no-color"]);
+
 /** Reads a slash command's text or a mention. A Refusal says what is wrong, then gives the usage on its own line. */
 export function parseCommand(text: string, limit: number): Command {
   if (text.length > limit) {
@@ -43,7 +46,7 @@ export function parseCommand(text: string, limit: number): Command {
   const after = typed.slice(verbAt + (named === pair ? 2 : 1));
   const upgrades = named === "init" && after.some(isUpgradeFlag);
   const verb = upgrades ? "upgrade" : named;
-  const rest = upgrades ? after.filter((word) => !isUpgradeFlag(word)) : after;
+  const rest = upgrades ? after.filter((word) => !INIT_SWITCHES.has(flagIn(word)?.name ?? "")) : after;
   const words = [...typed.slice(0, verbAt).filter(isChdir), ...rest];
 
   const habit = HABITS.find((name) => name === verb);

@@ -40,7 +40,8 @@ export function runLine(view: RunView): Phrase {
   const { run, roots } = view;
   const [only] = roots.length === 1 ? roots : [];
   const progress = run.source ? tally(roots, orderOf(view)) || "no root was selected" : "starting";
-  const words = run.cancelledBy ? "cancelled" : run.refusal ? "refused" : progress;
+  const ending = run.edit?.stage === "needless" ? "nothing to change" : "refused";
+  const words = run.cancelledBy ? "cancelled" : run.refusal ? ending : progress;
   return joined([
     [thread(run)],
     joined(
