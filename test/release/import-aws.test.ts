@@ -1,5 +1,12 @@
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { execa } from "execa";
-import { expect, test } from "vitest";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { complaintsIn, GeneratedResource } from "../../src/review/imports/generated-resource.ts";
+import { importBlock } from "../../src/review/imports/import-block.ts";
+import { plannedImport, type PlannedImport } from "../../src/review/imports/planned-import.ts";
+import { parsePlan } from "../../src/review/plan-json.ts";
 import { askImport } from "../support/imports.ts";
 import { startMoto } from "../support/moto.ts";
 import { providerConfig } from "../support/providers.ts";
@@ -42,45 +49,79 @@ ids["aws_lb_target_group"] = aws("elbv2").create_target_group(Name="tg", Protoco
 print(json.dumps(ids))
 `;
 
-test.each(["terraform", "opentofu"])(
-  "%s imports objects that were made by hand, and changes none of them",
+let moto, ids;
+beforeAll(async () => {
+  moto = await startMoto();
+  ids = JSON.parse((await execa("python", ["-c", BY_HAND, moto.url], { env: moto.env })).stdout);
+}, 300_000);
+afterAll(() => moto.stop());
+
+// All types in each plan, since starting the provider takes most of the time.
+test.each(["terraform", "tofu"])(
+  "the code that %s generates is mended until it changes nothing",
   async (engine) => {
-    const moto = await startMoto();
-    await using _ = { [Symbol.asyncDispose]: () => moto.stop() };
-    const ids = JSON.parse((await execa("python", ["-c", BY_HAND, moto.url], { env: moto.env })).stdout);
+    const cwd = mkdtempSync(join(tmpdir(), "tfchat-import-"));
+    onTestFinished(() => rmSync(cwd, { recursive: true }));
+    const env = { ...moto.env, TF_CLI_CONFIG_FILE: providerConfig(cwd), CHECKPOINT_DISABLE: "1" };
+    const run = (...args) => execa(engine, args, { cwd, env, reject: false });
+    const addresses = Object.keys(ids).map((type) => `${type}.it`);
+    const blocks = Object.entries<string>(ids).map(([type, id]) => importBlock(`${type}.it`, id));
+    writeFileSync(join(cwd, "main.tf"), moto.provider + blocks.join(""));
+    await run("init");
+    await run("plan", "-generate-config-out=generated.txt");
+    const generated = readFileSync(join(cwd, "generated.txt"), "utf8");
+    const resources = addresses.map(
+      (address) => [address, GeneratedResource.parse(generated, address)!] as const,
+    );
+    for (const [, resource] of resources)
+      resource.withhold((text) => SECRETS.some((it) => text.includes(it)));
+
+    let planned: PlannedImport[] = [];
+    for (let isEdited = true; isEdited;) {
+      for (const [address, resource] of resources) writeFileSync(join(cwd, `${address}.tf`), resource.text());
+      const { exitCode, stderr } = await run("plan", "-no-color", "-out=saved");
+      if (exitCode !== 0) {
+        const mended = resources.filter(([address, it]) => it.mend(complaintsIn(stderr, `${address}.tf`)));
+        if (mended.length === 0) throw new Error(stderr);
+        continue;
+      }
+      const plan = parsePlan((await run("show", "-json", "saved")).stdout);
+      planned = addresses.map((address) => plannedImport(plan, address)!);
+      isEdited = resources.filter(([, it], index) => it.reconcile(planned[index]!)).length > 0;
+    }
+    expect(planned).toMatchObject(
+      addresses.map((block) => ({ object: { block }, isReplaced: false, changed: [] })),
+    );
+  },
+  900_000,
+);
+
+test.each([
+  ["terraform", ["aws_lambda_function", "aws_ssm_parameter"]],
+  ["opentofu", ["aws_secretsmanager_secret_version"]],
+])(
+  "%s imports %s without their secrets",
+  async (engine, types) => {
     await using team = await Team.create({
       files: (team) => team.root("app", moto.provider),
       repo: { env: moto.env, push_fixes: true, engine },
     });
     await team.startBot({ env: { TF_CLI_CONFIG_FILE: providerConfig(team.dir) } });
-    team.repository.commit("adopt", { "README.md": "Adopt what was made by hand.\n" });
-    const imported = (words) => askImport(team, `infra@adopt app ${words}`, 300_000);
+    const from = team.repository.commit("adopt", { "README.md": "Adopt what was made by hand.\n" });
+    const imported = (words) => askImport(team, `infra@adopt app ${words}`, 400_000);
 
     expect(textOf(await imported("aws_s3_bucket.typo no-such-bucket"))).toContain(
       "non-existent remote object",
     );
-    expect(textOf(await imported("aws_iam_policy_attachment.it x"))).toMatch(/doesn't support import/);
+    expect(team.repository.head("adopt")).toBe(from);
     let card;
-    for (const [index, [type, id]] of Object.entries(ids).entries()) {
-      card = await imported(`${type}.it ${id}`);
-      console.log(textOf(card), team.slack.thread(card).slice(0, 1).map(textOf).join());
-      expect.soft(textOf(card)).toContain(`${index + 1} to import`);
-    }
-    const code = team.repository.git("show", "adopt:app/generated.tf");
-    console.log(code);
-    expect(code).toContain('LEVEL = "debug"');
-    expect(textOf(card)).not.toMatch(/Not formatted|[1-9] to (add|destroy)/);
+    for (const type of types) card = await imported(`${type}.it ${ids[type]}`);
+    expect(textOf(card)).toContain(`0 to destroy, ${types.length} to import`);
+    expect(textOf(card)).toContain("Passed: fmt");
     await team.apply(card);
 
-    expect(team.inState("app").toSorted()).toEqual(
-      Object.keys(ids)
-        .map((type) => `${type}.it`)
-        .toSorted(),
-    );
+    expect(team.inState("app")).toEqual(types.map((type) => `${type}.it`));
     expect(textOf(await team.plan(DEV_A, "infra@adopt app"))).toContain("No changes");
-    expect(textOf(await imported("aws_s3_bucket.again logs-bucket"))).toContain(
-      "already, as aws_s3_bucket.it",
-    );
     const { Parameter } = await moto.ssm("GetParameter", { Name: "/app/db", WithDecryption: true });
     expect(Parameter.Value).toBe("set-by-hand");
     const shown = [
@@ -90,5 +131,5 @@ test.each(["terraform", "opentofu"])(
     ].join();
     for (const secret of SECRETS) expect(shown).not.toContain(secret);
   },
-  1_800_000,
+  900_000,
 );

@@ -13,6 +13,7 @@ import { countStartAttempt, readRun, saveRun } from "../../store/runs.ts";
 import type { Transaction } from "../../store/transaction.ts";
 import { repoOf } from "../../store/views.ts";
 import { Refusal } from "../../support/errors.ts";
+import { EngineFailure } from "../../terraform/engine-failure.ts";
 import { explain } from "../explain.ts";
 import { MOST_ATTEMPTS, type WorkerServices } from "../services.ts";
 import { affectedBetween } from "../start/select-roots.ts";
@@ -71,7 +72,9 @@ export async function editRun(worker: WorkerServices, { run: id }: { run: string
     if (error instanceof ShuttingDown) return update((current) => current);
     if (error instanceof Abandoned) return;
     if (!(error instanceof Refusal)) throw error;
-    const { why, error: detail } = explain(error, redactor);
+    const { why: usual, error: detail } = explain(error, redactor);
+    // The cause may be in the request, such as a wrong ID, and then no push would help.
+    const why = error instanceof EngineFailure ? say`Nothing was written. The engine said:` : usual;
     await refuseRun(worker, id, detail ? say`${why}\n${detail.slice(0, LONGEST_CAUSE)}` : why, false);
   }
 }

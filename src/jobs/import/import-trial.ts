@@ -1,5 +1,5 @@
 import { posix } from "node:path";
-import { GeneratedResource, type Complaint } from "../../review/imports/generated-resource.ts";
+import { complaintsIn, GeneratedResource } from "../../review/imports/generated-resource.ts";
 import { importBlock } from "../../review/imports/import-block.ts";
 import type { PlannedImport } from "../../review/imports/planned-import.ts";
 import { FULL_PLAN } from "../../runs/operations.ts";
@@ -81,11 +81,10 @@ export class ImportTrial {
       this.write(resource.text(), CODE_FILE);
       try {
         const planned = await this.plan(address);
-        if (!planned || !(resource.withhold(this.isSecret) || resource.ignore(planned.sensitive)))
-          return planned;
+        if (!planned || !(resource.withhold(this.isSecret) || resource.reconcile(planned))) return planned;
       } catch (error) {
         if (!(error instanceof EngineFailure)) throw error;
-        const complaints = complaintsIn(error.message);
+        const complaints = complaintsIn(error.message, CODE_FILE);
         if (complaints.length === 0) throw error;
         if (round === MOST_ROUNDS || !resource.mend(complaints)) return error;
       }
@@ -138,15 +137,4 @@ export class ImportTrial {
 /** A short password is not sought in every text, but only where it is assigned. */
 function isPartOf(secret: string, text: string): boolean {
   return ["=", '"', "'", ":", " "].some((before) => text.includes(before + secret));
-}
-
-function complaintsIn(errors: string): Complaint[] {
-  return errors.split(/^ *Error: /m).flatMap((error) => {
-    const line = new RegExp(`^ +on ${CODE_FILE} line (\\d+)`, "m").exec(error)?.[1];
-    // Without the place and the quoted code, which name other arguments.
-    const message = error.replaceAll(/^ +(?:with |on |\d+:).*\n/gm, "").replace(/^ *Warning: [^]*/m, "");
-    return line
-      ? [{ line: Number(line), message: message.trim().replaceAll(/(?<=\S) *\n(?=\S)/g, " ") }]
-      : [];
-  });
 }

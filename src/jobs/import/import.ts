@@ -23,7 +23,8 @@ import { guardFor } from "./workspace-guard.ts";
 
 const SINCE = { importBlocks: "1.5.0", forEach: "1.7.0" };
 const LONGEST_ERROR = 600;
-const NO_SUCH_CODE = /Configuration for import target does not exist|Import block target does not exist/;
+const NO_SUCH_CODE =
+  /Configuration for import target does not exist|Import block target does not exist|Invalid import 'to'/;
 
 interface Written {
   files: Record<string, string>;
@@ -89,9 +90,10 @@ async function writeImport(
   const trial = new ImportTrial(folder, root.dir, redactor);
   const state = await folder.pullState();
   trial.learn(state.secrets);
-  if (state.instances.has(to))
+  const present = [address, to].find((one) => state.instances.has(one));
+  if (present)
     return {
-      nothing: say`${code(to)} is in the state of ${code(rootLabel(root))} already, so nothing was written.`,
+      nothing: say`${code(present)} is in the state of ${code(rootLabel(root))} already, so nothing was written.`,
     };
   if (earlier && earlier.id === id && !needsCode) {
     const plan = `/tf plan ${repo.name}${source.pull?.fork ? `#${source.pull.number}` : `@${source.branch}`} ${root.dir}`;
@@ -127,11 +129,11 @@ async function writeImport(
   });
   if (!outcome)
     throw new Refusal(
-      `The code of ${rootLabel(root)} has no instance ${to}. Check its name and its keys. Code is generated only for a resource of the root module, without a key.`,
+      `The code of ${rootLabel(root)} has no instance ${to}. Check its name, its keys, and that no moved block fills it. Code is generated only for a resource of the root module, without a key.`,
     );
   if (trial.isSecret(id))
     throw new Refusal(
-      "That ID is a secret, and an import block would put it into the repository. Write the block yourself, and take its ID from a variable.",
+      "That ID is a secret, or holds a value that this root marks as sensitive, and an import block would put it into the repository. Write the block yourself, and take its ID from a variable.",
     );
   const object = outcome instanceof EngineFailure ? undefined : outcome.object;
   const twin = object && state.objects.find((known) => isSameObject(known, object));

@@ -1,6 +1,7 @@
 import { likelySecretsIn } from "../likely-secrets.ts";
 import { SourceFile, type Span } from "../source/source-file.ts";
 import { dataOf, literalAt, rewritten, sourceOf, unquoted, type Literal } from "./literals.ts";
+import type { PlannedImport } from "./planned-import.ts";
 
 /** Too short for the redactor, which would otherwise learn it as the value of a sensitive argument. */
 export const PLACEHOLDER = '"ignored"';
@@ -121,11 +122,17 @@ export class GeneratedResource {
     return this.text() !== before;
   }
 
-  /** Has Terraform leave these sensitive arguments alone, which it would otherwise clear. Says whether that is new. */
-  ignore(names: string[]): boolean {
-    const { size } = this.ignored;
-    for (const name of names) if (this.#items.some((item) => item.name === name)) this.ignored.add(name);
-    return this.ignored.size > size;
+  /** Answers the changes that a plan of this code would make to the object, and says whether it could. */
+  reconcile({ changed, sensitive }: Pick<PlannedImport, "changed" | "sensitive">): boolean {
+    const before = this.text();
+    for (const item of this.#items.filter(({ name }) => changed.includes(name))) {
+      // Left out, its value would be cleared.
+      if (sensitive.includes(item.name)) this.ignored.add(item.name);
+      // The provider would fill it with defaults.
+      else if (isBlock(item) && argumentsIn([item]).every(({ argument }) => !argument.value))
+        this.#drop([item]);
+    }
+    return this.text() !== before;
   }
 
   /** Answers the errors about the last `text()`, and says whether it could. Only a plan tells if that did harm. */
@@ -188,6 +195,18 @@ export class GeneratedResource {
   #bodyOf(trail: Trail): Item[] {
     return trail.findLast(isBlock)?.items ?? this.#items;
   }
+}
+
+/** Those of an engine's errors that point into the file. */
+export function complaintsIn(errors: string, file: string): Complaint[] {
+  return errors.split(/^ *Error: /m).flatMap((error) => {
+    const line = new RegExp(`^ +on ${file} line (\\d+)`, "m").exec(error)?.[1];
+    // Without the place and the quoted code, which name other arguments.
+    const message = error.replaceAll(/^ +(?:with |on |\d+:).*\n/gm, "").replace(/^ *Warning: [^]*/m, "");
+    return line
+      ? [{ line: Number(line), message: message.trim().replaceAll(/(?<=\S) *\n(?=\S)/g, " ") }]
+      : [];
+  });
 }
 
 function isBlock(item: Item): item is NestedBlock {

@@ -41,7 +41,7 @@ export function writtenImport(files: SourceFile[], to: string, guard?: Guard): W
     .find((it) => it.type === "import" && it.file.compact(valueOf(it, "to") ?? [0, 0]) === to);
   if (!block) return undefined;
   const { file } = block;
-  const found = { file, place: file.place(block.body[0]) };
+  const found = { file, place: file.place(block.body[0] - 1) };
   const each = valueOf(block, "for_each");
   if (!each) {
     const source = file.source(valueOf(block, "id") ?? [0, 0]);
