@@ -57,7 +57,7 @@ describe("clean commands", () => {
 
   test.each(USAGE)("the required words of $syntax are a command", ({ verb, syntax }) => {
     const required = syntax.replaceAll(/\[.*?\](?:\.\.\.)?/g, "").replace(/\((.*?) \|.*\)/, "$1");
-    expect(parse(required.replace("ADDRESS", "a.b")).verb).toBe(verb);
+    expect(parse(required.replace(/ADDRESS\.*/, "a.b")).verb).toBe(verb);
   });
 });
 

@@ -44,7 +44,7 @@ test.each(["terraform", "tofu"])("an edit names what %s names, and leaves what i
   await run("apply", "-auto-approve");
   const path = join(cwd, "terraform.tfstate");
   const text = readFileSync(path, "utf8").replace(
-    '"index_key": 1,',
+    /"index_key": ?1,/,
     '"index_key": 1, "deposed": "00000001", "attributes": {"id": "old"}}, {"index_key": 1, "status": "tainted",',
   );
   writeFileSync(path, text);
@@ -213,9 +213,11 @@ test.each(["terraform", "opentofu"])(
   async (engine) => {
     await using team = await Team.create({ repo: { engine } });
     // Stands between the engine and the backend's lock.
-    let beforeLock;
+    let beforeLock, atUnlock;
     const locks = createServer((request, response) => {
-      void Promise.resolve(request.method === "LOCK" && beforeLock?.()).then(() => response.end());
+      void Promise.resolve((request.method === "LOCK" ? beforeLock : atUnlock)?.()).then(() =>
+        response.end(),
+      );
     }).listen(0, "127.0.0.1");
     team.atEnd(() => locks.close().closeAllConnections());
     await new Promise((resolve) => locks.once("listening", resolve));
@@ -232,15 +234,34 @@ test.each(["terraform", "opentofu"])(
     await team.said(card, "needs approval again");
     expect(team.inState("app")).toHaveLength(3);
 
-    const killed = Promise.withResolvers();
-    beforeLock = async () => killed.resolve(await team.bot.stop("SIGKILL"));
+    const killed = new Promise((resolve) => {
+      beforeLock = async () => resolve(await team.bot.stop("SIGKILL"));
+    });
     await team.shows(card, "serial 2");
     await team.press(SRE_A, card, "Approve");
-    await killed.promise;
+    await killed;
     await team.startBot();
     await team.shows(card, /^✅ Applied/);
     expect(team.inState("app")).toEqual(["terraform_data.b", "terraform_data.theirs"]);
     expect(team.backend.requests.filter(({ method }) => method === "POST")).toHaveLength(3);
+
+    // The edit is made, but the backend then lets nobody read the state.
+    [beforeLock, atUnlock] = [undefined, () => (team.backend.logins = {})];
+    const unread = await edit(team, "state rm infra app terraform_data.b");
+    await team.press(SRE_A, unread, "Approve");
+    await team.shows(unread, /Outcome unknown: the state could not be read[^]*left the root held/);
+    expect(await team.ask(DEV_A, "history infra --address terraform_data.b")).toContain("outcome unknown");
   },
   300_000,
 );
+
+test("-w edits that workspace alone", async () => {
+  await using team = await Team.start({
+    files: () => ({ "app/main.tf": TWO }),
+    repo: { workspaces: ["dev", "prod"] },
+  });
+  for (const name of ["dev", "prod"]) await team.apply(await team.plan(DEV_A, `infra app -w ${name}`));
+  await team.apply(await edit(team, "state rm infra app terraform_data.a -w prod"));
+  expect(await team.ask(DEV_A, "state list infra app -w prod")).not.toContain("terraform_data.a");
+  expect(await team.ask(DEV_A, "state list infra app -w dev")).toContain("terraform_data.a");
+}, 300_000);
