@@ -36,7 +36,6 @@ test("a stale lock file is upgraded from its card and applied, and the default b
   expect(repository.head()).toBe(main);
   expect(team.inState("app")).toEqual([]);
 
-  // The provider store has just learnt that 3.2.0 is the newest.
   mirror.releases.null.push("3.3.0");
   const parent = repository.commit("bump", { "app/main.tf": after + THING });
   const failed = await team.plan(DEV_A, "infra@bump");
@@ -59,5 +58,9 @@ test("a stale lock file is upgraded from its card and applied, and the default b
   expect((await team.audit()).filter(({ event }) => event === "pushed")).toMatchObject([
     { by: DEV_A, branch: "bump", head: pushed, reason: "upgrade" },
   ]);
+
+  // The provider store remembers 3.2.0 as the newest that fits the default branch.
+  const newer = await team.said(await team.request(DEV_A, "upgrade infra"), "The commit renews");
+  expect(textOf(newer)).toContain("hashicorp/null 3.1.0 → 3.3.0");
   expect(team.slack.api.rejections).toEqual([]);
 });
