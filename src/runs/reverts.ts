@@ -34,7 +34,7 @@ export function whyNotRevertible(run: Run, roots: RunRoot[], repoName: string): 
   if (run.request.stateEdit) {
     return say`${thread(run)} edited the state, so it has no commit to revert. An operator gets the state from before it with ${code(`tfchat state-copy ${run.id} FILE`)}, and ${code("/tf import")} brings back one forgotten object.`;
   }
-  if (destroys) {
+  if (destroys && !onlyState) {
     return say`${thread(run)} was a destroy, which no commit caused. To make the objects again, run ${code(`/tf plan ${repoName} ${rootLabel(first)}`)}. They come back new, without their data.`;
   }
   if (!onlyState) return undefined;

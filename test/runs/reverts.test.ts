@@ -48,6 +48,8 @@ test.each([
   ["full plan", [{ status: "rejected" }], "applied nothing"],
   ["full plan", [{ status: "apply failed", apply: { touchedNothing: true } }], "applied nothing"],
   ["full plan", [{ status: "applied", apply: {} }, { status: "applying" }], "still being applied"],
+  ["state rm", [{ status: "applied", apply: {} }], "changed only the state"],
+  ["refresh", [{ status: "applied", apply: {} }], "changed only the state"],
   ["destroy", [{ status: "applied", apply: {}, dir: "app", workspace: "dev" }], "/tf plan infra app -w dev"],
 ])("a %s with the roots %j is not reverted", (operation: any, roots: any, why) => {
   const { run } = viewWith({ run: { operation } });
