@@ -74,7 +74,7 @@ export function reviewEdit(edit: PlannedEdit, guarded: string[]): Partial<EditRe
     losses: removes
       ? [{ fate: "forgotten", count: addresses.length, addresses, holdsData: false, forcedBy: [] }]
       : [],
-    findings: removes ? findingsOn(edit, guarded) : [],
+    findings: removes ? findingsOn(edit, new Set(guarded)) : [],
     fingerprint: hashOf([edit.action, changes, state]),
     digests: Object.fromEntries(
       Array.from(
@@ -86,7 +86,7 @@ export function reviewEdit(edit: PlannedEdit, guarded: string[]): Partial<EditRe
   };
 }
 
-function findingsOn({ objects, wanted }: PlannedEdit, guarded: string[]): Finding[] {
+function findingsOn({ objects, wanted }: PlannedEdit, guarded: Set<string>): Finding[] {
   // A data source is only read again, and nothing takes a deposed object's place.
   const managed = [
     ...new Set(objects.filter(({ mode }) => mode === "managed").map(({ address }) => address)),
@@ -96,7 +96,7 @@ function findingsOn({ objects, wanted }: PlannedEdit, guarded: string[]): Findin
   return [
     ...finding(
       "unprotected-destroy",
-      managed.filter((address) => guarded.includes(blockAddress(address))),
+      managed.filter((address) => guarded.has(blockAddress(address))),
       (names) => `The code protects ${names} with prevent_destroy, and a state edit bypasses that.`,
     ),
     ...(wanted

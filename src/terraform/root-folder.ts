@@ -176,6 +176,14 @@ export class RootFolder {
     return { ...text, changed, usesMockOutputs };
   }
 
+  /** Terragrunt's own `prevent_destroy`, which guards the whole unit. */
+  async preventsDestroy(): Promise<boolean> {
+    const unit = this.#unit;
+    if (!unit.isTerragrunt || !(await unit.configures(/\bprevent_destroy\b/))) return false;
+    await this.#initialised();
+    return (await unit.rendered()).prevent_destroy === true;
+  }
+
   /** Makes a state edit the folder's plan, which `showJson` and `bundle` then give. */
   async saveEdit(edit: PlannedEdit): Promise<void> {
     const { folder } = this.#unit.context;

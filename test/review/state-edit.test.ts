@@ -28,6 +28,12 @@ test.each([
   ["untaint", ["t.a[2]"], "only deposed objects"],
 ])("%s of %j is refused", (action, addresses, why) => expect(() => planned(action, addresses)).toThrow(why));
 
+test("untaint reads a key however it is spelled, as rm does", () => {
+  const state = stateOf(TEXT.replace('"index_key":1,"status"', '"index_key":"é","status"'));
+  for (const address of ['t.a["\\u00e9"]', 't.a["e\u0301"]'])
+    expect(selectObjects(state, { action: "untaint", addresses: [address] })).toMatchObject([{ index: "é" }]);
+});
+
 test("a removal lists deposed objects and data sources, and warns only of what the code wants", () => {
   const review = reviewEdit(planned("rm", ["t.a", "data.t.d"], ["t.a[1]", "data.t.d"]), []);
   expect(review.changes.map(({ address, note = "" }) => `${address} ${note}`.trim())).toEqual([

@@ -1,3 +1,4 @@
+import { blockAddress } from "../../review/address.ts";
 import {
   editText,
   reviewEdit,
@@ -24,11 +25,16 @@ export async function planStateEdit(
   asked: StateEdit,
 ): Promise<Planned> {
   const state = await folder.pullState();
+  // Policies and steps get the values. An object that its provider cannot read is a reason for the edit.
+  await unlessEngineFails(folder.learnSchemaSecrets(state));
   const objects = selectObjects(state, asked);
+  const guarded = (await folder.preventsDestroy())
+    ? objects.map(({ address }) => blockAddress(address))
+    : definition.protected;
   // An orphan's code is deleted.
   const mayReturn =
     asked.action === "rm" && !root.lastCommit && objects.some(({ mode }) => mode === "managed");
-  const wanted = mayReturn ? await wantedByCode(folder) : new Set<string>();
+  const wanted = mayReturn ? await unlessEngineFails(wantedByCode(folder)) : new Set<string>();
   const edit: PlannedEdit = { action: asked.action, objects, state: bindingOf(state), wanted };
   await folder.saveEdit(edit);
   return {
@@ -39,7 +45,7 @@ export async function planStateEdit(
     counts: undefined,
     usesMockOutputs: false,
     edit: {
-      review: { ...UNCHANGED, ...reviewEdit(edit, definition.protected) },
+      review: { ...UNCHANGED, ...reviewEdit(edit, guarded) },
       prior: asPriorState(state),
       serial: state.serial,
     },
@@ -48,9 +54,13 @@ export async function planStateEdit(
 
 /** Only a plan knows which keys a count or for_each has. It does not refresh: an object that cannot be read is a common reason for the edit. */
 async function wantedByCode(folder: RootFolder): Promise<Set<string> | undefined> {
+  const { usesMockOutputs } = await folder.plan({ ...FULL_PLAN, skipsRefresh: true });
+  return usesMockOutputs ? undefined : wantedOffThread(await folder.showJson());
+}
+
+async function unlessEngineFails<T>(work: Promise<T>): Promise<T | undefined> {
   try {
-    const { usesMockOutputs } = await folder.plan({ ...FULL_PLAN, skipsRefresh: true });
-    return usesMockOutputs ? undefined : await wantedOffThread(await folder.showJson());
+    return await work;
   } catch (error) {
     if (error instanceof EngineFailure) return undefined;
     throw error;

@@ -15,6 +15,11 @@ export type PushedEdit = z.output<typeof pushedEditSchema>;
 /** The engine's refusal of a state that does not follow the one that it has. */
 const OUTDATED = /cannot (import|overwrite existing) state with/;
 const NOT_LOCKED = /Error acquiring the state lock/;
+/**
+ * They override what the environment or a unit adds. The engines overwrite an empty state whatever its serial, so
+ * a push that waited for the lock of a destroy would bring back all that was destroyed.
+ */
+const GUARDS = ["-force=false", "-lock-timeout=0s"];
 
 export interface Push {
   edit: PushedEdit;
@@ -32,8 +37,15 @@ export function pushOf(saved: Uint8Array, state: StateFile): Push {
 /** The new state lies where a saved plan would. */
 export async function pushCommand(unit: Unit): Promise<Invocation> {
   const { savedPlan } = unit.context.folder;
-  const locking = unit.rules.apply_args.filter((arg) => /^--?lock(-timeout)?=/.test(arg));
-  const args = ["state", "push", "-no-color", ...locking, ...(await unit.variablesFor("state push"))];
+  const locking = unit.rules.apply_args.filter((arg) => /^--?lock=/.test(arg));
+  const args = [
+    "state",
+    "push",
+    "-no-color",
+    ...GUARDS,
+    ...locking,
+    ...(await unit.variablesFor("state push")),
+  ];
   const env = { ...NO_EXTRA_ARGUMENTS, TG_NO_AUTO_RETRY: "true" };
   return { ...unit.command([...args, savedPlan], env), readable: [savedPlan] };
 }

@@ -1,9 +1,11 @@
 // `state rm` and `untaint` as changes to a state's JSON. The engines' own commands edit whichever state they find,
 // and leave a plain backup. `state push` compares lineage and serial under the state's lock, and leaves none.
 import { z } from "zod";
+import { stepsOf } from "../../review/address.ts";
 import { listed } from "../../review/findings.ts";
 import type { PlannedEdit, StateEdit, StoredObject } from "../../review/state-edit.ts";
 import { entriesAt } from "../../review/state-listing.ts";
+import { contains } from "../../review/unmatched.ts";
 import { Refusal } from "../../support/errors.ts";
 import { hashOf } from "../../support/hash.ts";
 import { stringifyJson } from "../../support/json.ts";
@@ -60,11 +62,11 @@ export function selectObjects(state: StateFile, { action, addresses }: StateEdit
 
 function taintedAt(found: StoredObject[], asked: string): StoredObject {
   const current = found.filter(({ deposed }) => !deposed);
-  const own = current.find(({ address }) => address === asked);
+  const isAsked = ({ address }: StoredObject) => contains(stepsOf(address), stepsOf(asked));
+  const own = current.find(isAsked);
   if (own?.isTainted) return own;
   if (own) throw new Refusal(`${asked} is not tainted, so there is nothing to do.`);
-  if (found.some(({ address }) => address === asked))
-    throw new Refusal(`${asked} has only deposed objects, which cannot be untainted.`);
+  if (found.some(isAsked)) throw new Refusal(`${asked} has only deposed objects, which cannot be untainted.`);
   const tainted = current.filter(({ isTainted }) => isTainted).map(({ address }) => address);
   throw new Refusal(
     tainted.length > 0

@@ -43,6 +43,7 @@ const rendered = z.object({
   exclude: excludeBlock.nullish(),
   /** Before Terragrunt 1. */
   skip: z.boolean().nullish(),
+  prevent_destroy: z.boolean().nullish(),
   iam_role: z.string().nullish(),
   inputs: values.nullish(),
   remote_state: z.object({ backend: z.string(), generate: z.unknown() }).nullish(),
