@@ -2,7 +2,7 @@
 import type { RepoConfig } from "../config/schema.ts";
 import { listed } from "../review/findings.ts";
 import { candidatesFor, entriesAt, listLines, partsOf, type StateEntry } from "../review/state-listing.ts";
-import { describeObject } from "../review/state-object.ts";
+import { describeObject, likelyRemoteSecrets } from "../review/state-object.ts";
 import { liveApply } from "../runs/holds.ts";
 import { rootLabel, type RootName } from "../runs/names.ts";
 import { plainText } from "../runs/phrase.ts";
@@ -143,8 +143,9 @@ async function find(
     return { problem: `The state has no ${named}.${didYouMean(named, candidates)}` };
   }
   if (shown) {
+    const known = [...secrets, ...shown.secrets, ...likelyRemoteSecrets(shown.objects)];
     const described = entriesAt(shown.objects, matches[0]?.address).map((object) =>
-      describeObject(object, [...secrets, ...shown.secrets], redactor),
+      describeObject(object, known, redactor),
     );
     if (described.length === 0) return { problem: "The state changed while it was being read. Try again." };
     const leftOut = [...new Set(described.flatMap((one) => one.leftOut))];

@@ -28,7 +28,7 @@ const DEEPEST = 20;
 const MOST_LINES = 40;
 
 /** Attributes that only repeat another. */
-const MIRRORS = new Map([
+export const MIRRORS = new Map([
   ["tags_all", "tags"],
   ["effective_labels", "labels"],
   ["terraform_labels", "labels"],

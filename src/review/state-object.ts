@@ -1,16 +1,19 @@
 // One object of a state as text for people, laid out as `terraform state show` does.
+import { isDeepStrictEqual } from "node:util";
 import { isNumber, stringifyJson } from "../support/json.ts";
 import { MASK, type Redactor } from "../support/redact.ts";
 import { stepsOf } from "./address.ts";
-import { documentIn, printable, SHORTEST_COPY } from "./attributes.ts";
+import { documentIn, MIRRORS, printable, SHORTEST_COPY } from "./attributes.ts";
+import { likelySecretsIn } from "./likely-secrets.ts";
 import type { StateModule, StateValues } from "./plan-json.ts";
 import type { StateEntry } from "./state-listing.ts";
-import { child, isObject, keysOf, markedTexts } from "./values.ts";
+import { child, hasMark, isObject, keysOf, markedTexts } from "./values.ts";
 
 /** In characters. A longer value would be a hundred pages that hide the others. */
 export const LONGEST_ATTRIBUTE = 50_000;
 const DEEPEST = 100;
 const INDENT = "    ";
+const REMOTE_STATE = "terraform_remote_state";
 
 export interface StateObject extends StateEntry {
   values: unknown;
@@ -32,17 +35,29 @@ export function objectsIn(state: StateValues | null | undefined): StateObject[] 
   return within(state?.root_module);
 }
 
-/** `secrets` are all of the state's. The redactor knows them too, but passes over short ones. */
+/** Another root's outputs lose their marks on the way, and may have been copied to any object. */
+export function likelyRemoteSecrets(objects: StateObject[]): string[] {
+  const remote = objects.filter(({ address }) => blockOf(address).at(-2) === REMOTE_STATE);
+  return likelySecretsIn(remote.map(({ values }) => values));
+}
+
+function blockOf(address: string): string[] {
+  return stepsOf(address).at(-1)?.name.split(".") ?? [];
+}
+
+/** `known` are all of the state's secrets. A redactor passes over short ones. */
 export function describeObject(
   object: StateObject,
-  secrets: string[],
-  redactor: Redactor,
+  known: string[],
+  parent: Redactor,
 ): { text: string; leftOut: string[] } {
   const { address, values, tainted, deposed } = object;
-  const block = stepsOf(address).at(-1)?.name.split(".") ?? [];
+  const block = blockOf(address);
   const [type, name] = block.slice(-2);
-  const marks = type === "terraform_remote_state" ? remoteStateMarks(values) : object.marks;
-  // Within one object, as from terraform_data's input to its output, even the shortest copy is no chance.
+  const marks = type === REMOTE_STATE ? remoteStateMarks(values) : object.marks;
+  const secrets = [...known, ...likelySecretsIn(values)];
+  const redactor = parent.child().add(secrets);
+  // Within one object, even the shortest copy is no chance.
   const copies = new Set([
     ...secrets.filter(({ length }) => length >= SHORTEST_COPY),
     ...markedTexts(values, object.marks),
@@ -52,7 +67,7 @@ export function describeObject(
   const names = keysOf(values).filter((key) => child(values, key) !== null);
   const leftOut: string[] = [];
   const texts = names.map((key) => {
-    const [value, mark] = [child(values, key), marks === true || child(marks, key)];
+    const [value, mark] = [child(values, key), marksOfAttribute(marks, type, key)];
     const { length } = stringifyJson(value);
     if (mark === true || length <= LONGEST_ATTRIBUTE) return writer.field(key, value, mark, 1);
     leftOut.push(key);
@@ -64,6 +79,15 @@ export function describeObject(
     `${block.length > 2 ? "data" : "resource"} "${type}" "${name}" ${braced(names, texts, 0)}`,
   ];
   return { text: lines.join("\n"), leftOut };
+}
+
+/** One that repeats another lacks that one's marks, and a map's keys or a boolean cannot be found by value. */
+function marksOfAttribute(marks: unknown, type: string | undefined, key: string): unknown {
+  if (marks === true) return true;
+  const source = type === "terraform_data" && key === "output" ? "input" : MIRRORS.get(key);
+  const [own, repeated] = [child(marks, key), source && child(marks, source)];
+  if (!hasMark(own)) return repeated;
+  return hasMark(repeated) && !isDeepStrictEqual(own, repeated) ? true : own;
 }
 
 /** It holds all of another root's outputs, the sensitive ones too, and marks none. Its config may hold a login. */
@@ -112,8 +136,12 @@ class ValueWriter {
     if (scrubbed === MASK || typeof value !== "string") return scrubbed;
     const document = documentIn(value);
     if (document) return `jsonencode(${this.#value(document, undefined, depth)})`;
-    if (!scrubbed.trimEnd().includes("\n")) return printable(JSON.stringify(scrubbed));
-    const lines = scrubbed.replace(/\n$/, "").split("\n");
+    // A password in a script may be too short for the redactor.
+    const text = likelySecretsIn(value)
+      .filter((secret) => this.#copies.has(secret))
+      .reduce((rest, secret) => rest.replaceAll(secret, MASK), scrubbed);
+    if (!text.trimEnd().includes("\n")) return printable(JSON.stringify(text));
+    const lines = text.replace(/\n$/, "").split("\n");
     const body = lines.map(
       (line) => `${INDENT.repeat(depth + 1)}${line.split("\t").map(printable).join("\t")}\n`,
     );

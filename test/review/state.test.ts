@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { candidatesFor, entriesAt, listLines, partsOf } from "../../src/review/state-listing.ts";
-import { describeObject } from "../../src/review/state-object.ts";
+import { describeObject, likelyRemoteSecrets } from "../../src/review/state-object.ts";
 import { parseJson } from "../../src/support/json.ts";
 import { Redactor } from "../../src/support/redact.ts";
 
@@ -94,6 +94,36 @@ test("another root's outputs are not shown through its remote state", () => {
   expect(text).toMatch(
     /^data "terraform_remote_state" "net"[^]*"http"[^]*password = \(sens[^]*key = \(sens/m,
   );
+});
+
+test.each([
+  ["terraform_data.n", "input", "output"],
+  ["aws_vpc.n", "tags", "tags_all"],
+])("in %s, what is marked in %s is masked in %s", (address, source, mirror) => {
+  const values = { [source]: { alice: true }, [mirror]: { alice: true } };
+  expect(shown(values, { address, marks: { [source]: true } }).text).not.toContain("alice");
+  expect(shown(values, { address, marks: { [source]: { alice: true } } }).text).not.toContain("true");
+});
+
+test.each([
+  ["a function's variable", { environment: [{ variables: { DB_PASSWORD: "hunter2" } }] }],
+  ["a container's variable", { containers: '[{"environment":[{"name":"API_TOKEN","value":"hunter2"}]}]' }],
+  ["a script", { user_data: "#!/bin/sh\nexport DB_PASSWORD=hunter2\n" }],
+  ["an import's ID", { url: "postgres://app:hunter2hunter2@db/app", note: "is hunter2hunter2" }],
+])("a secret that nothing marks is masked in %s", (_, values) => {
+  const { text } = shown({ ...values, id: "i-1" });
+  expect(text).toMatch(/\(sensitive\)[^]*"i-1"/);
+  expect(text).not.toContain("hunter2");
+});
+
+test("another root's output that is named as a secret counts as one", () => {
+  const values = { outputs: { db_password: "hunter2", vpc_id: "vpc-1" } };
+  const objects = ["data.terraform_remote_state.db", "a.b"].map((address) => ({
+    address,
+    values,
+    marks: {},
+  }));
+  expect(likelyRemoteSecrets(objects)).toEqual(["hunter2"]);
 });
 
 test("a huge attribute is named, and hides no other", () => {
