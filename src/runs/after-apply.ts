@@ -62,9 +62,11 @@ export function afterApply(state: StateRecord, record: RootRecord, apply: EndedA
     next.matchesCommit = { repo: run.repo, base: root.plan.base, head: root.plan.head };
     next.needsPerson = undefined;
     next.unlockedHold = undefined;
+    next.editedBy = undefined;
   }
   // Later plans no longer see what was changed by hand as drift, so converge would undo it without asking.
-  if (mayHaveChanged && operation.onlyState) next.needsPerson = true;
+  if (mayHaveChanged && operation.onlyState)
+    next = { ...next, needsPerson: true, editedBy: actorOf(run, root, apply.now) };
   else if (mayHaveChanged)
     next = withRetirement(next, run, actorOf(run, root, apply.now), ending === "applied");
 

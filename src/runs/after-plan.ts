@@ -118,6 +118,7 @@ export function afterPlan(
       engine: state.engine ?? plan.engine.name,
       branchHold: undefined,
       unlockedHold: undefined,
+      editedBy: undefined,
       retired: undefined,
       needsPerson: state.interruption && true,
     },

@@ -11,7 +11,7 @@ const DESTROYS_NAMED = 10;
 /** Nothing only for a clean plan: a root that could not be checked is never counted as clean. */
 export function driftOf(
   root: RunRoot,
-  { branchHold, unlockedHold }: Pick<StateRecord, "branchHold" | "unlockedHold"> = {},
+  { branchHold, unlockedHold, editedBy }: Pick<StateRecord, "branchHold" | "unlockedHold" | "editedBy"> = {},
 ): DriftFinding | undefined {
   const { plan } = root;
   const checkBlocks = plan?.checkBlocks;
@@ -25,7 +25,7 @@ export function driftOf(
   }
   const kinds: DriftKind[] = plan.drift.total > 0 ? ["outside"] : [];
   if (plan.unapplied.total > 0 || kinds.length === 0)
-    kinds.push(branchHold ? "ahead" : unlockedHold ? "unmerged" : "unapplied");
+    kinds.push(branchHold ? "ahead" : unlockedHold ? "unmerged" : editedBy ? "edited" : "unapplied");
   const destroyed = plan.changes.filter(({ action }) => action === "destroy" || action === "replace");
   const finding = {
     kinds,
@@ -33,6 +33,7 @@ export function driftOf(
     outside: plan.drift,
     unapplied: plan.unapplied,
     hold: branchHold ?? unlockedHold,
+    editedBy,
     destroys: {
       addresses: destroyed.slice(0, DESTROYS_NAMED).map(({ address }) => address),
       total: plan.counts.destroy,

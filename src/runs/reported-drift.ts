@@ -56,8 +56,10 @@ export function whyOutdated(
   const acknowledgement = acknowledgementOf(record, now);
   if (acknowledgement?.digest === latest.digest)
     return say`The drift in ${name} is acknowledged by ${person(acknowledgement.by)}.`;
-  // This report did not warn that reconciling undoes a branch's work.
-  const isUnwarned = latest.kinds.includes("unmerged") && !entry.kinds.includes("unmerged");
+  // This report did not warn that reconciling undoes somebody's work.
+  const isUnwarned = latest.kinds.some(
+    (kind) => (kind === "unmerged" || kind === "edited") && !entry.kinds.includes(kind),
+  );
   return isMendable(latest) && !isUnwarned ? undefined : changed;
 }
 

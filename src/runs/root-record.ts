@@ -1,9 +1,18 @@
 import { z } from "zod";
 import { rootNameSchema } from "./names.ts";
 import { checkBlocksSchema, planSchema, ruleMarkSchema } from "./plan.ts";
-import { branchHoldSchema } from "./state.ts";
+import { branchHoldSchema, stateRecordSchema } from "./state.ts";
 
-const driftKindSchema = z.enum(["outside", "unapplied", "ahead", "unmerged", "checks", "failed", "orphaned"]);
+const driftKindSchema = z.enum([
+  "outside",
+  "unapplied",
+  "edited",
+  "ahead",
+  "unmerged",
+  "checks",
+  "failed",
+  "orphaned",
+]);
 export type DriftKind = z.output<typeof driftKindSchema>;
 
 const driftSummarySchema = z.object({ kinds: z.array(driftKindSchema), digest: z.string() });
@@ -45,6 +54,7 @@ const driftFindingSchema = z.object({
   checkBlocks: checkBlocksSchema.optional(),
   /** The branch that the root is ahead by, or that was unlocked unmerged. */
   hold: branchHoldSchema.optional(),
+  editedBy: stateRecordSchema.shape.editedBy,
   /** What reconciling would destroy or replace. */
   destroys: planSchema.shape.unapplied.optional(),
   error: z.string().optional(),

@@ -121,6 +121,7 @@ export function aliasAfterApply(
     ...alias,
     applies: alias.applies + 1,
     retired: own.retired,
+    editedBy: own.editedBy,
     branchHold: alias.branchHold?.id === givenUp ? undefined : alias.branchHold,
     needsPerson:
       own.lastApply?.outcome === "applied" && !alias.interruption ? own.needsPerson : alias.needsPerson,

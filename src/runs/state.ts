@@ -76,6 +76,8 @@ export const stateRecordSchema = z.object({
   matchesCommit: z.object({ repo: z.string(), base: z.string(), head: z.string() }).optional(),
   /** Who destroyed all of it, unless it has been applied since. */
   retired: actorSchema.optional(),
+  /** Who last refreshed or edited it, unless it has matched its code since. */
+  editedBy: actorSchema.optional(),
   /** After an unlock, an interruption, a change left halfway or one of the state alone, converge may not decide alone. */
   needsPerson: z.boolean().optional(),
 });

@@ -73,6 +73,13 @@ describe("after an apply", () => {
     expect(state.matchesCommit).toBeUndefined();
   });
 
+  test("a refresh is remembered until all of the code is applied", () => {
+    const { editedBy } = ended({ options: { refreshOnly: true } }).state;
+    expect(editedBy).toBeDefined();
+    expect(ended({ options: PARTIAL.targeted, state: { editedBy } }).state.editedBy).toBe(editedBy);
+    expect(ended({ state: { editedBy } }).state.editedBy).toBeUndefined();
+  });
+
   test("a destroy that touched nothing leaves the promotion", () => {
     const end = { ending: "not applied", touchedNothing: true };
     expect(ended({ options: { destroy: true } }, end).record).toEqual(RECORD);

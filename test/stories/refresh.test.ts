@@ -31,6 +31,10 @@ test("a refresh takes over what exists, and applies none of the code", async () 
     /applied \(refresh\)[^]*forgot local_file.note/,
   );
 
+  const report = await team.request(DEV_A, "drift infra");
+  await team.shows(report, /Differs after a refresh or state edit: by <@U0DEVA>.*local_file\.note/);
+  expect(textOf(report)).not.toContain("never applied");
+
   const again = textOf(await team.plan(DEV_A, "infra app --refresh-only"));
   expect(again).toMatch(/^🔄 Nothing to refresh/);
   expect(again).not.toMatch(/✅|matches this code|matches the code/);

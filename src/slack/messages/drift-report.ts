@@ -36,6 +36,7 @@ import { provenance, target } from "./words.ts";
 export const DRIFT_WORDS: Record<DriftKind, string> = {
   outside: "Changed outside Terraform",
   unapplied: "Merged but never applied",
+  edited: "Differs after a refresh or state edit",
   ahead: "Ahead of the default branch",
   unmerged: "Applied from an unmerged branch",
   checks: "Check blocks do not pass",
@@ -202,6 +203,9 @@ export function entryLines({ run, repoName }: RunView, entry: DriftEntry, room: 
   const details: Record<DriftKind, Phrase> = {
     outside: some(resources, outside?.total ?? 0),
     unapplied: addresses,
+    edited: entry.editedBy
+      ? say`by ${describeActor(entry.editedBy)}. Unless the code is changed to match, reconciling may undo that. It differs in ${addresses}`
+      : [],
     ahead: hold ? say`held by ${describeActor(hold)}` : addresses,
     unmerged: hold
       ? say`${describeActor(hold)}, and then unlocked. Reconciling undoes that work. It differs in ${addresses}`
