@@ -27,8 +27,10 @@ export function secretsOf(plan: PlanJson): string[] {
   ]) {
     collect(change.before, change.before_sensitive);
     collect(change.after, change.after_sensitive);
-    // A plan prints every value of an imported object, and those were never in the code.
+    // What is imported, refreshed or forgotten is printed with values that were never in the code.
     if (change.importing) secrets.push(...likelySecretsIn(change.before));
+    if (change.actions.includes("refresh") || change.actions.includes("forget"))
+      secrets.push(...likelySecretsIn([change.before, change.after]));
   }
   for (const state of [plan.prior_state?.values, plan.planned_values]) secretsInState(state, secrets);
   for (const action of plan.action_invocations ?? []) collect(action.config_values, action.config_sensitive);

@@ -50,6 +50,16 @@ test("a changed secret and its copy are masked", () => {
   expect(JSON.stringify(masked)).not.toContain("-secret");
 });
 
+test("a password that was set by hand is masked, although nothing marks it", () => {
+  const set = (DB_PASSWORD) => ({ variables: { DB_PASSWORD } });
+  for (const after of [set("new-hunter2"), null]) {
+    const redactor = new Redactor();
+    const masked = maskReview(review(drifted(set("old-hunter2"), after)), redactor);
+    expect(JSON.stringify(masked)).not.toContain("hunter2");
+    expect(redactor.scrub("old-hunter2")).toBe("(sensitive)");
+  }
+});
+
 test("approval rules see a refresh as an update, and an object that is gone as forgotten", () => {
   const counts = (after) =>
     Object.values(
