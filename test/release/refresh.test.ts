@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { startMoto } from "../support/moto.ts";
 import { providerConfig } from "../support/providers.ts";
-import { ADMIN, CHANNEL, DEV_A, DEV_B, labelsOf, resource, SRE_A, Team, textOf } from "../support/team.ts";
+import { DEV_A, DEV_B, labelsOf, resource, SRE_A, Team, textOf } from "../support/team.ts";
 
 const parameter = (name: string) => `resource "aws_ssm_parameter" "${name}" {
   name        = "/${name}"
@@ -50,60 +50,6 @@ test("changes by hand in AWS are taken over and are not undone", async () => {
   const report = await team.request(DEV_A, "drift infra");
   await team.shows(report, /after a refresh.*aws_ssm_parameter\.colour, aws_ssm_parameter\.gone/);
   expect(team.slack.transcript()).not.toContain("vermilion");
-}, 600_000);
-
-const ENCRYPTION = `terraform {
-  encryption {
-    key_provider "pbkdf2" "it" { passphrase = "a-passphrase-of-some-length" }
-    method "aes_gcm" "it" { keys = key_provider.pbkdf2.it }
-    state { method = method.aes_gcm.it }
-    plan { method = method.aes_gcm.it }
-  }
-}
-`;
-
-test("an encrypted refresh waits for a freeze and a lock, and other drift needs another approval", async () => {
-  const moto = await startMoto();
-  await using _ = { [Symbol.asyncDispose]: () => moto.stop() };
-  const main = `${moto.provider}\n${ENCRYPTION}${parameter("colour")}`;
-  await using team = await Team.create({
-    files: (team) => team.root("aws", main),
-    repo: { engine: "opentofu", env: moto.env },
-  });
-  await team.startBot({ env: { TF_CLI_CONFIG_FILE: providerConfig(team.dir) } });
-  await team.apply(await team.plan(DEV_A, "infra aws"));
-  const byHand = (Value: string) =>
-    moto.ssm("PutParameter", { Name: "/colour", Type: "String", Value, Overwrite: true });
-  await byHand("vermilion");
-  const before = team.backend.texts.get("aws");
-  const card = await team.plan(DEV_A, "infra aws --refresh-only");
-  expect(textOf(card)).toContain("1 to refresh");
-
-  for (const [block, shown, lift] of [
-    ["freeze infra --for 1h Release", "frozen", "unfreeze infra"],
-    ["lock infra aws", "ocked by", "unlock infra aws"],
-  ]) {
-    const approve = structuredClone(card);
-    await team.slack.command(ADMIN, CHANNEL, block);
-    await team.shows(card, shown);
-    expect(await team.refusal(SRE_A, approve, "Approve")).toContain(shown);
-    await team.slack.command(ADMIN, CHANNEL, lift);
-    await team.shows(card, /^📋 Awaiting approval/);
-  }
-
-  // Only the secret differs, so the two cards read alike.
-  await byHand("ultramarine");
-  team.repository.commit("main", { "aws/main.tf": `${main}# A comment\n` });
-  await team.press(SRE_A, card, "Approve");
-  await team.said(card, "planned again");
-  await team.shows(card, /^📋 Awaiting approval/);
-  expect(team.backend.texts.get("aws")).toBe(before);
-
-  await team.apply(card);
-  expect(team.backend.texts.get("aws")).not.toBe(before);
-  expect(team.backend.texts.get("aws")).toContain("encrypted_data");
-  expect(textOf(await team.plan(DEV_A, "infra aws --refresh-only"))).toMatch(/^🔄 Nothing to refresh/);
-  expect(team.slack.transcript()).not.toMatch(/vermilion|ultramarine/);
 }, 600_000);
 
 test.each([

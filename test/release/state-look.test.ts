@@ -1,7 +1,9 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { execa } from "execa";
+import { Redis } from "ioredis";
 import { expect, test } from "vitest";
+import { EmbeddedServer } from "../../src/store/embedded.ts";
 import { providerConfig } from "../support/providers.ts";
 import { putState } from "../support/states.ts";
 import { DEV_A, resource, SRE_A, Team } from "../support/team.ts";
@@ -18,6 +20,25 @@ resource "terraform_data" "n" {
 }
 resource "terraform_data" "k" {
   for_each = toset(["b", "a b", "a", "10", "é\\"x"])
+}
+variable "v" {
+  default   = { word = "hush-variable" }
+  sensitive = true
+}
+output "o" {
+  value     = "hush-output"
+  sensitive = true
+}
+resource "terraform_data" "map" {
+  input = sensitive({ hush = true })
+}
+resource "terraform_data" "nested" {
+  input = {
+    json   = jsonencode({ inner = jsonencode([nonsensitive(var.v.word)]) })
+    output = "hush-output"
+    set    = toset(["open", sensitive("hush-element")])
+  }
+  triggers_replace = [{ pin = sensitive("hush") }]
 }
 data "local_sensitive_file" "d" {
   filename = "\${path.module}/key.txt"
@@ -72,7 +93,9 @@ test.each([
     expect(await show("random_password.p")).toMatch(/length += 20[^]*result += \(sensitive\)/);
     expect(await show("data.local_sensitive_file.d")).toMatch(/content += \(sensitive\)/);
     expect(await show('terraform_data.k["é\\"x"]')).toContain('resource "terraform_data" "k"');
-    expect(team.slack.transcript()).not.toMatch(new RegExp(`${password}|only-the-schema`));
+    expect(await show("terraform_data.map")).toMatch(/output += \(sensitive\)/);
+    expect(await show("terraform_data.nested")).toContain("inner = jsonencode(");
+    expect(team.slack.transcript()).not.toMatch(new RegExp(`${password}|only-the-schema|hush`));
   },
   300_000,
 );
@@ -118,4 +141,9 @@ test("large states, deposed objects, and roots that the default branch lacks", a
   expect(await team.ask(SRE_A, "state show infra old terraform_data.a")).toMatch(/folder is deleted[^]*"a"/);
   await team.apply(await team.plan(DEV_A, "infra old --destroy"));
   expect(await team.ask(DEV_A, "state list infra old")).toContain("has no resources. The root is retired.");
+
+  // Redis cannot add an entry to a key of another type.
+  const redis = new Redis((await EmbeddedServer.in(join(team.dir, "bot"))).socket);
+  await redis.set("tfchat:audit", "no stream").finally(() => redis.disconnect());
+  expect(await team.ask(DEV_A, "state list infra big terraform_data.few")).toContain("Something went wrong");
 }, 300_000);
