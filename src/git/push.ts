@@ -10,30 +10,15 @@ interface Edit {
   /** New contents by repository path. */
   files: Record<string, string>;
   message: string;
-}
-
-/**
- * Adds one commit to a branch that is still at `parent`, and returns the new head: `parent` itself
- * if the files are already so. Never to the default branch, and never by force.
- */
-export async function pushFiles(mirror: Mirror, o: Edit & { branch: string }): Promise<string> {
-  const available = await mirror.ensure([o.parent]);
-  const { branches, defaultBranch } = await mirror.remote.list();
-  const branch = findBranch(branches, o.branch);
-  if (!branch) throw new Refusal(`The branch ${o.branch} no longer exists, so nothing was pushed.`);
-  if (branch.name === defaultBranch) {
-    throw new Refusal(`tfchat never pushes to the default branch, ${defaultBranch}. Use another branch.`);
-  }
-  if (branch.commit !== o.parent || !available) {
-    throw new Refusal(`The branch ${o.branch} has moved, so nothing was pushed. Plan or lint it again.`);
-  }
-  const commit = await commitFiles(mirror, o);
-  if (commit !== o.parent) await mirror.remote.push(commit, branch.name, o.parent);
-  return commit;
+  /** The commit's time, if not now. With it, the same edit gives the same commit. */
+  at?: number;
 }
 
 /** The remote answers, and would not take the commit. */
 export class PushRejected extends Refusal {}
+
+/** The branch is not where the commit takes it to be. */
+export class BranchChanged extends Refusal {}
 
 /**
  * Brings a branch from `parent` to `commit`, or creates it if there is no `parent`. It does nothing if the branch has
@@ -51,7 +36,7 @@ export async function pushOnce(
     if (name === defaultBranch) throw new PushRejected("tfchat never pushes to the default branch.");
     if (head === parent) return name;
     const what = !head ? "no longer exists" : parent ? "has moved since the request" : "exists already";
-    throw new Refusal(`The branch ${branch} ${what}, so nothing was pushed.`);
+    throw new BranchChanged(`The branch ${branch} ${what}, so nothing was pushed.`);
   };
   const name = await stillToPush();
   if (name === undefined) return;
@@ -65,7 +50,7 @@ export async function pushOnce(
 }
 
 /** A commit in the mirror that no branch has. It is `parent` itself if the files are already so. */
-export async function commitFiles(mirror: Mirror, { parent, files, message }: Edit): Promise<string> {
+export async function commitFiles(mirror: Mirror, { parent, files, message, at }: Edit): Promise<string> {
   const { git } = mirror;
   const { entries } = await mirror.files(parent);
   const updates: string[] = [];
@@ -81,7 +66,13 @@ export async function commitFiles(mirror: Mirror, { parent, files, message }: Ed
   if (updates.length === 0) return parent;
 
   return git.withScratch(async (scratch) => {
-    const env = { ...IDENTITY, GIT_INDEX_FILE: join(scratch, "index") };
+    const date = `${Math.floor((at ?? Date.now()) / 1000)} +0000`;
+    const env = {
+      ...IDENTITY,
+      GIT_AUTHOR_DATE: date,
+      GIT_COMMITTER_DATE: date,
+      GIT_INDEX_FILE: join(scratch, "index"),
+    };
     await git.run(["read-tree", parent], { env });
     await git.run(["update-index", "--add", ...updates], { env });
     const tree = await git.text(["write-tree"], { env });

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { describe, expect, test, vi } from "vitest";
 import { lintFixes } from "../../src/checks/fixes.ts";
 import { codeChecks } from "../../src/checks/run-checks.ts";
-import { pushFiles } from "../../src/git/push.ts";
+import { pushFiles } from "../git/setup.ts";
 import { installedProviders } from "../support/providers.ts";
 import { repository } from "../workbench/fixtures.ts";
 import { lint, placesOf, project } from "./setup.ts";

@@ -2,7 +2,7 @@ import { existsSync, mkdirSync, statSync, symlinkSync, writeFileSync } from "nod
 import { dirname, join } from "node:path";
 import { afterEach, expect, test, vi } from "vitest";
 import which from "which";
-import { pushFiles } from "../../src/git/push.ts";
+import { commitFiles } from "../../src/git/push.ts";
 import { sha256 } from "../../src/support/hash.ts";
 import { LFS_ATTRIBUTES, lfsPointer } from "../support/lfs-server.ts";
 import { cloner, reading, ROOT, running } from "./clone-setup.ts";
@@ -54,8 +54,8 @@ test("a root gets the contents of its own files, once, and no pointer is ever wr
   await expect(clone({ branch: "next" })).rejects.toThrow(
     /^The Git LFS file assets\/a, \[b\].zip cannot be fetched.*Object does not exist/s,
   );
-  const edit = { branch: "next", parent, files: { "app/empty.zip": "x" }, message: "Edit" };
-  await expect(pushFiles(mirror, edit)).rejects.toThrow("is in Git LFS");
+  const edit = { parent, files: { "app/empty.zip": "x" }, message: "Edit" };
+  await expect(commitFiles(mirror, edit)).rejects.toThrow("is in Git LFS");
 
   await mirror.collect([], 14);
   await clone();

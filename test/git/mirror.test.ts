@@ -3,8 +3,7 @@ import { join } from "node:path";
 import { afterEach, describe, expect, test, vi } from "vitest";
 import { checkout } from "../../src/git/checkout.ts";
 import { conflictMarkers } from "../../src/git/conflict-markers.ts";
-import { pushFiles } from "../../src/git/push.ts";
-import { repository } from "./setup.ts";
+import { pushFiles, repository } from "./setup.ts";
 
 afterEach(() => vi.useRealTimers());
 

@@ -6,8 +6,7 @@ import { describe, expect, test } from "vitest";
 import which from "which";
 import { credentialEnv } from "../../src/git/credentials.ts";
 import { RemoteUnreachable } from "../../src/git/mirror.ts";
-import { pushFiles } from "../../src/git/push.ts";
-import { repository, served } from "./setup.ts";
+import { pushFiles, repository, served } from "./setup.ts";
 
 const { PATH } = process.env;
 
@@ -103,7 +102,7 @@ test("a burst of requests downloads a commit once", async () => {
   expect(recorded().match(/^ls-remote /gm)).toHaveLength(10);
 });
 
-describe("pushFiles", () => {
+describe("a push", () => {
   const edit = { branch: "work", files: { "app/moved.tf": "moved\n" }, message: "Add moved blocks" };
 
   test("adds one commit with write credentials, keeping modes", async () => {
@@ -140,7 +139,7 @@ describe("pushFiles", () => {
       return remote;
     };
     const mirror = repo.mirror({ url: remote.url, credentials });
-    await expect(pushFiles(mirror, { ...edit, parent })).rejects.toThrow("stale info");
+    await expect(pushFiles(mirror, { ...edit, parent })).rejects.toThrow(/has moved|no longer exists/);
     expect(repo.git("for-each-ref")).toBe(refs);
   });
 

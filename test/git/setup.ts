@@ -1,4 +1,5 @@
 import { onTestFinished } from "vitest";
+import { commitFiles, pushOnce } from "../../src/git/push.ts";
 import { serveGit } from "../support/git-http.ts";
 import { Repository, type Files } from "../support/repository.ts";
 
@@ -12,4 +13,11 @@ export async function served(repo: Repository, token?: string) {
   const remote = await serveGit(repo, token);
   onTestFinished(() => remote.close());
   return remote;
+}
+
+export async function pushFiles(mirror, { branch, ...edit }) {
+  await mirror.ensure([edit.parent]);
+  const commit = await commitFiles(mirror, edit);
+  await pushOnce(mirror, { branch, commit, parent: edit.parent });
+  return commit;
 }

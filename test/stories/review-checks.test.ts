@@ -151,6 +151,11 @@ test("lint --fix pushes one commit for the roots that allow it, and says which i
   );
   expect(textOf(card)).toMatch(/Not fixed: [^]*solaris_mips[^]*fix\/exotic could not be fixed/);
   expect(repository.git("rev-parse", "untidy~1")).toBe(parent);
+  const entry = { by: DEV_A, repo: "infra", branch: "untidy", head: repository.head("untidy") };
+  expect((await team.audit()).filter(({ reason }) => reason === "lint --fix")).toMatchObject([
+    { ...entry, event: "push started" },
+    { ...entry, event: "pushed" },
+  ]);
   expect(repository.read("untidy", "fix/plain/main.tf")).toBe(resource("a"));
   expect(repository.read("untidy", "fix/pets/.terraform.lock.hcl")).toMatch(/hashicorp\/random[^]*"h1:/);
   expect(textOf(await lint("infra@untidy fix/plain"))).toMatch(/Lint passed[^]*Passed: fmt, validate/);

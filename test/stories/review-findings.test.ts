@@ -117,7 +117,7 @@ test("a rename gets verified blocks, which Commit fix pushes to a branch that ha
 
   const theirs = repository.commit("rename", { "README.md": "A teammate's push\n" });
   await team.press(DEV_A, card, "Commit fix");
-  await team.said(card, "The branch rename has moved, so nothing was pushed");
+  await team.said(card, "has moved since the request, so nothing was pushed. Plan or lint it again.");
   expect(repository.head("rename")).toBe(theirs);
 
   repository.git("update-ref", "refs/heads/rename", planned);
@@ -126,6 +126,13 @@ test("a rename gets verified blocks, which Commit fix pushes to a branch that ha
   expect(repository.read("rename", "renamed/moved.tf")).toBe(`${block}\n`);
   expect(repository.git("rev-parse", "rename~1")).toBe(planned);
   expect(textOf(fixed)).toContain(`Requested by <@${DEV_A}>`);
+  const pushes = (await team.audit()).filter(({ reason }) => reason === "commit fix");
+  expect(pushes).toMatchObject([
+    { event: "push started", by: DEV_A },
+    { event: "push failed", by: DEV_A },
+    { event: "push started", by: SRE_A },
+    { event: "pushed", by: SRE_A, repo: "infra", branch: "rename", head: repository.head("rename") },
+  ]);
   await team.shows(card, "Superseded");
 
   const main = repository.commit("main", { "renamed/main.tf": resource("new", "logs") });

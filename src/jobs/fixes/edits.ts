@@ -1,7 +1,10 @@
 import type { Mirror } from "../../git/mirror.ts";
-import { commitFiles, patchBetween } from "../../git/push.ts";
+import { BranchChanged, commitFiles, patchBetween } from "../../git/push.ts";
+import { keys } from "../../store/keys.ts";
+import { Refusal } from "../../support/errors.ts";
+import { pushCommit, type Push, type PushNeeds } from "../push.ts";
 
-/** A change to a branch's files, which people get as a commit (`pushFiles`) or as a patch. */
+/** A change to a branch's files, which people get as a commit (`pushEdits`) or as a patch. */
 export interface Edits {
   /** The commit that it changes. */
   parent: string;
@@ -12,6 +15,32 @@ export interface Edits {
 /** A commit that is never pushed. A plan with it as the head tries exactly what would be. */
 export function trialCommit(mirror: Mirror, edits: Edits): Promise<string> {
   return commitFiles(mirror, { ...edits, message: "Try a fix" });
+}
+
+/** Adds one commit to the branch, and resolves to it. */
+export async function pushEdits(
+  worker: PushNeeds,
+  { files, message, ...push }: Edits & Omit<Push, "commit" | "parent"> & { message: string },
+): Promise<string> {
+  const { store } = worker;
+  const { repo, run, branch, parent } = push;
+  const mirror = worker.repositories.mirror(repo);
+  const again = "Plan or lint it again.";
+  if (!(await mirror.ensure([parent])))
+    throw new Refusal(`The branch ${branch} no longer has that code, so nothing was pushed. ${again}`);
+  // A repeat after a crash makes the same commit, and so finds it on the branch.
+  const firstTry = keys.once("fix-time", run.id);
+  const at = await store.transact(async (tx) => {
+    const time = (await tx.read(firstTry)) ?? tx.now;
+    tx.write(firstTry, time, store.retentionMs);
+    return time;
+  });
+  const commit = await commitFiles(mirror, { parent, files, message, at });
+  if (commit === parent) throw new Refusal("The code has this change already, so nothing was pushed.");
+  await pushCommit(worker, { ...push, commit }).catch((error: unknown) => {
+    throw error instanceof BranchChanged ? new Refusal(`${error.message} ${again}`) : error;
+  });
+  return commit;
 }
 
 export interface Patch {

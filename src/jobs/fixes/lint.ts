@@ -3,7 +3,6 @@ import type { CheckResult } from "../../checks/result.ts";
 import { codeChecks, unloadedChecks } from "../../checks/run-checks.ts";
 import { rulesFor } from "../../config/rules.ts";
 import { rootIn } from "../../discovery/layout.ts";
-import { pushFiles } from "../../git/push.ts";
 import { code, counted, listOf, say, sha, type Phrase } from "../../runs/phrase.ts";
 import { describeProblems } from "../../runs/plan.ts";
 import { withNote, type RunRoot } from "../../runs/root.ts";
@@ -17,6 +16,7 @@ import { Refusal } from "../../support/errors.ts";
 import { EngineFailure } from "../../terraform/engine-failure.ts";
 import { checkJob, withRoot, type RootCode, type RootWork } from "../open-root.ts";
 import type { WorkerServices } from "../services.ts";
+import { pushEdits } from "./edits.ts";
 
 type Needs = Pick<
   WorkerServices,
@@ -115,9 +115,12 @@ export async function concludeLint(
   const files = Object.fromEntries(byRoot.flatMap((ofRoot) => Object.entries(ofRoot ?? {})));
   const count = Object.keys(files).length;
   if (count === 0) return say`There was nothing to push.${leftOut}`;
-  const mirror = worker.repositories.mirror(repo);
   try {
-    const pushed = await pushFiles(mirror, {
+    const pushed = await pushEdits(worker, {
+      repo,
+      run,
+      by: run.requester,
+      reason: "lint --fix",
       branch,
       parent: head,
       files,

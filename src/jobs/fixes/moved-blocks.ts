@@ -1,6 +1,5 @@
 import { withMovedBlocks } from "../../checks/fixes.ts";
 import { rulesFor } from "../../config/rules.ts";
-import { pushFiles } from "../../git/push.ts";
 import { createRun } from "../../requests/start.ts";
 import { listed, type Move } from "../../review/findings.ts";
 import { maskReview } from "../../review/mask.ts";
@@ -23,7 +22,7 @@ import { hashOf } from "../../support/hash.ts";
 import { MASK } from "../../support/redact.ts";
 import { reviewOffThread } from "../plan/review-thread.ts";
 import type { WorkerServices } from "../services.ts";
-import { patchOf, trialCommit, type Edits } from "./edits.ts";
+import { patchOf, pushEdits, trialCommit, type Edits } from "./edits.ts";
 import { fixLists, type ListFix } from "./shifted-lists.ts";
 import { TrialPlans, WHOLE_PLAN, type TrialNeeds } from "./trial-plans.ts";
 
@@ -192,7 +191,7 @@ export async function commitFix(worker: Needs, id: RootId): Promise<void> {
   let pushed: Phrase | undefined;
   let text: Phrase;
   try {
-    const head = await pushFix(worker, run, root);
+    const head = await pushFix(worker, run, root, fixBy);
     pushed = say`${person(fixBy)} had the fix pushed to ${code(run.source.branch)} as ${sha(head)}.`;
     const { kind } = operationOf(run);
     const { repo, channel, thread, request } = run;
@@ -223,7 +222,7 @@ async function detailOf({ store }: Needs, root: PlannedRoot): Promise<PlanDetail
   return detail;
 }
 
-async function pushFix(worker: Needs, run: StartedRun, root: RunRoot): Promise<string> {
+async function pushFix(worker: Needs, run: StartedRun, root: RunRoot, by: string): Promise<string> {
   if (root.status !== "awaiting approval" || !hasVerifiedMoves(root))
     throw new Refusal("The plan has moved on since the button was pressed, so nothing was pushed.");
   const trials = new TrialPlans(worker, run, root, worker.redactor);
@@ -247,5 +246,5 @@ async function pushFix(worker: Needs, run: StartedRun, root: RunRoot): Promise<s
     edited.length > 0
       ? `Use for_each in place of count in ${root.dir}\n\nWith count, a change to the list shifts its later items. The moved blocks\nkeep the objects that exist.`
       : `Add moved blocks to ${root.dir}`;
-  return pushFiles(trials.mirror, { branch, parent: head, files, message });
+  return pushEdits(worker, { repo, run, by, reason: "commit fix", branch, parent: head, files, message });
 }
