@@ -62,11 +62,18 @@ const clouds: Program[] = ["google", "azurerm"].map((name) => ({
   isUsable: has(`schemas/plugins/registry.terraform.io/hashicorp/${name}`),
 }));
 
+/** The first has no import blocks, and the second has them without for_each. */
+const earlyEngines: Program[] = ["1.3", "1.5"].map((version) => ({
+  packages: [`terraform=${version}`],
+  prefix: `terraform-${version}`,
+  isUsable: has(`terraform-${version}/bin/terraform`),
+}));
+
 const slow = [...tests, ...aws, checkov];
 const needs = {
   test: tests,
   "test:slow": slow,
-  "test:release": [...slow, ...clouds],
+  "test:release": [...slow, ...clouds, ...earlyEngines],
   chaos: bot,
   bench: [...bot, ...aws],
 };
