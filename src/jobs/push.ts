@@ -2,8 +2,7 @@ import type { RepoConfig } from "../config/schema.ts";
 import { pushOnce } from "../git/push.ts";
 import { RemoteUnreachable } from "../git/remote.ts";
 import type { Run } from "../runs/run.ts";
-import { audit } from "../store/audit.ts";
-import { keys } from "../store/keys.ts";
+import { auditPush, type PushEvent } from "../store/pushes.ts";
 import { Refusal } from "../support/errors.ts";
 import type { WorkerServices } from "./services.ts";
 
@@ -24,13 +23,8 @@ export type PushNeeds = Pick<WorkerServices, "store" | "repositories">;
 /** Every push that tfchat makes. It is audited before the remote is asked, and is safe to repeat. */
 export async function pushCommit({ store, repositories }: PushNeeds, push: Push): Promise<void> {
   const { repo, run, by, reason, branch, commit } = push;
-  const pushed = keys.once("pushed", run.id, commit);
-  const record = (event: "push started" | "pushed" | "push failed") =>
-    store.transact(async (tx) => {
-      if (await tx.read(pushed)) return;
-      audit(tx, { event, by, reason, repo: repo.id, run: run.id, link: run.link, branch, head: commit });
-      if (event === "pushed") tx.write(pushed, 1, store.retentionMs);
-    });
+  const record = (event: PushEvent) =>
+    auditPush(store, { event, by, reason, repo: repo.id, run: run.id, link: run.link, branch, head: commit });
 
   await record("push started");
   try {

@@ -1,6 +1,6 @@
 import type { Mirror } from "../../git/mirror.ts";
 import { BranchChanged, commitFiles, patchBetween } from "../../git/push.ts";
-import { keys } from "../../store/keys.ts";
+import { fixTime } from "../../store/pushes.ts";
 import { Refusal } from "../../support/errors.ts";
 import { pushCommit, type Push, type PushNeeds } from "../push.ts";
 
@@ -22,19 +22,13 @@ export async function pushEdits(
   worker: PushNeeds,
   { files, message, ...push }: Edits & Omit<Push, "commit" | "parent"> & { message: string },
 ): Promise<string> {
-  const { store } = worker;
   const { repo, run, branch, parent } = push;
   const mirror = worker.repositories.mirror(repo);
   const again = "Plan or lint it again.";
   if (!(await mirror.ensure([parent])))
     throw new Refusal(`The branch ${branch} no longer has that code, so nothing was pushed. ${again}`);
   // A repeat after a crash makes the same commit, and so finds it on the branch.
-  const firstTry = keys.once("fix-time", run.id);
-  const at = await store.transact(async (tx) => {
-    const time = (await tx.read(firstTry)) ?? tx.now;
-    tx.write(firstTry, time, store.retentionMs);
-    return time;
-  });
+  const at = await fixTime(worker.store, run.id);
   const commit = await commitFiles(mirror, { parent, files, message, at });
   if (commit === parent) throw new Refusal("The code has this change already, so nothing was pushed.");
   await pushCommit(worker, { ...push, commit }).catch((error: unknown) => {
