@@ -29,6 +29,24 @@ test("an orphan is not destroyed while a living root has its objects under anoth
   expect(await team.ask(DEV_A, "roots infra")).not.toContain("orphan");
 });
 
+test("an orphan forgets the objects that a living root has taken over", async () => {
+  await using team = await Team.start({ files: (team) => team.root("old", resource("a")) });
+  await applied(team, " old");
+  team.repository.commit("main", { old: null, ...team.root("new", resource("a")) });
+  team.repository.commit("work", { "new/more.tf": resource("b") });
+  await migrate(team, "old", "new");
+  const onBranch = await team.request(DEV_A, "state rm infra@work old terraform_data.a");
+  await team.shows(onBranch, "leave out the branch");
+  expect.soft(textOf(onBranch)).not.toContain("--destroy");
+
+  const card = await team.request(DEV_A, "state rm infra old terraform_data.a");
+  await team.waitFor(() => !/^\S+ (Queued|Planning)/.test(textOf(card)));
+  expect(textOf(card)).toContain("Awaiting approval");
+  await team.apply(card);
+  expect([team.inState("old"), team.inState("new")]).toEqual([[], ["terraform_data.a"]]);
+  expect(await team.ask(DEV_A, "roots infra")).not.toContain("orphan");
+});
+
 test("a root is retired only while its code leads to no resources", async () => {
   await using team = await Team.start({
     files: (team) => ({

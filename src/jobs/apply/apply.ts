@@ -92,7 +92,7 @@ async function makeAttempt(attempt: ApplyAttempt): Promise<void> {
   const rules =
     base === root.plan.base && !isOutdated(view) && (await rulesIfSameSharers(attempt, view.state));
   if (!rules) return planAgain(attempt, base);
-  await guardOrphanPlan(worker, codeOf(worker, run, root, base), root.plan, lease.abandon.signal);
+  await guardOrphanPlan(worker, run, codeOf(worker, run, root, base), root.plan, lease.abandon.signal);
 
   const started = await startSavedPlan(attempt, view.state, rules.steps).catch(async (error: unknown) => {
     if (!(error instanceof OtherBundleFormat || error instanceof StateChanged)) throw error;

@@ -1,6 +1,8 @@
 import { listed } from "../../review/findings.ts";
 import { rootLabel } from "../../runs/names.ts";
+import { operationOf } from "../../runs/operations.ts";
 import type { Plan } from "../../runs/plan.ts";
+import type { Run } from "../../runs/run.ts";
 import { readRecord, readState } from "../../store/states.ts";
 import { Refusal } from "../../support/errors.ts";
 import type { RootCode } from "../open-root.ts";
@@ -14,6 +16,7 @@ import { refuseSharedObjects } from "./shared-objects.ts";
  */
 export async function guardOrphanPlan(
   worker: WorkerServices,
+  run: Run,
   code: RootCode,
   { stateKey, lineage }: Plan,
   signal: AbortSignal,
@@ -26,7 +29,10 @@ export async function guardOrphanPlan(
   const state = await readState(worker.store, { key: stateKey, label: "" });
   const heirs = await heirsOf(worker, repo, layout, { ...state, lineage });
   if (heirs.length > 0) throw new Refusal(describeHeirs(root, heirs));
-  const unread = await refuseSharedObjects(worker, code, root.lastCommit, signal);
+  // To forget an object is how it is left to the root that has it now.
+  const unread = operationOf(run).onlyState
+    ? []
+    : await refuseSharedObjects(worker, code, root.lastCommit, signal);
   const { appliedUnder } = await readRecord(worker.store, repo.id, root);
   return [
     unread.length > 0 &&

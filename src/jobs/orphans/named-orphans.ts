@@ -53,9 +53,10 @@ export async function namedOrphans(
       : await lastLayoutWith(worker, repo, { dir, base, known });
     if (!last) continue;
     if (!onDefaultBranch(source)) {
-      throw new Refusal(
-        `${source.branch} has no root ${dir}. To destroy it, leave out the branch: /tf plan ${repo.name} ${dir} --destroy`,
-      );
+      const remedy = request.stateEdit
+        ? "To edit its state, leave out the branch."
+        : `To destroy it, leave out the branch: /tf plan ${repo.name} ${dir} --destroy`;
+      throw new Refusal(`${source.branch} has no root ${dir}. ${remedy}`);
     }
     const listed = rootsAt(repo, dir);
     const isAsked = ({ workspace }: RootName) =>

@@ -42,7 +42,7 @@ export async function refuseSharedObjects(
       if (blocks.length === 0) continue;
       throw new Refusal(
         `${rootLabel(root)} is not destroyed: ${listed(blocks)} ${blocks.length > 1 ? "are" : "is"} in the state of ${rootLabel(name)} too. ` +
-          "If the root moved, delete its old state and plan this again. Otherwise restore its folder, and destroy it there.",
+          "Have the orphan forget what the other root manages, with /tf state rm, and plan this again.",
       );
     }
     return unread;

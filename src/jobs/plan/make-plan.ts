@@ -104,7 +104,7 @@ export async function makePlan(worker: WorkerServices, planning: Planning): Prom
     await discardPlan(worker.store, made.plan.id);
     made = await planAs(worker, planning, identity);
   }
-  const ofOrphan = await guardOrphanPlan(worker, code, made.plan, signal);
+  const ofOrphan = await guardOrphanPlan(worker, run, code, made.plan, signal);
   const warnings = [...ofOrphan, ...identity.warnings, ...made.plan.warnings];
   return { ...made, plan: { ...made.plan, isNewAddress: isNew, warnings } };
 }
