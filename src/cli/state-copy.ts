@@ -4,6 +4,7 @@ import { keptSecretKey } from "../store/key-files.ts";
 import { messageOf, Refusal } from "../support/errors.ts";
 import { createLog } from "../support/log.ts";
 import { Redactor } from "../support/redact.ts";
+import { statesIn } from "../terraform/state/state-file.ts";
 import { findStore, keySource, withStoreAddress } from "./data-folder.ts";
 
 export async function stateCopyCommand(run: string, file: string, { config }: { config: string }) {
@@ -25,6 +26,7 @@ export async function stateCopyCommand(run: string, file: string, { config }: { 
   });
   process.stdout.write(
     `Wrote ${file}. It holds the state's secrets in clear, so delete it when you are done.\n` +
-      "To restore it, run terraform state push -force with it in the root. That also undoes every later change of the state.\n",
+      "To restore it, run terraform state push -force with it in the root. That also undoes every later change of the state.\n" +
+      `It overwrites any state, so first check that terraform state pull shows the lineage ${statesIn(copy.state)[0]?.lineage} there.\n`,
   );
 }

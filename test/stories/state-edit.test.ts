@@ -61,7 +61,9 @@ test("a state is edited only as it was approved, and its copy brings it back", a
   expect(files.filter((name) => name.endsWith(".backup"))).toEqual([]);
 
   const file = join(team.dir, "before.tfstate");
-  expect(await team.spawn(["state-copy", runIdOf(card), file]).exited).toBe(0);
+  const copying = team.spawn(["state-copy", runIdOf(card), file]);
+  expect(await copying.exited).toBe(0);
+  expect(copying.output).toContain("shows the lineage one");
   expect(statSync(file).mode & 0o077).toBe(0);
   expect(JSON.parse(readFileSync(file, "utf8"))).toMatchObject({
     lineage: "one",
