@@ -1,16 +1,19 @@
 // What `git revert` does, without a work tree.
 import { withMergeAttributes } from "./attributes.ts";
-import { landedAt } from "./landed.ts";
+import { hasLanded, landedAt } from "./landed.ts";
 import { assertCommitIds, IDENTITY } from "./local.ts";
 import { commitTree } from "./merge.ts";
 import type { Mirror } from "./mirror.ts";
 
 export interface Revertible {
   id: string;
-  /** The first is the side that a revert goes back to. */
   parents: string[];
+  /** The index of the parent that a revert goes back to, if that is not the first. */
+  side?: number;
   subject: string;
 }
+
+type WithFiles = Revertible & { files: string[] };
 
 export type Reverted =
   /** `commits` leaves out those whose change is gone already. With none left, `tree` is that of the base. */
@@ -20,7 +23,7 @@ export type Reverted =
 export async function mainlineCommits(
   mirror: Mirror,
   { head, since, paths = [], most = -1 }: { head: string; since?: string; paths?: string[]; most?: number },
-): Promise<(Revertible & { files: string[] })[]> {
+): Promise<WithFiles[]> {
   assertCommitIds(head, since ?? head);
   const names = paths.filter((path) => !path.includes("\n"));
   const input = [head, ...(since ? [`^${since}`] : []), "--", ...names, ""].join("\n");
@@ -34,13 +37,51 @@ export async function mainlineCommits(
     "--format=/%H %P%n%s",
     "--stdin",
   ];
-  const commits: (Revertible & { files: string[] })[] = [];
+  const commits: WithFiles[] = [];
   // No path begins with a slash.
   for (const field of await mirror.git.list(args, { input })) {
     if (field.startsWith("/")) commits.push({ ...revertible(field.slice(1)), files: [] });
     else commits.at(-1)?.files.push(field.replace(/^\n/, ""));
   }
   return commits;
+}
+
+/**
+ * The commits that lead from `since` to `head`, newest first, if any do. Where somebody pushed the merge that
+ * `git pull` made, the default branch's earlier work is that merge's second parent.
+ */
+export async function commitsSince(
+  mirror: Mirror,
+  head: string,
+  since: string,
+): Promise<WithFiles[] | undefined> {
+  if (!(await mirror.isAncestor(since, head))) return undefined;
+  const later = new Set([
+    since,
+    ...(await mirror.git.list(["rev-list", "--ancestry-path", head, `^${since}`])),
+  ]);
+  const commits: WithFiles[] = [];
+  let tip = head;
+  while (tip !== since) {
+    for (const commit of await mainlineCommits(mirror, { head: tip, since })) {
+      const side = commit.parents.findIndex((id) => later.has(id));
+      tip = commit.parents[side] ?? since;
+      commits.push(side > 0 ? { ...commit, side, files: await mirror.changedFiles(tip, commit.id) } : commit);
+      if (side > 0) break;
+    }
+  }
+  return commits;
+}
+
+/** The newest of a branch's `commits` that the default branch had before it got `head`. */
+export async function landedEarlier(
+  mirror: Mirror,
+  { commits, head, base }: { commits: string[]; head: string; base: string },
+): Promise<string | undefined> {
+  const landing = commits.length > 0 && (await landedAt(mirror, head, base));
+  const [before] = landing ? ((await log(mirror, ["--max-count=1", landing]))[0]?.parents ?? []) : [];
+  for (const id of commits) if (before && (await hasLanded(mirror, id, before))) return id;
+  return undefined;
 }
 
 /**
@@ -118,12 +159,21 @@ export function revertCommands(o: {
   commits: Revertible[];
   unlisted: string[];
 }): string {
-  const mainline = o.commits.some(({ parents }) => parents.length > 1) ? " -m 1" : "";
+  const batches: Revertible[][] = [];
+  for (const [index, commit] of o.commits.entries()) {
+    if (index === 0 || commit.side !== o.commits[index - 1]?.side) batches.push([]);
+    batches.at(-1)?.push(commit);
+  }
+  const reverts = batches.map((commits) => {
+    const merge = commits.find(({ parents }) => parents.length > 1);
+    const mainline = merge ? ` -m ${(merge.side ?? 0) + 1}` : "";
+    return `git revert --no-edit${mainline} ${commits.map(({ id }) => id.slice(0, 12)).join(" ")}`;
+  });
   return [
     "git fetch origin",
-    ...o.unlisted.slice(0, 1).map((id) => `git fetch origin ${id}`),
+    ...(o.unlisted.length > 0 ? [`git fetch origin ${o.unlisted.join(" ")}`] : []),
     `git switch --no-track -c ${o.branch} ${quoted(`origin/${o.defaultBranch}`)}`,
-    `git revert --no-edit${mainline} ${o.commits.map(({ id }) => id.slice(0, 12)).join(" ")}`,
+    ...reverts,
     `git push -u origin ${o.branch}`,
   ].join("\n");
 }
@@ -141,8 +191,8 @@ async function revertEach(mirror: Mirror, base: string, commits: Revertible[]): 
   return conflicts.size > 0 ? { conflicts: [...conflicts].toSorted() } : { tree, commits: effective };
 }
 
-async function revertOne(mirror: Mirror, base: string, { id, parents }: Revertible, onto: string) {
-  const to = parents[0] ?? (await mirror.git.text(["mktree"], { input: "" }));
+async function revertOne(mirror: Mirror, base: string, { id, parents, side = 0 }: Revertible, onto: string) {
+  const to = parents[side] ?? (await mirror.git.text(["mktree"], { input: "" }));
   return mergeTrees(mirror, base, { from: id, to, onto });
 }
 

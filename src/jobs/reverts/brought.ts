@@ -5,14 +5,19 @@ import { inputFilesOf, inputsOf } from "../../discovery/inputs.ts";
 import { rootIn, type Layout } from "../../discovery/layout.ts";
 import { isCode } from "../../discovery/names.ts";
 import { landedAt } from "../../git/landed.ts";
+import type { Mirror } from "../../git/mirror.ts";
 import { continuesWork } from "../../git/line-of-work.ts";
 import {
   branchCommits,
+  commitsSince,
   landedCommits,
+  landedEarlier,
   mainlineCommits,
   newestFirst,
+  revertCommits,
   type Revertible,
 } from "../../git/revert.ts";
+import { groupBy } from "../../review/groups.ts";
 import type { AppliedRoot } from "../../runs/reverts.ts";
 import { onDefaultBranch, type StartedRun } from "../../runs/run.ts";
 import { findBranchRecord } from "../../store/branches.ts";
@@ -24,6 +29,7 @@ import type { WorkerServices } from "../services.ts";
 type Needs = Pick<WorkerServices, "store" | "log" | "repositories" | "github">;
 
 const LOOKED_BACK = 100;
+const MOST_STACKED = 20;
 
 export interface Applied {
   repo: RepoConfig;
@@ -38,6 +44,8 @@ export interface Brought {
   commits: Revertible[];
   /** Roots whose code before the run is not known. The last commit to each is taken for what the run brought. */
   unknown: AppliedRoot[];
+  /** The roots' files that differ from before the run even without those commits. */
+  unrestored: string[];
 }
 
 /** A branch may have been changed or rewritten between its apply and its merge. */
@@ -64,8 +72,26 @@ export async function broughtBy(worker: Needs, applied: Applied): Promise<Brough
       `The remote no longer has the commit that run ${run.id} applied, ${run.source.head.slice(0, 7)}. Revert its merge with git revert on a new branch, and plan that.`,
     );
   }
-  if (!onDefaultBranch(run.source)) return { commits: await ofBranch(worker, applied), unknown: [] };
+  const planned = await baseWithoutBranch(mirror, roots);
+  const { commits, unknown } = planned
+    ? { commits: await ofBranch(worker, applied, planned), unknown: [] }
+    : await ofDefaultBranch(worker, applied);
+  return { commits, unknown, unrestored: await unrestoredBy(worker, applied, commits) };
+}
 
+/** There is none for a run of the default branch, or of a branch that was merged between its plan and its apply. */
+async function baseWithoutBranch(mirror: Mirror, roots: AppliedRoot[]): Promise<string | undefined> {
+  for (const [base, head] of new Map(roots.map(({ plan }) => [plan.base, plan.head]))) {
+    const merged = await mergedCommit(mirror, { base, head });
+    if (merged && (await mirror.changedFiles(base, merged)).length > 0) return base;
+  }
+  return undefined;
+}
+
+async function ofDefaultBranch(
+  worker: Needs,
+  { repo, roots }: Applied,
+): Promise<Omit<Brought, "unrestored">> {
   const commits: Revertible[] = [];
   const unknown: AppliedRoot[] = [];
   for (const root of roots) {
@@ -73,14 +99,15 @@ export async function broughtBy(worker: Needs, applied: Applied): Promise<Brough
     if (!own) unknown.push(root);
     commits.push(...(own ?? (await lastChangeOf(worker, repo, root))));
   }
-  return { commits: await newestFirst(mirror, commits), unknown };
+  return { commits: await newestFirst(worker.repositories.mirror(repo), commits), unknown };
 }
 
 /** The branch's commits, but for those that an earlier run had applied to all these roots. */
-async function ofBranch({ repositories }: Needs, { repo, run, roots, base }: Applied): Promise<Revertible[]> {
+async function ofBranch(worker: Needs, applied: Applied, planned: string): Promise<Revertible[]> {
+  const { repositories } = worker;
+  const { repo, run, roots, base } = applied;
   const mirror = repositories.mirror(repo);
   const { head } = run.source;
-  const planned = roots[0]?.plan.base ?? run.source.base;
   const befores = roots.map(({ apply }) => (apply.before?.repo === repo.id ? apply.before.head : undefined));
   let earlier: string | undefined;
   const ofThisBranch = new Set<string | undefined>();
@@ -98,7 +125,29 @@ async function ofBranch({ repositories }: Needs, { repo, run, roots, base }: App
       !withEarlier || inputsOf(without, repo, root) !== inputsOf(withEarlier, repo, root);
     if (others.some(wasNewTo)) earlier = undefined;
   }
+  earlier ??= await branchBelow(worker, applied, planned);
   return landedCommits(mirror, { head, without: earlier ? [planned, earlier] : [planned], base });
+}
+
+/** The head of the work that the branch was stacked on, if that was merged by itself and is nothing to these roots. */
+async function branchBelow(
+  { repositories }: Needs,
+  { repo, run, roots, base }: Applied,
+  planned: string,
+): Promise<string | undefined> {
+  const mirror = repositories.mirror(repo);
+  const { head } = run.source;
+  const layouts = [await repositories.layout(repo, planned), await repositories.layout(repo, planned, head)];
+  const readers = roots.map((root) => mayRead(layouts, root));
+  const commits: string[] = [];
+  for (const { id } of (await branchCommits(mirror, head, [planned])).slice(1).toReversed()) {
+    const merged = await mergedCommit(mirror, { base: planned, head: id });
+    if (!merged || commits.length === MOST_STACKED) break;
+    const files = await mirror.changedFiles(planned, merged);
+    if (readers.some((reads) => files.some(reads))) break;
+    commits.unshift(id);
+  }
+  return landedEarlier(mirror, { commits, head, base });
 }
 
 /** The default branch's commits to the root's files since the code that its state was made from, if that is known. */
@@ -109,14 +158,15 @@ async function sinceLastApply(
 ): Promise<Revertible[] | undefined> {
   const mirror = repositories.mirror(repo);
   const { before } = root.apply;
-  const { head } = root.plan;
+  const { base: head } = root.plan;
   if (before?.repo !== repo.id || !(await mirror.ensure([before.base]))) return undefined;
+  const all = await commitsSince(mirror, head, before.base);
+  if (!all) return undefined;
   const layouts = [await repositories.layout(repo, before.base), await repositories.layout(repo, head)];
   const isOwn = ownership(layouts, root);
-  const all = await mainlineCommits(mirror, { head, since: before.base });
   const own = all.filter((commit) => commit.files.some(isOwn));
-  const mayReadMore = own.length === 0 && layouts.some((layout) => rootIn(layout, root)?.unknownInputs);
-  const commits: Revertible[] = mayReadMore ? all : own;
+  const reads = mayRead(layouts, root);
+  const commits: Revertible[] = own.length > 0 ? own : all.filter((commit) => commit.files.some(reads));
 
   // A branch that was applied first and merged since is no part of what the run brought.
   const landing =
@@ -128,7 +178,8 @@ async function sinceLastApply(
   const left = commits.filter(({ id }) => !landed.some((commit) => commit.id === id));
   const merge = left.find(({ id, parents }) => id === landing && parents.length > 1);
   if (!merge || !(await mirror.isAncestor(before.head, merge.id))) return left;
-  const added = await branchCommits(mirror, merge.id, [before.head, ...merge.parents.slice(0, 1)]);
+  const into = merge.parents.filter((_, index) => index === (merge.side ?? 0));
+  const added = await branchCommits(mirror, merge.id, [before.head, ...into]);
   return left.flatMap((commit) => (commit === merge ? added : commit));
 }
 
@@ -138,7 +189,7 @@ async function lastChangeOf(
   repo: RepoConfig,
   root: AppliedRoot,
 ): Promise<Revertible[]> {
-  const { head } = root.plan;
+  const { base: head } = root.plan;
   const layout = await repositories.layout(repo, head);
   // Its folder too, for a commit that only deleted a file.
   const paths = [...inputFilesOf(layout, root), root.dir];
@@ -146,6 +197,47 @@ async function lastChangeOf(
   const commits = await mainlineCommits(repositories.mirror(repo), { head, paths, most: LOOKED_BACK });
   const last = commits.find(({ files }) => files.some(isOwn));
   return last && last.parents.length > 0 ? [last] : [];
+}
+
+/** A run also applies what waited on the default branch, and a squash may have more than a run brought. */
+async function unrestoredBy(
+  { repositories }: Needs,
+  { repo, roots }: Applied,
+  commits: Revertible[],
+): Promise<string[]> {
+  const mirror = repositories.mirror(repo);
+  const known = roots.flatMap((root) =>
+    root.apply.before?.repo === repo.id ? [{ root, before: root.apply.before, plan: root.plan }] : [],
+  );
+  const alike = groupBy(known, ({ before, plan }) => [before.base, before.head, plan.base, plan.head].join());
+  const unrestored = new Set<string>();
+  for (const group of alike.values()) {
+    const [first] = group;
+    if (!first) continue;
+    const { before, plan } = first;
+    const [from, applied] = [await mergedCommit(mirror, before), await mergedCommit(mirror, plan)];
+    const reverted = from && applied && (await revertCommits(mirror, applied, commits));
+    if (!reverted || !("tree" in reverted)) continue;
+    const layouts = [
+      await repositories.layout(repo, before.base, before.head),
+      await repositories.layout(repo, plan.base, plan.head),
+    ];
+    const files = await mirror.changedFiles(from, reverted.tree);
+    for (const { root } of group)
+      for (const path of files.filter(mayRead(layouts, root))) unrestored.add(path);
+  }
+  return [...unrestored].toSorted();
+}
+
+async function mergedCommit(mirror: Mirror, { base, head }: { base: string; head: string }) {
+  const merged = (await mirror.ensure([base, head])) && (await mirror.merge(base, head));
+  return merged && "commit" in merged ? merged.commit : undefined;
+}
+
+function mayRead(layouts: Layout[], root: AppliedRoot): (path: string) => boolean {
+  const isOwn = ownership(layouts, root);
+  const unknown = layouts.flatMap((layout) => rootIn(layout, root)?.unknownInputs ?? []);
+  return (path) => isOwn(path) || unknown.some(({ files }) => files.has(path));
 }
 
 /** Whether a changed path is the root's. A file may have come and gone again, and a submodule changes as one path. */

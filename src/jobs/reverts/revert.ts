@@ -19,6 +19,7 @@ import { broughtBy, isMerged, type Applied, type Brought } from "./brought.ts";
 const MOST_COMMITS = 200;
 const NAMED_CONFLICTS = 30;
 const LONGEST_SUBJECT = 100;
+const LONGEST_PATH = 120;
 
 export const REVERT: Author<"revert"> = {
   roots: async (worker, asked) => namesOf((await readApplied(worker, asked)).roots),
@@ -90,17 +91,19 @@ async function rollBack(
   };
 }
 
-function withoutCommits({ run }: Applied, { unknown }: Brought): { nothing: Phrase } {
+function withoutCommits({ run }: Applied, { unknown, unrestored }: Brought): { nothing: Phrase } {
   if (unknown.length > 0) {
     throw new Refusal(
       `Run ${run.id} applied the first code that ${plainText(listOf(unknown.map(rootLabel)))} ever had, so there is none to go back to. To remove what it made, plan with --destroy.`,
     );
   }
-  const causes = onDefaultBranch(run.source)
-    ? "drift, an upstream root, a flag or a roll-back"
-    : "drift, an upstream root or a flag";
+  if (unrestored.length > 0) {
+    return {
+      nothing: say`${thread(run)} brought no commit to its roots, but what they had before differed in ${filesOf(unrestored)}. If it rolled a branch back, plan that branch again.`,
+    };
+  }
   return {
-    nothing: say`${thread(run)} brought no commit to its roots. Its changes came from ${causes}, which git cannot undo.`,
+    nothing: say`${thread(run)} brought no commit to its roots. Its changes came from drift, an upstream root or a flag, which git cannot undo.`,
   };
 }
 
@@ -140,7 +143,7 @@ async function draft(
   worker: WorkerServices,
   writing: Writing<"revert">,
   applied: Applied,
-  { commits: all, unknown }: Brought,
+  { commits: all, unknown, unrestored }: Brought,
   { tree, commits }: { tree: string; commits: Revertible[] },
 ): Promise<Draft> {
   const { repo, source, redactor, roots } = writing;
@@ -179,6 +182,8 @@ async function draft(
     describeIrreversible(run, applied.roots),
     unknown.length > 0 &&
       say`\n⚠️ tfchat does not know which code ${names(unknown)} had before that run, so it reverts only the last commit there. Check that this is all.`,
+    unrestored.length > 0 &&
+      say`\n⚠️ Even without the reverted commits, the code is not what was applied before that run. It differs in ${filesOf(unrestored)}.`,
     gone.length > 0 &&
       say`\n⚠️ Without the reverted code there is no ${names(gone)}, so what the run made there stays. To remove that, run ${code(`/tf plan ${repo.name} ${argumentsFor(gone)} --destroy`)}.`,
     others.length > 0 && say`\n⚠️ The revert also changes ${names(others)}, which that run did not apply.`,
@@ -262,6 +267,13 @@ function namesOf(roots: RootName[]): RootName[] {
       roots.map(({ dir, workspace }) => [rootLabel({ dir, workspace }), { dir, workspace }]),
     ).values(),
   ];
+}
+
+function filesOf(paths: string[]): Phrase {
+  return listOf(
+    paths.map((path) => code(path.slice(0, LONGEST_PATH))),
+    5,
+  );
 }
 
 function argumentsFor(roots: RootName[]): string {
