@@ -159,6 +159,7 @@ export function revertCommands(o: {
   commits: Revertible[];
   unlisted: string[];
 }): string {
+  const tips = o.unlisted.filter((id) => !o.commits.some(({ parents }) => parents.includes(id)));
   const batches: Revertible[][] = [];
   for (const [index, commit] of o.commits.entries()) {
     if (index === 0 || commit.side !== o.commits[index - 1]?.side) batches.push([]);
@@ -171,7 +172,7 @@ export function revertCommands(o: {
   });
   return [
     "git fetch origin",
-    ...(o.unlisted.length > 0 ? [`git fetch origin ${o.unlisted.join(" ")}`] : []),
+    ...(tips.length > 0 ? [`git fetch origin ${tips.join(" ")}`] : []),
     `git switch --no-track -c ${o.branch} ${quoted(`origin/${o.defaultBranch}`)}`,
     ...reverts,
     `git push -u origin ${o.branch}`,

@@ -93,3 +93,15 @@ test("on the default branch, a merge is one commit with all its files, and merge
   ]);
   expect(byHand((await revertCommits(mirror, head, commits)) as any)).toEqual(["main.tf", "other.tf"]);
 });
+
+test("the commands fetch every line of work that a clone lacks, and give a shell no branch name to run", () => {
+  const commits = [
+    { id: "c", parents: ["merge"], subject: "" },
+    { id: "b", parents: ["a"], subject: "" },
+    { id: "a", parents: ["fork"], subject: "" },
+  ];
+  const defaultBranch = "$(echo)'`echo`;x";
+  const commands = revertCommands({ branch: "undo", defaultBranch, commits, unlisted: ["c", "b", "a"] });
+  const said = execFileSync("sh", ["-ec", `git() { echo "$@"; }\n${commands}`], { encoding: "utf8" });
+  expect(said).toContain(`fetch origin c b\nswitch --no-track -c undo origin/${defaultBranch}\n`);
+});
