@@ -6,7 +6,7 @@ import { GitHubUnavailable } from "../../github/github.ts";
 import { rootLabel, type RootName } from "../../runs/names.ts";
 import { code, counted, inert, listOf, plainText, say, sha, thread, type Phrase } from "../../runs/phrase.ts";
 import { appliedRoots, describeIrreversible, revertBranch, whyNotRevertible } from "../../runs/reverts.ts";
-import { isStarted, onDefaultBranch } from "../../runs/run.ts";
+import { isStarted } from "../../runs/run.ts";
 import { oneLine } from "../../runs/why.ts";
 import { findRevert, saveRevert } from "../../store/reverts.ts";
 import { findRun, readRoots } from "../../store/runs.ts";
