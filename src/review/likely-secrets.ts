@@ -1,15 +1,15 @@
 import { child, isObject } from "./values.ts";
 
 const SECRET_NAME =
-  /(?:pass(?:word|wd|phrase)|(?<![a-z])(?:pass|pwd)|secret|token|credentials?|(?:api|access|private|secret|signing|encryption|licen[cs]e|master)[_-]?key(?:[_-]base)?|authorization)$/i;
+  /(?:pass(?:word|wd|phrase)|(?<![a-z])(?:pass|pwd?)|secret|token|credentials?|(?:api|access|account|private|secret|signing|encryption|licen[cs]e|master)[_-]?key(?:[_-]base)?|authorization)(?:[_-](?:prod(?:uction)?|staging|dev|test|old|new|value|b(?:ase)?64|v?\d+))?$/i;
 /** These only keep a request from being served twice. */
 const HARMLESS_NAME = /^(?:creation|idempotency|client)_token$/;
 /** Where a secret is kept, or a setting about one. */
 const NO_SECRET =
   /^(?:$|arn:|alias\/|projects\/|\/subscriptions\/|@Microsoft\.KeyVault|\{\{|\$[({]|\$[A-Z_]+$|(?:true|false|none|null|enabled|disabled|required|optional|custom|aws_iam|cognito_user_pools)$)/i;
-/** `DB_PASSWORD=…` in a script, `token: "…"` in YAML, `--password=…`, `?token=…`. */
+/** `DB_PASSWORD=…` in a script, `token: "…"` in YAML, `--password …`, `?token=…`, `Authorization: Bearer …`. */
 const ASSIGNMENT =
-  /(?<![\w:/-])([\w-]{3,60})["']?(?:[ \t]*=[ \t]*|:[ \t]+)(?=(?:"([^"\n]*)"|'([^'\n]*)'|([^\s"'&;,]{1,4096})))/g;
+  /(?<![\w:/-])([\w-]{3,60})["']?(?:[ \t]*=[ \t]*|:[ \t]+(?:(?:Bearer|Basic) )?|(?<=\s--[\w-]{3,58}) (?!-))(?=(?:"([^"\n]*)"|'([^'\n]*)'|([^\s"'&;,]{1,4096})))/g;
 const BY_SHAPE =
   /(?<=:\/\/[^\s/:@]{0,100}:)[^\s/@]+(?=@)|-----BEGIN [A-Z ]*PRIVATE KEY-----[^]*?(?:-----END [A-Z ]*-----|$)|\b(?:gh[pousr]_|github_pat_|glpat-|xox[abprs]-|[sr]k_live_)[\w-]{10,}|(?<=hooks\.slack\.com\/services\/)[\w/]+/g;
 

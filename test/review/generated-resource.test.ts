@@ -70,6 +70,11 @@ test.each([
   { command: ["serve", "--api-key=hunter2"] },
   { url: "postgres://app:hunter2@db/app" },
   { url: "https://example.com/hook?a=b&token=hunter2" },
+  { user_data: 'curl -H "Authorization: Bearer hunter2" https://example.com' },
+  { user_data: "register --token hunter2 --name a" },
+  { variables: { DB_PASSWORD_PROD: "hunter2" } },
+  { variables: { DB_PW: "hunter2" } },
+  { variables: { STORAGE: "AccountName=a;AccountKey=hunter2;EndpointSuffix=core.windows.net" } },
 ])("%j has a secret that no provider marks", (value) => expect(likelySecretsIn(value)).toEqual(["hunter2"]));
 
 test("settings about secrets, and references to them, are none", () => {
@@ -81,6 +86,10 @@ test("settings about secrets, and references to them, are none", () => {
     secret_id: "db",
     script: "PASSWORD=$(cat /run/password)",
     bypass: "AzureServices",
+    PASSWORD_FILE: "/run/password",
+    master_password_wo_version: "1",
+    login: "docker login --password-stdin registry --token $TOKEN --secret --quiet",
+    description: "Checks the Bearer token",
   };
   expect(likelySecretsIn(harmless)).toEqual([]);
 });
