@@ -35,6 +35,10 @@ export async function lockProviders(folder: RootFolder, platforms: string[]): Pr
   for (const { address } of await parseLockFile(await readLinkedTextAt(tree, join(workingDir, LOCK_FILE)))) {
     const failures: Finished[] = [];
     const serving = sources.filter((source) => serves(source, address, folder.engine.name));
+    if (serving.length === 0) {
+      const stderr = `No registry, network mirror or filesystem mirror in the worker's CLI config serves ${address}. Name a source of its checksums in TF_CLI_ARGS_providers_lock.`;
+      return { code: 1, stdout: "", stderr };
+    }
     for (const { flags } of serving) {
       const result = await lock([...flags, address]);
       if (result.code === 0 || ONLY_IN_STATE.test(result.stderr)) break;
