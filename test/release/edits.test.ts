@@ -1,5 +1,5 @@
 // What becomes of a commit that tfchat writes, with an upgrade as the example.
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
@@ -8,7 +8,7 @@ import { startOnGitHub } from "../support/github-team.ts";
 import { Gate } from "../support/gate.ts";
 import { providerConfig } from "../support/providers.ts";
 import { watchSweeps } from "../support/sweeps.ts";
-import { DEV_A, labelsOf, resource, Team, textOf } from "../support/team.ts";
+import { DEV_A, DEV_B, labelsOf, resource, Team, textOf } from "../support/team.ts";
 import { RedisServer } from "../support/redis-server.ts";
 
 const CODE = 'resource "null_resource" "a" {}\n';
@@ -109,8 +109,22 @@ test("nothing is pushed after a cancel, or to a branch that has moved", async ()
   gate.open();
   await team.shows(card, /^❌ Could not upgrade[^]*has moved since the request/);
   expect(team.repository.head("four")).toBe(moved);
+  const pushes = (await team.audit()).filter(({ event, branch }) => branch === "four" && /push/.test(event));
+  expect(pushes.map(({ event }) => event)).toEqual(["push started", "push failed"]);
   await team.shows(await team.cardAfter(() => team.press(DEV_A, card, "Re-plan")), /^📋 Awaiting approval/);
   expect(team.repository.git("rev-parse", "four^")).toBe(moved);
+});
+
+test("whoever asked for a push with an unknown outcome has asked for the branch's plan", async () => {
+  edit("lost", "app");
+  const { url } = team.repository;
+  mkdirSync(join(url, "hooks"), { recursive: true });
+  // The commit lands, and then the remote is gone.
+  const script = `#!/bin/sh\n[ "$1" = committed ] || exit 0\nrm "$0"; mv "${url}" "${url}.away"; kill $PPID\n`;
+  writeFileSync(join(url, "hooks/reference-transaction"), script, { mode: 0o755 });
+  await team.shows(await team.request(DEV_A, "upgrade infra@lost"), /reached lost is not known/);
+  renameSync(`${url}.away`, url);
+  expect(textOf(await team.plan(DEV_B, "infra@lost"))).toContain(DEV_A);
 });
 
 test("another worker finishes for one that was killed in its push, and plans a preview that it did not write", async () => {

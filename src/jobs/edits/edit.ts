@@ -75,7 +75,10 @@ export async function editRun(worker: WorkerServices, { run: id }: { run: string
     const { why: usual, error: detail } = explain(error, redactor);
     // The cause may be in the request, such as a wrong ID, and then no push would help.
     const why = error instanceof EngineFailure ? say`Nothing was written. The engine said:` : usual;
-    await refuseRun(worker, id, detail ? say`${why}\n${detail.slice(0, LONGEST_CAUSE)}` : why, false);
+    // The commit may be on the branch, and then its requester must not approve another's plan of it.
+    const stands = edit.stage === "pushing";
+    if (stands) await store.transact(async (tx) => auditPush(tx, "push failed", run, edit));
+    await refuseRun(worker, id, detail ? say`${why}\n${detail.slice(0, LONGEST_CAUSE)}` : why, stands);
   }
 }
 
