@@ -1,5 +1,6 @@
 import { posix } from "node:path";
 import { isDeepStrictEqual } from "node:util";
+import { plannersIn } from "../../config/people.ts";
 import { rootsAt, rulesFor } from "../../config/rules.ts";
 import { rootIn, type Layout } from "../../discovery/layout.ts";
 import { LOCK_FILE } from "../../discovery/names.ts";
@@ -8,7 +9,11 @@ import { commitFiles } from "../../git/push.ts";
 import type { Tree } from "../../git/tree.ts";
 import { groupBy } from "../../review/groups.ts";
 import { rootLabel, type RootName } from "../../runs/names.ts";
+import { whyNotPlanner } from "../../runs/people.ts";
 import { code, counted, listOf, plainText, say, type Phrase } from "../../runs/phrase.ts";
+import { retirementOf, sparesRetired } from "../../runs/retirement.ts";
+import { readRecord, stateOfRoot } from "../../store/states.ts";
+import { knownGroups } from "../../store/views.ts";
 import { Refusal } from "../../support/errors.ts";
 import { parseLockFile, type LockedProvider } from "../../terraform/providers/lock-file.ts";
 import { renewLockFile } from "../../terraform/providers/renew-lock-file.ts";
@@ -16,11 +21,14 @@ import { explain } from "../explain.ts";
 import { followed } from "../fixes/module-source.ts";
 import { withRoot } from "../open-root.ts";
 import type { WorkerServices } from "../services.ts";
-import { editCode, lacking, namedRoots, type Author, type Writing } from "./author.ts";
+import { selectRoots, type Selected } from "../start/select-roots.ts";
+import { editCode, lacking, type Asked, type Author, type Writing } from "./author.ts";
 
 const MOST_NAMED = 8;
 const MOST_CAUSES = 4;
 const LONGEST_CAUSE = 400;
+
+type Upgrade = Asked<"upgrade">;
 
 interface Upgrading extends Writing<"upgrade"> {
   /** The branch merged onto the default branch, which is what gets planned. */
@@ -43,19 +51,17 @@ interface Renewed extends LockFile {
 
 export const UPGRADE: Author<"upgrade"> = {
   async roots(worker, asked) {
-    const roots = await namedRoots(worker, asked);
-    if (roots.length > 0) return roots;
-    // A branch that was made for the upgrade affects no root yet.
-    const { run } = asked;
-    return namedRoots(worker, { ...asked, run: { ...run, request: { ...run.request, all: true } } });
+    return (await chosenRoots(worker, asked)).map(({ dir, workspace }) => ({ dir, workspace }));
   },
 
   async write(worker, writing) {
-    const { repo, source, roots, signal } = writing;
+    const { repo, source, signal } = writing;
+    const retired = await retiredAmong(worker, writing);
+    const roots = writing.roots.filter((root) => !retired.includes(rootLabel(root)));
     const mirror = worker.repositories.mirror(repo);
     const layout = await worker.repositories.layout(repo, source.base, source.head);
     const branch = await mirror.tree(source.head, source.base);
-    const upgrading = { ...writing, layout, branch, startedAt: Date.now() };
+    const upgrading = { ...writing, roots, layout, branch, startedAt: Date.now() };
 
     const renewed: Renewed[] = [];
     const current: string[] = [];
@@ -74,14 +80,16 @@ export const UPGRADE: Author<"upgrade"> = {
 
     const failed = describeFailures(upgrading, failures);
     const upToDate = current.length > 0 ? say`Nothing to upgrade in ${names(current)}.` : [];
+    const spared = retired.length > 0 ? say`Retired, and upgraded only when named: ${names(retired)}.` : [];
     if (renewed.length === 0) {
       const [only, another] = failures;
       if (only && !another && current.length === 0) throw only.error;
-      if (only) throw new Refusal(plainText(inLines([failed, upToDate])));
-      if (current.length === 0) return { nothing: say`There is no root to upgrade.` };
-      return {
-        nothing: say`${upToDate} No newer provider fits the constraints, and no checksum is missing.`,
-      };
+      if (only) throw new Refusal(plainText(inLines([failed, upToDate, spared])));
+      const nothing =
+        current.length === 0
+          ? say`There is no root to upgrade.`
+          : say`${upToDate} No newer provider fits the constraints, and no checksum is missing.`;
+      return { nothing: inLines([nothing, spared]) };
     }
 
     const dirs = renewed.flatMap((file) => file.dirs);
@@ -107,12 +115,46 @@ export const UPGRADE: Author<"upgrade"> = {
       ]),
       caution: inLines([
         failed,
+        spared,
         unplanned.length > 0 ? say`⚠️ The lock file also serves ${names(unplanned)}, not planned here.` : [],
       ]),
-      whyNotPushed: lacking(repo, served, "push_fixes"),
+      whyNotPushed: lacking(repo, served, "push_fixes") ?? (await whyNotTheirs(worker, writing, served)),
     };
   },
 };
+
+async function chosenRoots(worker: WorkerServices, { repo, run, source }: Upgrade): Promise<Selected[]> {
+  const { roots } = await selectRoots(worker, repo, run, source);
+  if (roots.length > 0) return roots;
+  // A branch that was made for the upgrade affects no root yet.
+  return (await selectRoots(worker, repo, { ...run, request: { ...run.request, all: true } }, source)).roots;
+}
+
+/** By their labels. A new lock file would single them out, and their plans would make everything again. */
+async function retiredAmong(worker: WorkerServices, asked: Upgrade): Promise<string[]> {
+  const { store } = worker;
+  const labels: string[] = [];
+  for (const root of await chosenRoots(worker, asked)) {
+    if (!sparesRetired(asked.run, root)) continue;
+    const record = await readRecord(store, asked.repo.id, root);
+    if (retirementOf(record, await stateOfRoot(store, record))) labels.push(rootLabel(root));
+  }
+  return labels;
+}
+
+/** -w does not keep a lock file from its folder's other workspaces. */
+async function whyNotTheirs(
+  { store }: WorkerServices,
+  { repo, run: { requester } }: Upgrade,
+  served: RootName[],
+): Promise<Phrase | undefined> {
+  const groups = await knownGroups(store, plannersIn(repo));
+  for (const root of served) {
+    const refusal = requester && whyNotPlanner(rulesFor(repo, root), requester, groups);
+    if (refusal) return say`the lock file also serves ${code(rootLabel(root))}. ${refusal}`;
+  }
+  return undefined;
+}
 
 async function lockFilesOf({ layout, roots }: Upgrading): Promise<LockFile[]> {
   const located = await Promise.all(
@@ -139,7 +181,8 @@ async function renew(
   const before = await parseLockFile(committed);
   const texts = new Set<string | undefined>();
   for (const root of chosen) texts.add(await renewedIn(worker, upgrading, root, file, before));
-  const [text] = texts;
+  // With its last provider gone, the engines leave only the file's opening comment.
+  const [text = committed?.replace(/(?:\r?\n)?^provider [^]*/m, "")] = texts;
   if (texts.size > 1)
     throw new Refusal(
       `These roots share ${file.path}, but differ in their providers or constraints. Give each a lock file of its own.`,

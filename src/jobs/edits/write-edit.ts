@@ -14,6 +14,8 @@ import type { Draft, Instead, Writing } from "./author.ts";
 import { authorOf } from "./authors.ts";
 
 const CANCEL_CHECK_MS = 1000;
+/** Paths are on every card, and a sensitive value may well be `production`. */
+const FILE_HEADER = /^diff --git .*\n(?:[^@].*\n)*/gm;
 
 type Unsignalled = Omit<Writing, "signal">;
 
@@ -62,7 +64,8 @@ async function byHandOf(
   for (const context of [3, 1, 0]) {
     const patch = await patchBetween(repositories.mirror(repo), source.head, commit, context);
     const command = context > 0 ? "git apply" : "git apply --unidiff-zero";
-    if (redactor.scrub(patch) === patch) return { text: await saveText(store, patch), command };
+    const hunks = patch.replaceAll(FILE_HEADER, "");
+    if (redactor.scrub(hunks) === hunks) return { text: await saveText(store, patch), command };
   }
   throw new Refusal("The change would show a secret, so it is neither pushed nor attached. Make it by hand.");
 }

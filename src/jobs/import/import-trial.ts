@@ -25,9 +25,12 @@ export class ImportTrial {
   /** By name. They are written before each plan, since a new init puts the folder back. */
   readonly #files = new Map<string, string>();
   readonly #dirs: string[];
+  /** Other imports that may be of the same object, and so are planned too. */
+  readonly #rivals: string[];
   #isTargeted = true;
 
-  constructor(folder: RootFolder, dir: string, redactor: Redactor) {
+  constructor(folder: RootFolder, dir: string, redactor: Redactor, rivals: string[]) {
+    this.#rivals = rivals;
     this.#folder = folder;
     this.#redactor = redactor;
     // Terragrunt copies the unit's files to where the engine runs.
@@ -121,7 +124,7 @@ export class ImportTrial {
     try {
       await this.#folder.plan({
         ...FULL_PLAN,
-        targets: this.#isTargeted ? [address] : [],
+        targets: this.#isTargeted ? [address, ...this.#rivals] : [],
         generateConfigOut,
       });
     } catch (error) {

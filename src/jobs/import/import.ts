@@ -7,7 +7,13 @@ import type { Tree } from "../../git/tree.ts";
 import { stepsOf } from "../../review/address.ts";
 import { listed } from "../../review/findings.ts";
 import { PLACEHOLDER, type GeneratedResource } from "../../review/imports/generated-resource.ts";
-import { guardedCount, importBlock, writtenImport, type Guard } from "../../review/imports/import-block.ts";
+import {
+  guardedCount,
+  importBlock,
+  importedWith,
+  writtenImport,
+  type Guard,
+} from "../../review/imports/import-block.ts";
 import type { PlannedImport } from "../../review/imports/planned-import.ts";
 import { isSameObject } from "../../review/objects.ts";
 import { rootLabel, type RootName } from "../../runs/names.ts";
@@ -87,7 +93,7 @@ async function writeImport(
   const earlier = plain ?? counted;
   const to = guard && (needsCode || counted) ? `${address}[0]` : address;
 
-  const trial = new ImportTrial(folder, root.dir, redactor);
+  const trial = new ImportTrial(folder, root.dir, redactor, importedWith(module.files, id));
   const state = await folder.pullState();
   trial.learn(state.secrets);
   const present = [address, to].find((one) => state.instances.has(one));
@@ -135,7 +141,12 @@ async function writeImport(
     throw new Refusal(
       "That ID is a secret, or holds a value that this root marks as sensitive, and an import block would put it into the repository. Write the block yourself, and take its ID from a variable.",
     );
-  const object = outcome instanceof EngineFailure ? undefined : outcome.object;
+  const planned = outcome instanceof EngineFailure ? undefined : outcome;
+  if (planned?.twin)
+    throw new Refusal(
+      `The code imports that object already, as ${planned.twin.block}. Rename or remove that import first.`,
+    );
+  const object = planned?.object;
   const twin = object && state.objects.find((known) => isSameObject(known, object));
   if (twin)
     throw new Refusal(

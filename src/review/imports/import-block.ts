@@ -1,3 +1,4 @@
+import { blockAddress } from "../address.ts";
 import type { Block, SourceFile } from "../source/source-file.ts";
 import { literalAt, quoted, unquoted } from "./literals.ts";
 
@@ -35,10 +36,7 @@ export interface WrittenImport {
 
 /** The block that imports to this address. Engines allow only one, whatever its for_each. */
 export function writtenImport(files: SourceFile[], to: string, guard?: Guard): WrittenImport | undefined {
-  const valueOf = (block: Block, name: string) => block.attributes.find((it) => it.name === name)?.value;
-  const block = files
-    .flatMap(({ blocks }) => blocks)
-    .find((it) => it.type === "import" && it.file.compact(valueOf(it, "to") ?? [0, 0]) === to);
+  const block = importsIn(files).find((it) => targetOf(it) === to);
   if (!block) return undefined;
   const { file } = block;
   const found = { file, place: file.place(block.body[0] - 1) };
@@ -61,4 +59,23 @@ export function writtenImport(files: SourceFile[], to: string, guard?: Guard): W
     ...found,
     extended: (id) => `${file.text.slice(0, start)}${entry(guard, id)}, ${file.text.slice(start)}`,
   };
+}
+
+/** The resources whose import blocks have this ID. In another account or region, it names another object. */
+export function importedWith(files: SourceFile[], id: string): string[] {
+  return importsIn(files)
+    .filter(({ file, body }) => file.source(body).includes(quoted(id)))
+    .map((block) => blockAddress(targetOf(block)));
+}
+
+function importsIn(files: SourceFile[]): Block[] {
+  return files.flatMap(({ blocks }) => blocks).filter(({ type }) => type === "import");
+}
+
+function targetOf(block: Block): string {
+  return block.file.compact(valueOf(block, "to") ?? [0, 0]);
+}
+
+function valueOf(block: Block, name: string) {
+  return block.attributes.find((it) => it.name === name)?.value;
 }
