@@ -1,20 +1,18 @@
 // Each stage is stored before the next begins, so that a repeat finds the same commit and never pushes a second one.
 import { rootsAt } from "../../config/rules.ts";
 import type { RepoConfig } from "../../config/schema.ts";
-import { RemoteUnreachable } from "../../git/mirror.ts";
-import { pushOnce, PushRejected } from "../../git/push.ts";
+import { PushRejected } from "../../git/push.ts";
 import { rootLabel } from "../../runs/names.ts";
 import { say, type Phrase } from "../../runs/phrase.ts";
 import { isEditing, isStarting, type Run } from "../../runs/run.ts";
-import { audit } from "../../store/audit.ts";
 import { spareAutoplan } from "../../store/automatic-runs.ts";
 import { Abandoned, ShuttingDown } from "../../store/leases.ts";
 import { countStartAttempt, readRun, saveRun } from "../../store/runs.ts";
-import type { Transaction } from "../../store/transaction.ts";
 import { repoOf } from "../../store/views.ts";
 import { Refusal } from "../../support/errors.ts";
 import { EngineFailure } from "../../terraform/engine-failure.ts";
 import { explain } from "../explain.ts";
+import { pushCommit } from "../push.ts";
 import { MOST_ATTEMPTS, type WorkerServices } from "../services.ts";
 import { affectedBetween } from "../start/select-roots.ts";
 import { refuseRun } from "../start/start.ts";
@@ -38,10 +36,10 @@ export async function editRun(worker: WorkerServices, { run: id }: { run: string
   if (!run?.edit) return;
   const { edit } = run;
   const redactor = worker.redactor.child();
-  const update = (change: (current: Run, tx: Transaction) => Run | undefined) =>
+  const update = (change: (current: Run, now: number) => Run | undefined) =>
     store.transact(async (tx) => {
       const current = await readRun(tx, id);
-      const next = current.edit?.stage === edit.stage && change(current, tx);
+      const next = current.edit?.stage === edit.stage && change(current, tx.now);
       if (next) saveRun(tx, { ...next, startAttempts: 0 });
     });
 
@@ -55,7 +53,7 @@ export async function editRun(worker: WorkerServices, { run: id }: { run: string
     if (edit.stage !== "writing") return;
     const { request, source, roots } = edit;
     const draft = await writeEdit(worker, { run, repo, source, edit: request, roots, redactor });
-    await update((current, tx) => {
+    await update((current) => {
       if (!isStarting(current)) return undefined;
       if ("nothing" in draft)
         return { ...current, edit: { ...edit, stage: "needless" }, refusal: draft.nothing };
@@ -64,9 +62,7 @@ export async function editRun(worker: WorkerServices, { run: id }: { run: string
         return { ...current, request: plain, edit: { ...edit, stage: "found", summary: draft.summary } };
       }
       const drafted = { ...edit, ...draft, stage: "pushing" } as const;
-      if (draft.whyNotPushed) return asPreview(current, drafted);
-      auditPush(tx, "push started", current, drafted);
-      return { ...current, edit: drafted };
+      return draft.whyNotPushed ? asPreview(current, drafted) : { ...current, edit: drafted };
     });
   } catch (error) {
     if (error instanceof ShuttingDown) return update((current) => current);
@@ -77,7 +73,6 @@ export async function editRun(worker: WorkerServices, { run: id }: { run: string
     const why = error instanceof EngineFailure ? say`Nothing was written. The engine said:` : usual;
     // The commit may be on the branch, and then its requester must not approve another's plan of it.
     const stands = edit.stage === "pushing";
-    if (stands) await store.transact(async (tx) => auditPush(tx, "push failed", run, edit));
     await refuseRun(worker, id, detail ? say`${why}\n${detail.slice(0, LONGEST_CAUSE)}` : why, stands);
   }
 }
@@ -92,22 +87,17 @@ async function push(
   repo: RepoConfig,
   run: Run,
   edit: Drafted,
-): Promise<(current: Run, tx: Transaction) => Run> {
+): Promise<(current: Run, now: number) => Run> {
   const { request, source, branch, commit, roots } = edit;
   await restoreCommit(worker, repo, run);
   if (await plansWholeBranch(worker, repo, edit)) await spareAutoplan(worker.store, repo.id, commit);
   try {
     const parent = edit.isNewBranch ? undefined : source.head;
-    await pushOnce(worker.repositories.mirror(repo), { branch, commit, parent });
+    await pushCommit(worker, { repo, run, by: run.requester, reason: request.kind, branch, commit, parent });
   } catch (error) {
-    if (error instanceof RemoteUnreachable)
-      throw new Refusal(`Whether ${commit.slice(0, 7)} reached ${branch} is not known. ${error.message}`);
     if (!(error instanceof PushRejected)) throw error;
     const whyNotPushed = [worker.redactor.scrub(error.message).slice(0, LONGEST_CAUSE)];
-    return (current, tx) => {
-      auditPush(tx, "push failed", current, edit);
-      return asPreview(current, { ...edit, whyNotPushed });
-    };
+    return (current) => asPreview(current, { ...edit, whyNotPushed });
   }
   const more: Phrase | undefined = await authorOf(request)
     .afterPush?.(worker, { run, repo, source, edit: request }, { branch, commit })
@@ -116,13 +106,12 @@ async function push(
       return [worker.redactor.scrub(error.message)];
     });
   // Also for a run that was cancelled a moment too late.
-  return (current, tx) => {
-    auditPush(tx, "pushed", current, edit);
+  return (current, now) => {
     const place = edit.isNewBranch ? { branch, pull: undefined } : {};
     return {
       ...current,
       // Plans that were asked for meanwhile are of the code before this commit, and must not replace its plan.
-      createdAt: tx.now,
+      createdAt: now,
       request: { ...current.request, ...place, edit: undefined, dirs: [], all: false, roots },
       edit: { ...edit, stage: "pushed", summary: more ? say`${edit.summary}\n${more}` : edit.summary },
     };
@@ -141,10 +130,4 @@ async function plansWholeBranch(
   const { picked } = await affectedBetween(worker, repo, before, after);
   const planned = new Set(roots.map(rootLabel));
   return picked.flatMap(({ dir }) => rootsAt(repo, dir)).every((root) => planned.has(rootLabel(root)));
-}
-
-function auditPush(tx: Transaction, event: string, run: Run, edit: Drafted): void {
-  const { id, repo, link, requester: by } = run;
-  const { branch, commit: head, request } = edit;
-  audit(tx, { event, by, reason: request.kind, repo, run: id, link, branch, head });
 }
