@@ -176,7 +176,7 @@ export function revertCommands(o: {
     `git switch --no-track -c ${o.branch} ${quoted(`origin/${o.defaultBranch}`)}`,
     ...reverts,
     `git push -u origin ${o.branch}`,
-  ].join("\n");
+  ].join(" &&\n");
 }
 
 async function revertEach(mirror: Mirror, base: string, commits: Revertible[]): Promise<Reverted> {

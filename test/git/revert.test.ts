@@ -105,3 +105,10 @@ test("the commands fetch every line of work that a clone lacks, and give a shell
   const said = execFileSync("sh", ["-ec", `git() { echo "$@"; }\n${commands}`], { encoding: "utf8" });
   expect(said).toContain(`fetch origin c b\nswitch --no-track -c undo origin/${defaultBranch}\n`);
 });
+
+test("pasted commands stop at the first that fails, so nothing is reverted on the branch that is checked out", () => {
+  const commits = [{ id: "a", parents: ["fork"], subject: "" }];
+  const commands = revertCommands({ branch: "undo", defaultBranch: "main", commits, unlisted: [] });
+  const script = `git() { echo "$1"; [ "$1" != switch ]; }\n${commands}\ntrue`;
+  expect(execFileSync("sh", ["-c", script], { encoding: "utf8" })).toBe("fetch\nswitch\n");
+});

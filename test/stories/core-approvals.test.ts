@@ -170,7 +170,7 @@ resource "terraform_data" "after" {
   expect(result).toMatch(
     /failed +create terraform_data\.broken.*\nnot started create terraform_data\.after\ndone +create terraform_data\.before/,
   );
-  expect(labelsOf(card)).toEqual(["Re-plan"]);
+  expect(labelsOf(card)).toEqual(["Re-plan", "Revert"]);
   expect(team.inState("failing")).toEqual(["terraform_data.before", "terraform_data.broken"]);
 });
 

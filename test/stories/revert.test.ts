@@ -25,7 +25,7 @@ test("a merged run is reverted before its merge, once, and only by tfchat's own 
 
   const preview = await team.cardAfter(() => team.press(DEV_A, bad, "Revert"));
   await team.shows(preview, /^\S+ Preview.*cannot bring back.*destroyed terraform_data.disk/s);
-  await team.said(preview, `git revert --no-edit -m 1 ${merge.slice(0, 12)}\n`);
+  await team.said(preview, `git revert --no-edit -m 1 ${merge.slice(0, 12)} &&\n`);
   expect(labelsOf(preview)).toEqual([]);
   expect(repository.git("branch", "--list", branch)).toBe("");
   expect(await team.ask(DEV_A, `revert ${runIdOf(preview)}`)).toContain("applied nothing");
