@@ -1,6 +1,7 @@
 import { readdir, stat } from "node:fs/promises";
 import { isAbsolute, posix } from "node:path";
 import { z } from "zod";
+import type { Tree } from "../git/tree.ts";
 import { Refusal } from "../support/errors.ts";
 import { readRules } from "./default-branch.ts";
 import type { CheckJob } from "./job.ts";
@@ -22,10 +23,9 @@ export async function checkPolicies(job: CheckJob, planJsonPath: string): Promis
   if (policies.length === 0) return undefined;
   const operators = policies.filter((path) => isAbsolute(path));
   for (const path of operators) await assertPresent(path);
-  const relative = policies.filter((path) => !isAbsolute(path)).map((path) => posix.join(path, "."));
-  const copies = (await Promise.all(relative.map((path) => copiesOf(job, path)))).flat();
+  const copies = await policyFiles(job.defaultTree, policies);
 
-  const sources = [...operators, ...relative.map((path) => posix.join(COPIES, path))];
+  const sources = [...operators, ...inRepository(policies).map((path) => posix.join(COPIES, path))];
   const args = [
     "test",
     planJsonPath,
@@ -58,7 +58,16 @@ export async function checkPolicies(job: CheckJob, planJsonPath: string): Promis
   return { problems, advice };
 }
 
-async function copiesOf({ defaultTree }: CheckJob, path: string): Promise<[string, string][]> {
+function inRepository(policies: string[]): string[] {
+  return policies.filter((path) => !isAbsolute(path)).map((path) => posix.join(path, "."));
+}
+
+/** Those that the default branch holds, each with its content. */
+export async function policyFiles(defaultTree: Tree, policies: string[]): Promise<[string, string][]> {
+  return (await Promise.all(inRepository(policies).map((path) => copiesOf(defaultTree, path)))).flat();
+}
+
+async function copiesOf(defaultTree: Tree, path: string): Promise<[string, string][]> {
   const files = await readRules(defaultTree, path, (file) => DATA_FILE.test(path) || file.endsWith(".rego"));
   if (files.size === 0) {
     throw new Refusal(

@@ -1,12 +1,13 @@
 import { conflictMarkers } from "../git/conflict-markers.ts";
+import type { Tree } from "../git/tree.ts";
 import { messageOf } from "../support/errors.ts";
 import { checkFormat } from "./format.ts";
 import type { CheckJob } from "./job.ts";
 import { checkLockFile } from "./lock-file.ts";
 import { checkPinning } from "./pinning.ts";
-import { checkPolicies } from "./policies.ts";
+import { checkPolicies, policyFiles } from "./policies.ts";
 import type { CheckResult, Problem, Report } from "./result.ts";
-import { checkTflint } from "./tflint.ts";
+import { checkTflint, tflintConfig } from "./tflint.ts";
 import { checkValidity, problemsIn } from "./validate.ts";
 
 export type { CheckJob };
@@ -43,6 +44,14 @@ export async function unloadedChecks(code: Code, failure: string): Promise<Check
 
 export function policyChecks(job: CheckJob, planJsonPath: string): Promise<CheckResult[]> {
   return run(job, "policies", () => checkPolicies(job, planJsonPath));
+}
+
+/** All that a root's checks read from the default branch. */
+export function rulesOnDefaultBranch(tree: Tree, { checks, policies }: CheckJob["rules"]): Promise<unknown> {
+  return Promise.all([
+    checks.tflint !== "off" && tflintConfig(tree),
+    checks.policies !== "off" && policyFiles(tree, policies),
+  ]);
 }
 
 async function run<Job extends Code>(

@@ -2,6 +2,7 @@ import { mkdir } from "node:fs/promises";
 import { join, posix, resolve } from "node:path";
 import pLimit from "p-limit";
 import { z } from "zod";
+import type { Tree } from "../git/tree.ts";
 import { Refusal } from "../support/errors.ts";
 import { readRules } from "./default-branch.ts";
 import type { CheckJob } from "./job.ts";
@@ -30,7 +31,7 @@ export async function checkTflint(job: CheckJob): Promise<Report | undefined> {
       "tflint reads only .tf and .tf.json files, and this root has none. Turn this check off.",
     );
   }
-  const config = (await readRules(job.defaultTree, CONFIG, () => true)).get(CONFIG) ?? "";
+  const config = await tflintConfig(job.defaultTree);
   const plugins = resolve(job.dataDir, "tflint-plugins");
   await mkdir(plugins, { recursive: true });
 
@@ -69,6 +70,10 @@ export async function checkTflint(job: CheckJob): Promise<Report | undefined> {
     }
     return { problems };
   });
+}
+
+export async function tflintConfig(defaultTree: Tree): Promise<string> {
+  return (await readRules(defaultTree, CONFIG, () => true)).get(CONFIG) ?? "";
 }
 
 /** The root, its local modules wherever they are, and the folders below it that no other root uses. No submodules. */

@@ -127,7 +127,13 @@ export function afterPlan(
 }
 
 function whyPlannedAgain({ plan: earlier, status }: Planning, plan: Plan): Phrase {
-  if (earlier && earlier.base !== plan.base)
+  // A move need not have been the cause, so a change of the state or the rules is named first.
+  const hasOtherCause =
+    earlier?.inputs === plan.inputs &&
+    (earlier.applies !== plan.applies ||
+      earlier.serial !== plan.serial ||
+      (earlier.rules ?? plan.rules) !== plan.rules);
+  if (earlier && earlier.base !== plan.base && !hasOtherCause)
     return say`The default branch moved from ${sha(earlier.base)} to ${sha(plan.base)}, so the root was planned again.`;
   if (earlier?.rules !== undefined && earlier.rules !== plan.rules)
     return say`The root's rules changed, so it was planned again.`;

@@ -74,6 +74,8 @@ const applySchema = z.object({
   touchedNothing: z.boolean().optional(),
   /** The code that the state was known to be made from until then. */
   before: z.object({ repo: z.string(), base: z.string(), head: z.string() }).optional(),
+  /** The default branch's head at the start, if it had moved since the plan without affecting the root. */
+  latestBase: z.string().optional(),
   /** Who gets the branch's hold. */
   holder: z.string().optional(),
   /** When its worker was first found gone. */

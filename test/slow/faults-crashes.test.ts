@@ -137,9 +137,11 @@ test("a worker that lost its lease neither applies nor frees its successor's loc
   const frozen = await worker("frozen");
   const [planGate, applyGate] = [await team.gate(), await team.gate()];
   planGate.open();
-  const card = await planNew(team, "app", `${planGate.data("slow")}\n${threeSteps(applyGate)}`);
-  // A moved default branch has the worker plan again while it has the lock.
+  team.repository.git("branch", "app", "main");
   team.repository.commit("main", { "README.md": "Moved\n" });
+  const card = await planNew(team, "app", `${planGate.data("slow")}\n${threeSteps(applyGate)}`);
+  // A rewritten default branch has the worker plan again while it has the lock.
+  team.repository.forcePush("main", { "README.md": "Rewritten\n" });
   planGate.shut();
   const arrivals = planGate.arrivals;
   await team.press(SRE_A, card, "Approve");

@@ -1,13 +1,30 @@
 import { renameSync } from "node:fs";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { buttonsOf } from "../../src/demo/slack/reading.ts";
+import { Gate } from "../support/gate.ts";
+import { step, threadOf, waitAt } from "../support/steps.ts";
 import { DEV_A, DEV_B, labelsOf, resource, runIdOf, SRE_A, SRE_B, Team, textOf } from "../support/team.ts";
 
-const ROOTS = ["stale", "harmless", "changed", "trap", "outside", "offline", "twice"];
+const ROOTS = ["stale", "harmless", "changed", "trap", "outside", "offline", "twice", "late"];
 let team: Team;
+let gate: Gate;
 
 beforeAll(async () => {
-  team = await Team.start({ files: (world) => Object.assign({}, ...ROOTS.map((dir) => world.root(dir))) });
+  gate = await Gate.start();
+  const steps = {
+    before_apply: [step("wait", waitAt(gate))],
+    after_apply: [step("read", 'cat "$TFCHAT_BASE_DIR/README.md"')],
+  };
+  team = await Team.start({
+    files: (world) => Object.assign({}, ...ROOTS.map((dir) => world.root(dir))),
+    repo: {
+      rules: [
+        { match: ["harmless", "late"], steps },
+        { match: "strict", approvals: 2 },
+      ],
+    },
+  });
+  team.atEnd(() => gate.close());
 });
 
 afterAll(() => team.stop());
@@ -60,13 +77,34 @@ describe("after the plan", () => {
 });
 
 describe("when the default branch moves", () => {
-  test("harmlessly, the plan is applied with no second approval", async () => {
+  test("harmlessly, also while the folder is made ready, the saved plan is applied", async () => {
+    const base = team.repository.head();
     const card = await planNew("harmless");
-    const base = team.repository.commit("main", { "README.md": "Read me\n" });
-    await team.apply(card);
-    await team.said(card, /default branch moved .* so the approvals stand/);
+    team.repository.commit("main", { "README.md": "Read me\n", "twice/note.tf": "# A note.\n" });
+    let latest;
+    gate.on("arrival", () => {
+      for (let edit = 1; edit <= 6; edit++)
+        latest = team.repository.commit("main", { "README.md": `Edit ${gate.arrivals}.${edit}\n` });
+      gate.open();
+      gate.shut();
+    });
+    await team.apply(card).finally(() => gate.removeAllListeners());
+    await team.said(card, `moved from ${base.slice(0, 7)} to ${latest.slice(0, 7)}. That does not affect`);
+    await team.said(card, "Edit 1.6");
+    expect(threadOf(team, card)).not.toContain("planned again");
     expect(textOf(card)).toContain(`base ${base.slice(0, 7)}`);
     expect(team.inState("harmless")).toEqual(["terraform_data.a"]);
+  });
+
+  test("at the last moment, and gives the state to a stricter root too, that root's rules count", async () => {
+    const card = await planNew("late");
+    const arrivals = gate.arrivals;
+    await team.press(SRE_A, card, "Approve");
+    await gate.reached(arrivals + 1);
+    team.repository.commit("main", { "strict/backend.tf": team.backend.block("late") });
+    gate.open();
+    await team.shows(card, /Awaiting approval[^]*1 of 2/);
+    expect(team.backend.state("late")).toBeUndefined();
   });
 
   test("and changes this root, approval is asked again, and the old button is void", async () => {

@@ -1,6 +1,5 @@
 import { nanoid } from "nanoid";
-import type { EffectiveRules } from "../../config/effective-rules.ts";
-import type { Steps } from "../../config/steps.ts";
+import { effectiveRules, type EffectiveRules } from "../../config/effective-rules.ts";
 import { RemoteUnreachable } from "../../git/mirror.ts";
 import type { StateRecord } from "../../runs/state.ts";
 import { moveTo } from "../../runs/transitions.ts";
@@ -9,8 +8,8 @@ import { approvalsAtApply, isApproved } from "../../runs/approvals.ts";
 import { blockersAtApply, blockersOf, blockerText, type Blocker } from "../../runs/blockers.ts";
 import { actorOf, hasLock, withSharer } from "../../runs/holds.ts";
 import { rootKey, type RootId } from "../../runs/names.ts";
-import { code, say } from "../../runs/phrase.ts";
-import { hasOtherRules, isViewIn, type RootView } from "../../runs/policy-context.ts";
+import { code, say, sha } from "../../runs/phrase.ts";
+import { hasOtherRules, isViewIn, sharersOf, type RootView } from "../../runs/policy-context.ts";
 import { progressOf } from "../../runs/progress.ts";
 import { ownersOf } from "../../runs/requesters.ts";
 import { withNote, type Apply, type RootIn } from "../../runs/root.ts";
@@ -35,7 +34,7 @@ import { StateChanged } from "../../terraform/state/state-edit.ts";
 import { UnitExcluded } from "../../terraform/terragrunt/exclusion.ts";
 import { explain } from "../explain.ts";
 import { heldCommitsIn, settleHold, settleUnlockedHold } from "../holds/settle-holds.ts";
-import { codeOf, intentOf, withRoot, type Opening } from "../open-root.ts";
+import { codeOf, intentOf, withRoot, type Opening, type RootCode } from "../open-root.ts";
 import { guardOrphanPlan } from "../orphans/guard-plan.ts";
 import { identifyState } from "../plan/identify-state.ts";
 import { makePlan } from "../plan/make-plan.ts";
@@ -44,13 +43,16 @@ import { rulesOnState } from "../plan/shared-state.ts";
 import { pullRequirements, withLatestPull } from "../pulls/requirements.ts";
 import { CommitGone } from "../repositories.ts";
 import type { WorkerServices } from "../services.ts";
+import { outdatesChecks, outdatesPlan } from "./default-branch-move.ts";
 import { afterRefusal, NotApplied } from "./not-applied.ts";
 import { beforeApply } from "./own-steps.ts";
 import { keepCopy } from "./state-edit.ts";
 import { superviseApply, unstarted } from "./supervise.ts";
 
-/** Times in a row that the lock may be used without reaching Terraform: crashes, or a default branch that keeps moving. */
+/** Times in a row that the lock may be used without reaching Terraform: crashes, or changes to the root that keep coming. */
 const MOST_APPLY_ATTEMPTS = 6;
+/** Moves of the default branch that one attempt judges at its very end, each made while the last was judged. */
+const MOST_LATE_MOVES = 10;
 
 /** One use of the lock: it ends in an apply, a new plan or a refusal. */
 interface ApplyAttempt {
@@ -89,12 +91,19 @@ async function makeAttempt(attempt: ApplyAttempt): Promise<void> {
   if (blockersOf(view).length === 0 && triggeredRules(view).some(({ match }) => !match))
     return planAgain(attempt, base);
   checkPolicy(view, blockersOf);
-  const rules =
-    base === root.plan.base && !isOutdated(view) && (await rulesIfSameSharers(attempt, view.state));
-  if (!rules) return planAgain(attempt, base);
-  await guardOrphanPlan(worker, run, codeOf(worker, run, root, base), root.plan, lease.abandon.signal);
+  const latest = codeOf(worker, run, root, base);
+  const own = { repo: run.repo, dir: root.dir, workspace: root.workspace };
+  const sharers = sharersOf(own, view.state, root.plan.sharedWith);
+  const rules = effectiveRules(worker.config, latest.repo, own, sharers);
+  if (
+    isOutdated(view) ||
+    (await outdatesPlan(worker, latest, root.plan, rules)) ||
+    !(await hasSameSharers(attempt, view.state, latest))
+  )
+    return planAgain(attempt, base);
+  await guardOrphanPlan(worker, run, latest, root.plan, lease.abandon.signal);
 
-  const started = await startSavedPlan(attempt, view.state, rules.steps).catch(async (error: unknown) => {
+  const started = await startSavedPlan(attempt, view.state, rules, base).catch(async (error: unknown) => {
     if (!(error instanceof OtherBundleFormat || error instanceof StateChanged)) throw error;
     await planAgain(attempt, base);
   });
@@ -182,18 +191,16 @@ function isOutdated(view: Waiting): boolean {
   return view.state.applies !== view.root.plan.applies || hasOtherRules(view);
 }
 
-/** A change of tfchat.yml can point another root at this state, and another address can prove to lead to it. */
-async function rulesIfSameSharers(
-  { worker, lease, run, root }: ApplyAttempt,
+/** A merge or tfchat.yml can point another root at this state, and another address can prove to lead to it. */
+async function hasSameSharers(
+  { worker, lease, root: { plan } }: ApplyAttempt,
   state: StateRecord,
-): Promise<EffectiveRules | false> {
-  const { plan } = root;
-  const rootCode = codeOf(worker, run, root, plan.base);
+  rootCode: RootCode,
+): Promise<boolean> {
   const identity = await identifyState(worker, rootCode, plan, lease.abandon.signal);
-  const { rules, sharedWith } = await rulesOnState(worker, rootCode, state, identity);
+  const { sharedWith } = await rulesOnState(worker, rootCode, state, identity);
   return (
-    hashOf([sharedWith, identity.aliases.map(({ key }) => key)]) ===
-      hashOf([plan.sharedWith, plan.aliases]) && rules
+    hashOf([sharedWith, identity.aliases.map(({ key }) => key)]) === hashOf([plan.sharedWith, plan.aliases])
   );
 }
 
@@ -215,14 +222,16 @@ async function planAgain({ worker, lease, run, root, redactor }: ApplyAttempt, b
   }
 }
 
-/** Returns nothing when the default branch or the state moved while the folder was made ready. */
+/** Returns nothing when the state changed while the folder was made ready, or the default branch in a way that matters. */
 async function startSavedPlan(
   attempt: ApplyAttempt,
   state: StateRecord,
-  steps: Steps,
+  rules: EffectiveRules,
+  base: string,
 ): Promise<{ id: string; running: RunningApply } | undefined> {
   const { worker, lease, run, root, redactor } = attempt;
   const { plan } = root;
+  const { steps } = rules;
   // Another worker could read the plan, or else the approvers could not be shown its diff.
   if (await hasOtherKey(worker.store))
     throw new NotApplied(
@@ -242,8 +251,8 @@ async function startSavedPlan(
     signal: lease.abandon.signal,
     steps,
   };
-  const { results, variables } = await beforeApply(worker, lease, rootCode, opening);
-  const ofSteps: ApplySteps = {
+  const { results, variables } = await beforeApply(worker, lease, rootCode, opening, base);
+  const ofSteps: ApplyFacts = {
     ...(results.length > 0 && { steps: results }),
     ...(steps.after_apply.length > 0 && { awaitedSteps: steps.after_apply.map(({ name }) => name) }),
   };
@@ -258,8 +267,9 @@ async function startSavedPlan(
     const running = await folder.readyApply(id, keepState);
     try {
       // Making the folder ready can take minutes, so the remote is asked last.
-      lease.reclaims =
-        (await checkHeads(attempt)) === plan.base && (await claimOrTakeBack(attempt, id, ofSteps));
+      const latest = await baseIfHarmless(attempt, rules, base);
+      const facts = { ...ofSteps, ...(latest !== plan.base && { latestBase: latest }) };
+      lease.reclaims = latest !== undefined && (await claimOrTakeBack(attempt, id, facts));
     } finally {
       await (lease.reclaims ? running.start() : running.dismiss());
     }
@@ -267,11 +277,30 @@ async function startSavedPlan(
   });
 }
 
-type ApplySteps = Pick<Apply, "steps" | "awaitedSteps">;
+/** The default branch's head, unless its moves since `checked` matter. Judging takes time, so the remote has the last word. */
+async function baseIfHarmless(
+  attempt: ApplyAttempt,
+  rules: EffectiveRules,
+  checked: string,
+): Promise<string | undefined> {
+  const { worker, run, root } = attempt;
+  let judged = checked;
+  for (let moves = 0; moves <= MOST_LATE_MOVES; moves++) {
+    const base = await checkHeads(attempt);
+    if (base === judged) return base;
+    const latest = codeOf(worker, run, root, base);
+    if (await outdatesPlan(worker, latest, root.plan, rules)) return undefined;
+    if (await outdatesChecks(worker, latest, checked, rules)) return undefined;
+    judged = base;
+  }
+  return undefined;
+}
 
-async function claimOrTakeBack(attempt: ApplyAttempt, id: string, ofSteps: ApplySteps): Promise<boolean> {
+type ApplyFacts = Pick<Apply, "steps" | "awaitedSteps" | "latestBase">;
+
+async function claimOrTakeBack(attempt: ApplyAttempt, id: string, facts: ApplyFacts): Promise<boolean> {
   try {
-    return await claimApply(attempt, id, ofSteps);
+    return await claimApply(attempt, id, facts);
   } catch (error) {
     // A commit that timed out may still have happened.
     if (!(error instanceof NotApplied || error instanceof Abandoned))
@@ -281,7 +310,7 @@ async function claimOrTakeBack(attempt: ApplyAttempt, id: string, ofSteps: Apply
 }
 
 /** The one atomic step before Terraform starts. Only it moves a root to applying, so no plan is applied twice. */
-function claimApply(attempt: ApplyAttempt, id: string, ofSteps: ApplySteps): Promise<boolean> {
+function claimApply(attempt: ApplyAttempt, id: string, facts: ApplyFacts): Promise<boolean> {
   const { worker, lease } = attempt;
   return worker.store.transact(async (tx) => {
     lease.abandon.signal.throwIfAborted();
@@ -302,14 +331,20 @@ function claimApply(attempt: ApplyAttempt, id: string, ofSteps: ApplySteps): Pro
     }
     const approvals = approvalsAtApply(view);
     const apply = {
-      ...ofSteps,
+      ...facts,
       id,
       startedAt: tx.now,
       progress: progressOf([]),
       holder: ownersOf(view)[0],
       before: view.state.matchesCommit,
     };
-    await saveRoot(tx, moveTo({ ...root, approvals, apply }, "applying"));
+    const next = moveTo({ ...root, approvals, apply }, "applying");
+    // In a run of many roots, a reply for each would bury the results.
+    const moved = run.rootCount === 1 && facts.latestBase;
+    const text =
+      moved &&
+      say`The default branch moved from ${sha(root.plan.base)} to ${sha(moved)}. That does not affect this root, so the plan and the approvals stand.`;
+    await saveRoot(tx, text ? withNote(next, { text }) : next);
     return true;
   });
 }

@@ -22,13 +22,15 @@ type Shown = ReturnType<typeof showSteps>;
 
 /**
  * Runs in a copy of the plan's folder that is then thrown away, so only the steps' variables reach the apply.
- * That copy needs no init, which lets a step fetch the credentials that init wants.
+ * That copy needs no init, which lets a step fetch the credentials that init wants. The steps get the default
+ * branch at `base`, which may be later than the plan's.
  */
 export async function beforeApply(
   worker: WorkerServices,
   lease: Lease,
   rootCode: RootCode,
   opening: Opening,
+  base: string,
 ): Promise<{ results: StepResult[]; variables: Record<string, string> }> {
   const steps = opening.steps?.before_apply ?? [];
   if (steps.length === 0) return { results: [], variables: {} };
@@ -39,7 +41,8 @@ export async function beforeApply(
     { ...opening, scratch: true },
     async ({ folder }) => {
       const site = await folder.unpackPlan();
-      const outcomes = await runSteps(steps, "before_apply", site, stepSubject(worker, rootCode, redactor));
+      const subject = stepSubject(worker, { ...rootCode, base }, redactor);
+      const outcomes = await runSteps(steps, "before_apply", site, subject);
       return { shown: showSteps(outcomes, redactor), variables: site.sandbox.variables };
     },
   );
@@ -71,7 +74,8 @@ export async function afterApply(
 ): Promise<() => Promise<void>> {
   const { store } = worker;
   try {
-    const { base, head } = root.plan!;
+    const { head } = root.plan!;
+    const base = root.apply?.latestBase ?? root.plan!.base;
     const { branch, pull } = run.source!;
     const rootCode = { repo: repoOf(worker.config, run.repo), branch, pull, base, head, root };
     const { steps, site } = running.afterwards(worker.graceOver);

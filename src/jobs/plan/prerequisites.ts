@@ -36,7 +36,7 @@ export async function prerequisitesOf(
     .map((name) => ({ ...name, inputs: inputsOf(layout, repo, name), index: inRun.get(rootLabel(name)) }));
 }
 
-function waitsFor(root: RootName, rules: RootRules, other: RootName): boolean {
+export function waitsFor(root: RootName, rules: RootRules, other: RootName): boolean {
   if (other.dir !== root.dir) return coversDir(other.dir, rules.after);
   return other.workspace !== root.workspace && matchesWorkspace(other.workspace, rules.after_workspace);
 }
