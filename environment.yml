@@ -18,6 +18,7 @@ dependencies:
   - terraform-provider-local=2.9
   - terraform-provider-null=3.3
   - terraform-provider-random=3.9
+  - terraform-provider-restapi=3.0
   # npm run test:slow and npm run bench
   - terraform-provider-aws=6.46
   - moto=5.1

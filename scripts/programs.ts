@@ -43,7 +43,8 @@ const tests: Program[] = [
     prefix: "terraform-old",
     isUsable: anyOf({ [join(TOOLS_DIR, "terraform-old/bin/terraform")]: "1.9.0" }),
   },
-  ...["archive", "local", "null", "random"].map(provider),
+  // Only restapi speaks plugin protocol 6.
+  ...["archive", "local", "null", "random", "restapi"].map(provider),
 ];
 
 const aws: Program[] = [

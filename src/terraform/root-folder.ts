@@ -35,6 +35,7 @@ import { pushOf } from "./apply/state-push.ts";
 import { readPlanText, type PlanText } from "./plan-text.ts";
 import type { RunningApply } from "./apply/running-apply.ts";
 import type { Finished } from "./sandbox/sandbox.ts";
+import { showPlan, usedOverrides } from "./schemas/show-plan.ts";
 import { MEGABYTE, pastLimit } from "./size-limits.ts";
 import { backendSecrets, localLocation, remoteLocation, type StateLocation } from "./state/state-location.ts";
 import type { StepSite } from "./step-site.ts";
@@ -81,6 +82,7 @@ export class RootFolder {
   #ready: Promise<Initialised> | undefined;
   #prepared: Promise<void> | undefined;
   #ownPlanFile: string | undefined;
+  #usedOverrides = false;
   #shown: Promise<{ path: string; holdsClonePath: boolean }> | undefined;
   #released: Promise<void> | undefined;
 
@@ -129,8 +131,10 @@ export class RootFolder {
     skipsRefresh?: boolean;
   }): Promise<PlanText & { changed: boolean; usesMockOutputs: boolean }> {
     const unit = this.#unit;
-    const { sandbox, folder, clonePath } = unit.context;
+    const { sandbox, folder, clonePath, schemas } = unit.context;
     const ready = await this.#initialised();
+    // Beside the plan, so that even the first `show` need not start a provider.
+    for (const provider of ready.record.providers) void schemas.record(provider);
     await this.prepare();
     const own = (this.#ownPlanFile = await ownPlanFile(unit));
     if (own) await removeAt(folder.tree, own);
@@ -163,6 +167,7 @@ export class RootFolder {
       if (result.stdout.includes(clonePath.marker)) clonePath.keep();
       throw new EngineFailure(result);
     }
+    this.#usedOverrides = usedOverrides(result);
     const isSaved = await this.#keepPlan(own ? [folder.tree, own] : [folder.out, PLAN]);
     const saysChanged = unit.isTerragrunt ? hasChanges(unit, result, isSaved) : result.code === 2;
     // Of a refresh only the JSON tells: Terraform may exit with 2 for nothing, and OpenTofu with 0 for a move.
@@ -369,22 +374,12 @@ export class RootFolder {
 
   #shownPlan() {
     this.#shown ??= (async () => {
-      const { sandbox, folder, limits, clonePath } = this.#unit.context;
-      await this.#initialised();
-      const early = await this.#unit.variablesFor("show");
-      const show = this.#unit.engine(
-        ["show", "-json", "-no-color", ...early, folder.savedPlan],
-        NO_EXTRA_ARGUMENTS,
-      );
-      const limit = { megabytes: limits.plan_megabytes, key: "plan_megabytes" } as const;
-      const { code, stdoutPath, stderr } = await sandbox.runToFile(
-        { ...show, readable: [folder.savedPlan] },
-        limit,
-      );
-      if (code !== 0) throw new EngineFailure({ code, stdout: "", stderr });
-      const holdsClonePath = await streamHolds(createReadStream(stdoutPath), clonePath.marker);
+      const { clonePath } = this.#unit.context;
+      const { record } = await this.#initialised();
+      const path = await showPlan(this.#unit, record, { usedOverrides: this.#usedOverrides });
+      const holdsClonePath = await streamHolds(createReadStream(path), clonePath.marker);
       if (holdsClonePath) clonePath.keep();
-      return { path: stdoutPath, holdsClonePath };
+      return { path, holdsClonePath };
     })();
     return this.#shown;
   }

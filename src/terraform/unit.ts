@@ -16,6 +16,7 @@ import type { WorkFolder } from "./files/work-folders.ts";
 import type { Snapshots } from "./init/init-record.ts";
 import type { ProviderStore } from "./providers/provider-store.ts";
 import type { Invocation, Sandbox } from "./sandbox/sandbox.ts";
+import type { SchemaStore } from "./schemas/schema-store.ts";
 import type { LocalStateAccess } from "./state/local-state-access.ts";
 import type { LocalStates } from "./state/local-state.ts";
 import { configurationMentions, render, type Rendered } from "./terragrunt/configuration.ts";
@@ -42,6 +43,7 @@ export interface JobContext {
   gitEnvFor: (unit: Unit) => Promise<Record<string, string>>;
   limits: Limits;
   providers: ProviderStore;
+  schemas: SchemaStore;
   snapshots: Snapshots;
   localStates: LocalStates;
   stateAccess: LocalStateAccess;

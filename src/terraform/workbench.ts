@@ -23,6 +23,7 @@ import { engineEnv, expandReferences, reservedVariables, type EnvRules } from ".
 import type { Isolation } from "./sandbox/isolation.ts";
 import { realPathOf } from "./sandbox/mount-table.ts";
 import { Sandbox, type Mounts } from "./sandbox/sandbox.ts";
+import { SchemaStore } from "./schemas/schema-store.ts";
 import { MEGABYTE } from "./size-limits.ts";
 import { declaredLocalState, initMayRunCode } from "./state/backend.ts";
 import { LocalStateAccess } from "./state/local-state-access.ts";
@@ -76,6 +77,7 @@ interface Options {
 }
 
 const DAY_MS = 24 * 60 * 60 * 1000;
+const SCHEMA_TIMEOUT_MS = 120_000;
 
 /** Where a worker runs Terraform. It must be the only one at work in its data folder. */
 export class Workbench {
@@ -84,7 +86,7 @@ export class Workbench {
   readonly #folders: WorkFolders;
   readonly #clonePaths: ClonePaths;
   readonly #applies: Applies;
-  readonly #shared: Pick<JobContext, "providers" | "snapshots" | "localStates">;
+  readonly #shared: Pick<JobContext, "providers" | "schemas" | "snapshots" | "localStates">;
   readonly #openJobs = new Map<WorkFolder, Sandbox>();
   #loaded: Promise<void> | undefined;
 
@@ -96,6 +98,11 @@ export class Workbench {
     this.#clonePaths = new ClonePaths(options.isolation.active);
     this.#shared = {
       providers: new ProviderStore(join(dataDir, "providers")),
+      schemas: new SchemaStore(
+        join(dataDir, "schemas"),
+        { isolation: options.isolation, searchPath: options.botEnv.PATH ?? "", timeoutMs: SCHEMA_TIMEOUT_MS },
+        options.log,
+      ),
       snapshots: new Snapshots(join(dataDir, "snapshots")),
       localStates: new LocalStates(dataDir, options.sharedWorkers),
     };
@@ -187,12 +194,13 @@ export class Workbench {
 
   /** Deletes what the limits no longer allow. Never a state, nor anything that a job or an apply is using. */
   async collect(): Promise<void> {
-    const { providers, snapshots } = this.#shared;
+    const { providers, schemas, snapshots } = this.#shared;
     const limits = this.#options.limits();
     const cutoff = Date.now() - Math.floor(limits.unused_days * DAY_MS);
     await this.#load();
     await this.#folders.collect(limits.work_folders, cutoff);
     await snapshots.collect(cutoff);
+    await schemas.collect(cutoff);
     const users = [...(await this.#applies.pending()), ...this.#openJobs.values()];
     await providers.collect(
       cutoff,

@@ -3,6 +3,7 @@ import { basename, join } from "node:path";
 import { pino } from "pino";
 import { parseConfig } from "../../src/config/load.ts";
 import { rulesFor } from "../../src/config/rules.ts";
+import type { Command } from "../../src/support/launcher.ts";
 import { Redactor } from "../../src/support/redact.ts";
 import { discoverRoots } from "../../src/discovery/layout.ts";
 import { Engines } from "../../src/terraform/engines/engines.ts";
@@ -47,10 +48,13 @@ export async function worker(remote: Pick<Repository, "dir" | "url" | "mirror">,
   });
   /** The subcommands of the engine, Terragrunt and git that were started so far. */
   const started: string[] = [];
+  /** All that was started, with the providers that were asked for their schemas. */
+  const commands: Command[] = [];
   const wrap = isolation.wrap.bind(isolation);
   isolation.wrap = (command, access) => {
     const args = command.args.slice(command.args[0] === "run" ? command.args.indexOf("--") + 1 : 0);
-    if (command.file !== "/bin/sh")
+    commands.push(command);
+    if (command.file !== "/bin/sh" && !command.env.TF_PLUGIN_MAGIC_COOKIE)
       started.push(command.cwd.includes("/providers/") ? "install" : (args[0] ?? basename(command.file)));
     return wrap(command, access);
   };
@@ -122,5 +126,5 @@ export async function worker(remote: Pick<Repository, "dir" | "url" | "mirror">,
   }
 
   const planAndApply = async (request: Request = {}) => apply((await plan(request)).bundle, request);
-  return { workbench, dataDir, redactor, started, open, plan, startApply, apply, planAndApply };
+  return { workbench, dataDir, redactor, started, commands, open, plan, startApply, apply, planAndApply };
 }

@@ -1,0 +1,109 @@
+// `show -json` hashes and starts each provider only to ask for its schema, which for AWS's takes seconds.
+import { readFile, realpath, stat } from "node:fs/promises";
+import { join } from "node:path";
+import { strFromU8, unzipSync } from "fflate";
+import { LOCK_FILE } from "../../discovery/names.ts";
+import { Refusal } from "../../support/errors.ts";
+import { NO_EXTRA_ARGUMENTS } from "../arguments.ts";
+import { EngineFailure } from "../engine-failure.ts";
+import { readLinkedTextAt, removeTree, unlessMissing } from "../files/job-files.ts";
+import type { InitRecord } from "../init/init-record.ts";
+import { packagePath } from "../providers/provider-store.ts";
+import type { Finished, Invocation } from "../sandbox/sandbox.ts";
+import { MEGABYTE } from "../size-limits.ts";
+import type { Unit } from "../unit.ts";
+import type { ProviderSchema } from "./plugin-protocol.ts";
+
+/** Variables that choose other providers, or by which some providers switch to another schema. */
+const OTHER_SCHEMAS = /^(TF_REATTACH_PROVIDERS$|TF_DATA_DIR$|TF_X_|(?!TF_VAR_).*(BETA|EXPERIMENT))/;
+const DEV_OVERRIDES = "Provider development overrides are in effect";
+/** More than this is not searched on the main thread. */
+const MOST_SEARCHED = 8 * MEGABYTE;
+
+/** Writes the saved plan as JSON, and gives the path. */
+export async function showPlan(unit: Unit, init: InitRecord, o: { usedOverrides: boolean }): Promise<string> {
+  const { sandbox, folder, limits, schemas } = unit.context;
+  const args = ["show", "-json", "-no-color", ...(await unit.variablesFor("show")), folder.savedPlan];
+  // The engine alone: no hook of Terragrunt's meets a stand-in.
+  const show = unit.engine(args, NO_EXTRA_ARGUMENTS);
+  const run = (env: Invocation["env"] = {}, readable: string[] = []) =>
+    sandbox.runToFile(
+      { ...show, env: { ...show.env, ...env }, readable: [folder.savedPlan, ...readable] },
+      { megabytes: limits.plan_megabytes, key: "plan_megabytes" },
+    );
+
+  const variables = Object.keys({ ...sandbox.env, ...show.env });
+  if (!o.usedOverrides && !variables.some((name) => OTHER_SCHEMAS.test(name))) {
+    try {
+      const path = await fromRecords(unit, init, run);
+      if (path) return path;
+    } catch (error) {
+      unit.context.signal.throwIfAborted();
+      // A limit holds either way.
+      if (error instanceof Refusal) throw error;
+      schemas.log.info({ err: error, dir: unit.root.dir }, "Could not show a plan from recorded schemas");
+    }
+  }
+  const { code, stdoutPath, stderr } = await run();
+  if (code !== 0) throw new EngineFailure({ code, stdout: "", stderr });
+  return stdoutPath;
+}
+
+/** Whether the CLI config had a plan use other programs than those that init installed. */
+export function usedOverrides({ stdout, stderr }: Finished): boolean {
+  return stdout.includes(DEV_OVERRIDES) || stderr.includes(DEV_OVERRIDES);
+}
+
+/** A provider without a record is started as usual. */
+async function fromRecords(
+  { context, workingDir }: Unit,
+  init: InitRecord,
+  run: (env: Invocation["env"], readable: string[]) => Promise<{ code: number; stdoutPath: string }>,
+): Promise<string | undefined> {
+  const { tree, savedPlan } = context.folder;
+  if (init.providers.length === 0) return undefined;
+  // The branch's code has run since init, and may have put a provider of its own in place.
+  if ((await readLinkedTextAt(tree, join(workingDir, LOCK_FILE))) !== init.lock) return undefined;
+  const { onlyTypes } = await import("./messages.ts");
+  const words = await wordsIn(savedPlan);
+  const schemas = new Map<string, ProviderSchema>();
+  await Promise.all(
+    init.providers.map(async (provider) => {
+      const link = join(tree, workingDir, ".terraform/providers", packagePath(provider));
+      if ((await unlessMissing(realpath(link))) !== provider.path) return;
+      const found = await context.schemas.find(provider);
+      if (found) schemas.set(provider.address, words ? onlyTypes(found, words) : found);
+    }),
+  );
+  if (schemas.size === 0) return undefined;
+  const { serveSchemas } = await import("./serve-schemas.ts");
+  const { result, unanswered } = await serveSchemas(schemas, (reattach, dir) =>
+    run({ TF_REATTACH_PROVIDERS: reattach }, [dir]),
+  );
+  if (result.code === 0 && unanswered.length === 0) return result.stdoutPath;
+  await removeTree(result.stdoutPath);
+  // Not what the engine printed, which may hold secrets.
+  throw new Error(unanswered[0] ? `The engine called ${unanswered[0]}.` : `Exit code ${result.code}.`);
+}
+
+/**
+ * The words of a plan's code and states, among which are all its types; were one missed, `show` would fail.
+ * Undefined for a plan that is encrypted or large.
+ */
+async function wordsIn(savedPlan: string): Promise<Set<string> | undefined> {
+  if ((await stat(savedPlan)).size > MOST_SEARCHED) return undefined;
+  const plan = await readFile(savedPlan);
+  let size = 0;
+  let files: Uint8Array[];
+  try {
+    const filter = (file: { name: string; originalSize: number }) =>
+      file.name !== "tfplan" && (size += file.originalSize) <= MOST_SEARCHED;
+    files = Object.values(unzipSync(plan, { filter }));
+  } catch {
+    return undefined;
+  }
+  if (size > MOST_SEARCHED) return undefined;
+  const words = new Set<string>();
+  for (const file of files) for (const [word] of strFromU8(file).matchAll(/[\w-]+/g)) words.add(word);
+  return words;
+}
