@@ -45,7 +45,7 @@ export async function* aws({ rounds, sized }: Options): AsyncGenerator<Row> {
 
   const list = (): number[] => [];
   const bot = { counts: list(), reviewed: list(), newBranch: list(), unchanged: list(), apply: list() };
-  const base = { replay: list(), floor: list(), unchanged: list(), apply: list() };
+  const base = { replay: list(), plan: list(), floor: list(), unchanged: list(), apply: list() };
   for (let round = 0; round < rounds; round++) {
     const newBranch = `new-${round}`;
     repository.commit(newBranch, { [MAIN]: parameters(newBranch) });
@@ -62,7 +62,9 @@ export async function* aws({ rounds, sized }: Options): AsyncGenerator<Row> {
       async () => {
         // The floor includes no git, but needs this round's code whichever step came first.
         bare.write({ [join(CLONE, MAIN)]: parameters(`round-${round}`) });
-        base.floor.push(await timed(() => floor(bare)));
+        const planned = await timed(() => bare.terraform(BARE_ROOT, PLAN, CHANGED));
+        base.plan.push(planned);
+        base.floor.push(planned + (await timed(() => bare.terraform(BARE_ROOT, SHOW))));
       },
       async () => {
         const planned = await planBranch(newBranch);
@@ -84,7 +86,9 @@ export async function* aws({ rounds, sized }: Options): AsyncGenerator<Row> {
   }
 
   yield compared("Command → counts in Slack", bot.counts, 0.8, "conventional replay", base.replay);
-  yield compared("Command → reviewed card with Approve", bot.reviewed, 1.1, "floor", base.floor);
+  yield compared("Command → reviewed card with Approve", bot.reviewed, 1.15, "bare `plan`", base.plan);
+  yield compared("The same", bot.reviewed, 0.75, "conventional replay", base.replay);
+  yield compared("The same", bot.reviewed, 1.1, "floor", base.floor);
   yield compared("The same for a new branch", bot.newBranch, 1.3, "floor", base.floor);
   yield compared("No changes → final card", bot.unchanged, 1.1, "bare `plan`", base.unchanged);
   yield compared("Approve → result in Slack", bot.apply, 1.15, "bare `apply`", base.apply);
@@ -98,11 +102,6 @@ async function replay(bare: Baseline): Promise<void> {
   await bare.terraform(BARE_ROOT, INIT_WITH_OWN_STATE);
   await bare.terraform(BARE_ROOT, ["workspace", "show"]);
   await bare.terraform(BARE_ROOT, PLAN, CHANGED);
-}
-
-async function floor(bare: Baseline): Promise<void> {
-  await bare.terraform(BARE_ROOT, PLAN, CHANGED);
-  await bare.terraform(BARE_ROOT, SHOW);
 }
 
 function approve(team: Team, card: Message): Promise<number> {

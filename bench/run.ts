@@ -7,10 +7,9 @@ import { duration, stopwatch, type Options, type Row } from "./figures.ts";
 import { history } from "./history.ts";
 import { memory } from "./memory.ts";
 import { review } from "./review.ts";
-import { showSplit } from "./show-split.ts";
 import { sweep } from "./sweep.ts";
 
-const PARTS = { aws, sweep, burst, review, memory, history, "show-split": showSplit };
+const PARTS = { aws, sweep, burst, review, memory, history };
 type Part = keyof typeof PARTS;
 
 function parts(text: string): Part[] {
