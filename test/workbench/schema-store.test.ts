@@ -122,11 +122,11 @@ test("a provider that hangs holds up no show, and is ended", async () => {
 });
 
 test.each([
-  ["nothing", []],
-  ["half a field", [0x0a, 0x05, 0x00]],
-  ["a diagnostic", [0x0a, 0x00, 0x22, 0x00]],
-])("an answer with %s is refused", (_name, bytes) => {
-  expect(() => checkAnswers({ protocol: 5, schema: Buffer.from(bytes) })).toThrow();
+  ["nothing", [], "no schema"],
+  ["half a field", [0x0a, 0x05, 0x00], "out of range"],
+  ["a diagnostic", [0x0a, 0x00, 0x22, 0x00], "an error or a warning"],
+])("an answer with %s is refused", (_name, bytes, cause) => {
+  expect(() => checkAnswers({ protocol: 5, schema: Buffer.from(bytes) })).toThrow(cause);
 });
 
 test("a stand-in names no process, and reports a call that it does not know", async () => {
