@@ -15,7 +15,7 @@ export function acknowledgementOf({ acknowledgement }: RootRecord, now: number):
 }
 
 /** The record after evidence from the time `at`. No finding means that the root was clean. */
-export function withFinding(record: RootRecord, finding: DriftFinding | undefined, at: number): RootRecord {
+function withFinding(record: RootRecord, finding: DriftFinding | undefined, at: number): RootRecord {
   const { drift, comparedAt = 0 } = record;
   if (at < comparedAt) return record;
   if (finding) {

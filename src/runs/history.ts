@@ -5,7 +5,7 @@ import { actionSchema } from "../review/changes.ts";
 import { MASK } from "../support/redact.ts";
 
 /** One action on one address. A change that also moves, imports or forgets is several of these. */
-export const recordedChangeSchema = z.object({
+const recordedChangeSchema = z.object({
   action: actionSchema,
   address: z.string(),
   /** Where a move is from. */

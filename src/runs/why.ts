@@ -23,7 +23,7 @@ export const whySchema = z.object({
   sinceApply: z.boolean(),
   diffUrl: z.string().optional(),
 });
-export type Why = z.output<typeof whySchema>;
+type Why = z.output<typeof whySchema>;
 
 type Explained = RootName & { plan?: { why?: Why } };
 

@@ -44,7 +44,7 @@ const ERRORS = {
     user_not_found user_not_visible users_not_found`,
 };
 
-export type ErrorKind = keyof typeof ERRORS | "undocumented";
+type ErrorKind = keyof typeof ERRORS | "undocumented";
 
 const KINDS = new Map(
   Object.entries(ERRORS).flatMap(([kind, codes]) =>

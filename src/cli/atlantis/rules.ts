@@ -64,11 +64,7 @@ function alone(dir: string): string {
 }
 
 /** Patterns that cover `chosen` and no other of `all`. With `widely`, a whole folder is named where that is shorter. */
-export function patternsFor(
-  chosen: string[],
-  all: string[],
-  { widely = true, exact = false } = {},
-): string[] {
+function patternsFor(chosen: string[], all: string[], { widely = true, exact = false } = {}): string[] {
   const picked = new Set(chosen);
   const mixed = new Set(all.filter((dir) => !picked.has(dir)).flatMap(upwardsFrom));
   const patterns = chosen.toSorted().map((dir) => {

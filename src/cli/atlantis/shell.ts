@@ -20,7 +20,7 @@ const KEYWORDS = new Set(["if", "for", "while", "until", "case", "cd", "pushd", 
 const nameIn = (reference: string) => reference.replaceAll(/[${}]/g, "");
 
 /** Fills in variables, and takes all else as it is written. */
-export function expand(written: string, variables: Variables): string {
+function expand(written: string, variables: Variables): string {
   return written.replaceAll(new RegExp(VARIABLE, "g"), (reference) => variables(nameIn(reference)));
 }
 

@@ -16,7 +16,7 @@ import { moduleSourceOf, type ModuleSource } from "./module-source.ts";
 import { WHOLE_PLAN, type TrialPlans } from "./trial-plans.ts";
 
 /** A root that the edits reach, as it plans without them. */
-export interface Reached {
+interface Reached {
   root: RootName;
   lists: PlannedList[];
   changes: Change[];

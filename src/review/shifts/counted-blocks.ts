@@ -21,7 +21,7 @@ export interface Family {
   members: Map<string, Counted>;
 }
 
-export function countedBlock(block: Block): Counted | undefined {
+function countedBlock(block: Block): Counted | undefined {
   const { file } = block;
   const count = block.attributes.find(({ name }) => name === "count");
   if (!count) return undefined;

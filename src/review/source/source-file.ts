@@ -3,7 +3,7 @@ import { type Token, tokensOf } from "./tokens.ts";
 /** Tokens from the first index up to, and without, the second. */
 export type Span = [from: number, to: number];
 
-export interface Attribute {
+interface Attribute {
   name: string;
   /** The token of its name. */
   at: number;

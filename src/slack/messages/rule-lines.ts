@@ -7,7 +7,7 @@ import { ruleName, ruleReports, type RuleReport } from "../../runs/rule-words.ts
 import { joined, sections, type Blocks } from "./blocks.ts";
 
 /** The approval rules of these roots, open ones first. A rule that stands alike in several roots is one line. */
-export function ruleLines(views: RootView[], room: number): Phrase[] {
+function ruleLines(views: RootView[], room: number): Phrase[] {
   const alike = new Map<string, { report: RuleReport; roots: Phrase }>();
   for (const view of views)
     for (const report of ruleReports(view, room < 10 ? 1 : 3)) {

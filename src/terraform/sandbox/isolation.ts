@@ -31,7 +31,7 @@ export interface Access {
 }
 
 /** A path on the worker as a job names it. */
-export function seenByJob(path: string, clone: Moved | undefined): string {
+function seenByJob(path: string, clone: Moved | undefined): string {
   return clone && isWithin(path, clone.dir) ? clone.seenAt + path.slice(clone.dir.length) : path;
 }
 
