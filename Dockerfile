@@ -10,7 +10,7 @@ WORKDIR /app
 COPY package*.json ./
 RUN if [ -f package-lock.json ]; then npm ci --ignore-scripts; else npm install --omit=dev --ignore-scripts; fi
 COPY . .
-RUN if [ -d src ]; then rm -rf dist && npx tsc && npm prune --omit=dev --ignore-scripts; fi
+RUN if [ -d src ]; then rm -rf dist && npx tsc && node scripts/bundle-page.mjs && npm prune --omit=dev --ignore-scripts; fi
 
 FROM node:22-bookworm-slim
 RUN apt-get update \

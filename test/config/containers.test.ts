@@ -10,7 +10,7 @@ test.each([
   [
     "a clone",
     readdirSync(".").filter((name) => name !== "dist"),
-    ["src", "tsconfig.json", "package-lock.json"],
+    ["src", "scripts", "tsconfig.json", "package-lock.json"],
   ],
   ["the package", ["package.json", ...manifest.files], ["dist"]],
 ])("%s has all that the Dockerfile copies, and sends none of the operator's files", (_name, names, code) => {

@@ -6,6 +6,7 @@ import { execa } from "execa";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import manifest from "../../package.json" with { type: "json" };
 import { copyOf, matching, sentOf, stepsOf } from "../support/dockerfile.ts";
+import { expectWholePage } from "../support/installed-page.ts";
 
 const TIMEOUT = 900_000;
 const QUIET_NPM = { npm_config_prefer_offline: "true", npm_config_audit: "false", npm_config_fund: "false" };
@@ -67,5 +68,6 @@ test.for(["clone", "package"])(
     };
     expect(await tfchat("init")).toContain("manifest_json=");
     expect(await tfchat("demo")).toMatch(/@Alice.*Applied in .*1 added/);
+    await expectWholePage(join(installed, "dist/cli/main.js"), { cwd: dir });
   },
 );

@@ -4,6 +4,7 @@ import { tmpdir } from "node:os";
 import { delimiter, join, resolve } from "node:path";
 import { execa } from "execa";
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
+import { expectWholePage } from "../support/installed-page.ts";
 import { DEV_A, resource, Team } from "../support/team.ts";
 
 const TIMEOUT = 600_000;
@@ -69,6 +70,7 @@ test.for([
 
   expect((await installed(tfchat, ["demo"])).stdout).toMatch(/@Alice.*Applied in .*1 added/);
   expect(existsSync(join(env.XDG_CACHE_HOME, "tfchat/tools/env/bin/valkey-server"))).toBe(true);
+  await expectWholePage(tfchat, { cwd: elsewhere, env });
   expect((await installed(tfchat, ["init"])).stdout).toContain("manifest_json=");
 
   vi.stubEnv("TFCHAT_BIN", tfchat);

@@ -1,8 +1,8 @@
-import { createElement, type ReactNode } from "react";
-import { renderToStaticMarkup } from "react-dom/server";
-import { Message, type Block as RenderedBlock } from "slack-blocks-to-jsx";
+import type { ReactNode } from "react";
+import type { Block as RenderedBlock } from "slack-blocks-to-jsx";
 import type { Block } from "../slack/block-kit.ts";
 import { BOT, type Workspace } from "../slack/workspace.ts";
+import { createElement, Message, renderToStaticMarkup } from "./libraries.ts";
 
 // The library reads markup where Slack does not: in plain text, in escaped text, and in a verbatim "@here".
 // Such characters pass through it as private-use stand-ins, and come out as HTML entities.

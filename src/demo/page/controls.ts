@@ -1,5 +1,5 @@
-import { html } from "ghtml";
 import { blockHtml } from "./block-html.ts";
+import { html } from "./libraries.ts";
 import { href } from "./place.ts";
 import type { Block, Confirm } from "../slack/block-kit.ts";
 import { buttonsOf, type Button } from "../slack/reading.ts";

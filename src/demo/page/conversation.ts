@@ -1,7 +1,7 @@
-import { html } from "ghtml";
 import type { Block } from "../slack/block-kit.ts";
 import { BOT, type Message, type SharedFile } from "../slack/workspace.ts";
 import { blockWithControls } from "./controls.ts";
+import { html } from "./libraries.ts";
 import { href, type Place } from "./place.ts";
 
 const PREVIEW_LINES = 12;

@@ -1,7 +1,7 @@
-import { html } from "ghtml";
 import { INFRA } from "../cast.ts";
 import { STORIES } from "../stories.ts";
 import { avatar, channelHtml, homeHtml, threadHtml } from "./conversation.ts";
+import { html } from "./libraries.ts";
 import { modalHtml } from "./modal.ts";
 import { href, type Place } from "./place.ts";
 

@@ -1,8 +1,8 @@
-import { html } from "ghtml";
 import type { InputBlock, Option } from "../slack/block-kit.ts";
 import { valueOf } from "../slack/payloads.ts";
 import type { View } from "../slack/workspace.ts";
 import { blockWithControls } from "./controls.ts";
+import { html } from "./libraries.ts";
 import { href, type Place } from "./place.ts";
 
 /** `errors` are by block ID. */

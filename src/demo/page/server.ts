@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { createRequire } from "node:module";
+import { extname } from "node:path";
 import express, { type NextFunction, type Request, type Response, type Router } from "express";
 import { z } from "zod";
 import { messageOf } from "../../support/errors.ts";
@@ -10,6 +10,7 @@ import type { SlackStandIn } from "../slack/stand-in.ts";
 import { STORIES, type Story } from "../stories.ts";
 import * as actions from "./actions.ts";
 import { noticeHtml, pageHtml, regionHtml, REGIONS } from "./layout.ts";
+import { LIBRARY_FILES } from "./library-files.ts";
 import { href, type Place } from "./place.ts";
 import { PAGE_SCRIPT } from "./script.ts";
 import { PAGE_CSS } from "./style.ts";
@@ -19,11 +20,6 @@ const HEADERS = {
     "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src data:; frame-ancestors 'none'",
   "referrer-policy": "no-referrer",
   "x-content-type-options": "nosniff",
-};
-
-const LIBRARY_FILES = {
-  "/htmx.js": "htmx.org/dist/htmx.min.js",
-  "/blocks.css": "slack-blocks-to-jsx/dist/style.css",
 };
 
 const placeSchema = z.object({ channel: z.string().optional(), thread: z.string().optional() });
@@ -36,11 +32,8 @@ export async function servePage(slack: SlackStandIn, sample: SampleRepository) {
   site.get("/", (_, reply) => reply.redirect(href(`${root}/${ALICE}/`, { channel: INFRA })));
   site.get("/page.css", (_, reply) => reply.type("css").send(PAGE_CSS));
   site.get("/page.js", (_, reply) => reply.type("js").send(PAGE_SCRIPT));
-  for (const [path, name] of Object.entries(LIBRARY_FILES)) {
-    const file = createRequire(import.meta.url).resolve(name);
-    // npx and nvm install below hidden folders.
-    site.get(path, (_, reply) => reply.sendFile(file, { dotfiles: "allow" }));
-  }
+  for (const { name, text } of LIBRARY_FILES)
+    site.get(`/${name}`, (_, reply) => reply.type(extname(name)).send(text));
   for (const user of slack.workspace.users.keys()) site.use(`/${user}`, routesFor(user, slack, sample));
 
   const app = express();
