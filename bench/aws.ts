@@ -46,6 +46,7 @@ export async function* aws({ rounds, sized }: Options): AsyncGenerator<Row> {
   const list = (): number[] => [];
   const bot = { counts: list(), reviewed: list(), newBranch: list(), unchanged: list(), apply: list() };
   const base = { replay: list(), plan: list(), floor: list(), unchanged: list(), apply: list() };
+  const afterMerge = list();
   for (let round = 0; round < rounds; round++) {
     const newBranch = `new-${round}`;
     repository.commit(newBranch, { [MAIN]: parameters(newBranch) });
@@ -77,6 +78,14 @@ export async function* aws({ rounds, sized }: Options): AsyncGenerator<Row> {
       async () => bot.apply.push(await thenQuiet(team, approve(team, card))),
     ]);
 
+    // The same work again, but another root's branch is merged while the card waits.
+    repository.commit("feature", { [MAIN]: parameters(`later-${round}`) });
+    const { card: waiting } = await planBranch("feature");
+    repository.commit(`other-${round}`, { "README.md": `${round}\n`, "probe/notes.tf": `# ${round}\n` });
+    repository.merge(`other-${round}`);
+    afterMerge.push(await thenQuiet(team, approve(team, waiting)));
+    await team.said(waiting, /default branch moved/);
+
     repository.merge("feature");
     repository.commit("feature", { [`${ROOT}/notes.tf`]: `# Round ${round}\n` });
     await alternately(round, [
@@ -92,6 +101,7 @@ export async function* aws({ rounds, sized }: Options): AsyncGenerator<Row> {
   yield compared("The same for a new branch", bot.newBranch, 1.3, "floor", base.floor);
   yield compared("No changes → final card", bot.unchanged, 1.1, "bare `plan`", base.unchanged);
   yield compared("Approve → result in Slack", bot.apply, 1.15, "bare `apply`", base.apply);
+  yield compared("The same after an unrelated merge", afterMerge, 1.15, "bare `apply`", base.apply);
 }
 
 /** The least that a conventional pipeline does to plan again in a clone that it kept. */
