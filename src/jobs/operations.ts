@@ -9,6 +9,7 @@ import { concludeDrift, prepareReport } from "./drift/conclude.ts";
 import { concludeLint, lintRoot } from "./fixes/lint.ts";
 import type { RootWork } from "./open-root.ts";
 import { planRoot, prepareRoot } from "./plan/plan.ts";
+import { queueNextRoots } from "./scheduler/next-roots.ts";
 import type { WorkerServices } from "./services.ts";
 
 interface Steps {
@@ -31,8 +32,9 @@ const STEPS: Record<Operation["kind"], Steps> = {
   lint: { prepare: lintRoot, report: concludeLint },
 };
 
-export function prepare(worker: WorkerServices, id: RootId): Promise<void> {
-  return prepareRoot(worker, id, (work) => STEPS[operationOf(work.run).kind].prepare(worker, work));
+export async function prepare(worker: WorkerServices, id: RootId): Promise<void> {
+  await prepareRoot(worker, id, (work) => STEPS[operationOf(work.run).kind].prepare(worker, work));
+  await queueNextRoots(worker, id);
 }
 
 /** The step after a run's last root. */

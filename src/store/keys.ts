@@ -104,6 +104,7 @@ export const indexes = {
   runsByAge: keyName("runs"),
   runsOf: (user: string) => keyName("runs-of", user),
   queuedBy: (user: string) => keyName("queued-by", user),
+  unplanned: (run: string) => keyName("unplanned", run),
   heldStates: keyName("held"),
   statesOfLineage: (lineage: string) => keyName("lineage", lineage),
   recordsOf: (repo: string) => keyName("records", repo),

@@ -12,6 +12,7 @@ import { Refusal } from "../support/errors.ts";
 import { outcomes, statusSeconds } from "../support/metrics.ts";
 import { audit, type AuditChanges, type AuditEntry } from "./audit.ts";
 import { keyName, keys, parseStored } from "./keys.ts";
+import { keepPlanOrder } from "./plan-order.ts";
 import { dropSuperseded } from "./plans.ts";
 import { findStates, readState, saveState } from "./states.ts";
 import type { Reader, Store } from "./store.ts";
@@ -66,6 +67,7 @@ export function countStartAttempt(tx: Transaction, run: Run, attempts = 1): void
 /** For a root that its run did not have before. */
 export function addRoot(tx: Transaction, root: RunRoot): void {
   tx.write(keys.root(root), root);
+  keepPlanOrder(tx, root);
 }
 
 /** The one way a root changes: it enforces the transitions, keeps the lock's queue in step, and writes the audit log. */
@@ -88,6 +90,7 @@ export async function saveRoot(tx: Transaction, next: RunRoot, entry: AuditField
   if (entry.event) auditRoot(tx, run, next, { ...entry, event: entry.event });
   if (!moved) return;
 
+  keepPlanOrder(tx, next);
   if (!isRoutine(run, next))
     auditRoot(tx, run, next, { reason: next.why && plainText(next.why), ...entry, event: next.status });
   tx.afterCommit.push((log) => {

@@ -1,5 +1,14 @@
-import { existsSync, lstatSync, readFileSync, renameSync, rmSync, unlinkSync, writeFileSync } from "node:fs";
-import { mkdir, open, rm } from "node:fs/promises";
+import {
+  existsSync,
+  lstatSync,
+  mkdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  unlinkSync,
+  writeFileSync,
+} from "node:fs";
+import { open, rm } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
@@ -65,13 +74,8 @@ export function outputFilesIn(dir: string): Pick<Files, "stdout" | "stderr" | "e
 /** Starts a command detached, with its output and exit status in files under `dir`. */
 export async function launch(dir: string, command: Command): Promise<Launch> {
   const files = filesIn(dir);
-  await mkdir(dir, { recursive: true, mode: 0o700 });
-  if (await (await attach(dir)).running()) throw new Error(`The last command in ${dir} is still running.`);
-  const outputs = Object.values(outputFilesIn(dir));
-  const isReserved = (file: string) =>
-    outputs.includes(file) && lstatSync(file, { throwIfNoEntry: false })?.size === 0;
-  const stale = Object.values(files).filter((file) => existsSync(files.processes) || !isReserved(file));
-  await Promise.all(stale.map((file) => rm(file, { force: true })));
+  const isNew = mkdirSync(dir, { recursive: true, mode: 0o700 }) !== undefined;
+  if (!isNew) await clearForLaunch(dir);
 
   const wrapper = await spawnWrapper(command, files);
   let processes: Processes | undefined;
@@ -87,6 +91,16 @@ export async function launch(dir: string, command: Command): Promise<Launch> {
   }
   await findSandbox(files, processes);
   return new Launch(files, processes, wrapper.exited);
+}
+
+async function clearForLaunch(dir: string): Promise<void> {
+  const files = filesIn(dir);
+  if (await (await attach(dir)).running()) throw new Error(`The last command in ${dir} is still running.`);
+  const outputs = Object.values(outputFilesIn(dir));
+  const isReserved = (file: string) =>
+    outputs.includes(file) && lstatSync(file, { throwIfNoEntry: false })?.size === 0;
+  const stale = Object.values(files).filter((file) => existsSync(files.processes) || !isReserved(file));
+  await Promise.all(stale.map((file) => rm(file, { force: true })));
 }
 
 /** Picks up what `launch` started in `dir`, after a restart. */
@@ -224,7 +238,7 @@ async function findSandbox(files: Files, processes: Processes): Promise<void> {
     const pid = Number(/"child-pid": *(\d+)\D/.exec(readIfPresent(files.group))?.[1]);
     if (pid > 0) {
       const sandbox = await identify(pid);
-      if ((await parentOf(pid)) !== processes.command?.pid) return;
+      if (parentOf(pid) !== processes.command?.pid) return;
       processes.sandbox = sandbox;
       // The engine is running by now: its caller must get hold of it even on a full disk.
       ignoring("ENOSPC", () => record(files, processes));

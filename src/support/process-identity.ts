@@ -1,4 +1,5 @@
-import { readdir, readFile } from "node:fs/promises";
+import { readFileSync } from "node:fs";
+import { readdir } from "node:fs/promises";
 import { execa } from "execa";
 import { z } from "zod";
 
@@ -8,7 +9,7 @@ export type ProcessIdentity = z.output<typeof processIdentitySchema>;
 
 /** Undefined when the process has ended, whether or not its parent has collected it. */
 export async function identify(pid: number): Promise<ProcessIdentity | undefined> {
-  const started = await (process.platform === "linux" ? startFromProc(pid) : startFromPs(pid));
+  const started = process.platform === "linux" ? startFromProc(pid) : await startFromPs(pid);
   return started === undefined ? undefined : { pid, started };
 }
 
@@ -17,8 +18,8 @@ export async function isRunning(known: ProcessIdentity | undefined): Promise<boo
 }
 
 /** Linux only. */
-export async function parentOf(pid: number): Promise<number | undefined> {
-  const parent = /^PPid:\s+(\d+)$/m.exec(await procFile(pid, "status"))?.[1];
+export function parentOf(pid: number): number | undefined {
+  const parent = /^PPid:\s+(\d+)$/m.exec(procFile(pid, "status"))?.[1];
   return parent === undefined ? undefined : Number(parent);
 }
 
@@ -27,19 +28,21 @@ export async function namespaceRunsCommand(init: ProcessIdentity | undefined): P
   if (!init || !(await isRunning(init))) return false;
   const pids = (await readdir("/proc")).map(Number).filter(Number.isInteger);
   for (const pid of pids.reverse()) {
-    const status = await procFile(pid, "status");
+    const status = procFile(pid, "status");
     if (status.includes(`\nPPid:\t${init.pid}\n`) && /^NSpid:.*\t2$/m.test(status)) return true;
   }
   return false;
 }
 
-async function startFromProc(pid: number): Promise<string | undefined> {
-  const stat = await procFile(pid, "stat");
+let boot: string | undefined;
+
+function startFromProc(pid: number): string | undefined {
+  const stat = procFile(pid, "stat");
   // The fields follow the program's name, which may itself hold spaces and parentheses.
   const fields = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
   if (stat === "" || fields[0] === "Z" || fields[0] === "X") return undefined;
-  const boot = await readFile("/proc/sys/kernel/random/boot_id", "utf8");
-  return `${boot.trim()} ${fields[19]}`;
+  boot ??= readFileSync("/proc/sys/kernel/random/boot_id", "utf8").trim();
+  return `${boot} ${fields[19]}`;
 }
 
 async function startFromPs(pid: number): Promise<string | undefined> {
@@ -54,9 +57,9 @@ async function startFromPs(pid: number): Promise<string | undefined> {
 }
 
 /** Empty for a process that is gone or another user's. Any other failure is no proof of that, so it throws. */
-async function procFile(pid: number, name: string): Promise<string> {
+function procFile(pid: number, name: string): string {
   try {
-    return await readFile(`/proc/${pid}/${name}`, "utf8");
+    return readFileSync(`/proc/${pid}/${name}`, "utf8");
   } catch (error) {
     if (["ENOENT", "ESRCH", "EPERM", "EACCES"].includes((error as NodeJS.ErrnoException).code ?? ""))
       return "";

@@ -1,7 +1,7 @@
 import type { Services } from "../../requests/services.ts";
 import { awaitingComparison } from "../../runs/cross-root.ts";
 import { hasUncheckedMoves } from "../../runs/fixes.ts";
-import { hasLock, liveApply } from "../../runs/holds.ts";
+import { hasLock } from "../../runs/holds.ts";
 import { stepFor } from "../../runs/next-step.ts";
 import { operationOf } from "../../runs/operations.ts";
 import { orderOf } from "../../runs/order.ts";
@@ -16,12 +16,8 @@ import { findRun, readRoot, readRun, rootIds, saveRoot, saveRun } from "../../st
 import { readRootView, readRunView, repoOf } from "../../store/views.ts";
 import { noticeLostWorker } from "../apply/record.ts";
 import { comparePlans } from "./compare-plans.ts";
+import { awaitsPlan, PRIORITY, priorityOf } from "./next-roots.ts";
 import { pace } from "./pace.ts";
-
-/** Short, or workers would run out of queued roots. */
-const PAUSE_MS_PER_ROOT = 0.4;
-/** Lower goes first: one person's plan, then people's large runs, then what nobody waits for, as its operation says. */
-const PRIORITY = { single: 1, many: 2, verification: 3 };
 
 /** Takes every step that a run's stored state calls for. Safe to repeat, which is all that the sweep does. */
 export async function advanceRun(services: Services, { run: id }: { run: string }): Promise<void> {
@@ -46,7 +42,7 @@ export async function advanceRun(services: Services, { run: id }: { run: string 
     await markReported(store, branch, false);
     await store.queues.add("report", branch);
   }
-  if (roots.some(isPlanning)) return pace(run, PAUSE_MS_PER_ROOT);
+  if (roots.some(isPlanning)) return pace(store, run);
   await store.transact(async (tx) => {
     markPlanned(tx, run);
     const finished = !pending && roots.every(isFinal);
@@ -101,15 +97,15 @@ function awaitsConclusion(run: Run): boolean {
 async function queueJobs(services: Services, { run, roots }: RunView): Promise<boolean> {
   const { store, config } = services;
   const { queues } = store;
-  const priority = operationOf(run).priority ?? PRIORITY[roots.length > 1 ? "many" : "single"];
+  const priority = priorityOf(run);
   let slots =
     repoOf(config, run.repo).parallel_roots - roots.filter(({ root }) => root.status === "planning").length;
 
-  const jobs = roots.map(async ({ root, policy, tasks }) => {
+  const jobs = roots.map(async (view) => {
+    const { root, policy, tasks } = view;
     const id = { run: root.run, index: root.index };
     const { pool } = policy;
-    if (root.status === "queued" && !liveApply(policy.state) && slots-- > 0)
-      await queues.add("plan", id, { pool, priority });
+    if (awaitsPlan(view) && slots-- > 0) await queues.add("plan", id, { pool, priority });
     if (root.status === "planning" && !(await isLeased(store, id)))
       await queues.add("plan", id, { pool, priority });
     if (root.status === "waiting for lock" && hasLock(policy.state, root))

@@ -29,7 +29,6 @@ import { retireCopies } from "./retire.ts";
 import { backoff, holdsOthersBack, isGivenUp, nextTryAt } from "./setbacks.ts";
 import { confirmPosts } from "./unconfirmed.ts";
 
-const PAUSE_MS_PER_ROOT = 2;
 /** While Slack is down altogether, asking again posts nothing twice, so it is asked often. */
 const OUTAGE_PAUSE_MS = 3000;
 const SHORT_PAUSE_MS = 1000;
@@ -78,7 +77,7 @@ async function deliver(slack: SlackServices, id: string): Promise<void> {
   if (againAt < Date.now() + config.sweep_seconds * 1000) wakeIn(slack, id, againAt - Date.now());
   for (const { searchAt } of record.unconfirmed)
     if (searchAt > Date.now()) wakeIn(slack, id, searchAt - Date.now());
-  if (run) await pace(run, PAUSE_MS_PER_ROOT);
+  if (run) await pace(store, run);
 }
 
 /** Resolves with the time at which something is to be tried again. */
