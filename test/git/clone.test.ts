@@ -1,4 +1,14 @@
-import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import {
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  statSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
 import { join } from "node:path";
 import { afterEach, expect, test, vi } from "vitest";
 import { makeClone } from "../../src/terraform/files/clone.ts";
@@ -130,6 +140,38 @@ test("a warm folder costs no process and no call to the remote", async () => {
   await makeClone(job, folder);
   await makeClone({ ...job, neverApplied: true }, folder);
   expect([run.mock.calls, remote.requests.length]).toEqual([[], requests]);
+});
+
+test("a report keeps the folder's .git only if no job has changed it", async () => {
+  const { clone, at, read } = cloner(repository(ROOT));
+  const report = () => clone({ neverApplied: true });
+  const contents = () =>
+    readdirSync(at(".git"), { recursive: true, withFileTypes: true })
+      .map((entry) => {
+        const path = join(entry.parentPath, entry.name);
+        return `${path} ${entry.isFile() ? readFileSync(path, "base64") : entry.isDirectory()}`;
+      })
+      .toSorted();
+  await report();
+  const [clean, { ctimeMs }] = [contents(), statSync(at(".git/index"))];
+  await report();
+  expect(statSync(at(".git/index")).ctimeMs).toBe(ctimeMs);
+
+  for (const change of [
+    () => writeFileSync(at(".git/config"), read(".git/config").replace("false", "true ")),
+    () => writeFileSync(at(".git/index"), Buffer.alloc(statSync(at(".git/index")).size)),
+    () => writeFileSync(at(".git/refs/heads/other"), read(".git/refs/heads/main")),
+    () => mkdirSync(at(".git/hooks")),
+    () => rmSync(at(".git/HEAD")),
+    () => {
+      renameSync(at(".git/HEAD"), at("../HEAD"));
+      symlinkSync(at("../HEAD"), at(".git/HEAD"));
+    },
+  ]) {
+    change();
+    await report();
+    expect(contents()).toEqual(clean);
+  }
 });
 
 test("collection keeps the remote's refs, and a deleted one for two more days", async () => {

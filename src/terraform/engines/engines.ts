@@ -1,5 +1,5 @@
-import { existsSync } from "node:fs";
-import { mkdir, mkdtemp, readdir, rename, rm, stat, writeFile } from "node:fs/promises";
+import { existsSync, statSync } from "node:fs";
+import { mkdir, mkdtemp, readdir, rename, rm, writeFile } from "node:fs/promises";
 import { delimiter, dirname, join, resolve } from "node:path";
 import { execa } from "execa";
 import semver from "semver";
@@ -72,7 +72,8 @@ export class Engines {
     const folders = (this.#options.env.PATH ?? "").split(delimiter).filter((folder) => folder !== "");
     const onPath = await Promise.all(
       [...new Set(folders)].map(async (folder) => {
-        const path = await which(resolve(folder, PROGRAMS[name]), { nothrow: true });
+        const file = resolve(folder, PROGRAMS[name]);
+        const path = existsSync(file) && which.sync(file, { nothrow: true });
         const version = path && (await this.#versionOf(name, path));
         return path && version ? [{ name, version, path }] : [];
       }),
@@ -85,7 +86,7 @@ export class Engines {
 
   /** Undefined for a program that does not run or is the other engine. An upgrade in place is noticed. */
   async #versionOf(name: EngineName, path: string): Promise<string | undefined> {
-    const { dev, ino, size, mtimeMs } = await stat(path);
+    const { dev, ino, size, mtimeMs } = statSync(path);
     const key = [name, dev, ino, size, mtimeMs].join();
     const banner = this.#banners.get(key) ?? this.#askVersion(key, path);
     this.#banners.set(key, banner);

@@ -11,7 +11,7 @@ import type { RootDefinition } from "../../discovery/layout.ts";
 import { CACHE } from "../terragrunt/invocation.ts";
 import { atHeads, packRefs, restoreRefs } from "./clone-refs.ts";
 import { download } from "./downloads.ts";
-import { objectsOf, writeGitFolder } from "./git-folder.ts";
+import { hasGitFolder, objectsOf, writeGitFolder } from "./git-folder.ts";
 import { removeAt } from "./job-files.ts";
 import type { WorkFolder } from "./work-folders.ts";
 
@@ -76,19 +76,22 @@ export async function makeClone(job: CloneRequest, folder: WorkFolder, saved?: S
   const place = { commit, dir: folder.tree, indexFile: folder.index, spare: SPARED };
   const alone = root.kind === "terraform" && root.dir !== "." && root.reads.length === 0;
   const quick = job.neverApplied && alone && parts.length + lfs.size === 0;
-  await removeAt(folder.tree, ".git");
-  if (!quick || !(await isStillRight({ ...place, files: root.files }).catch(() => false))) {
+  const isRight = quick && (await isStillRight({ ...place, files: root.files }).catch(() => false));
+  if (!isRight) {
+    await removeAt(folder.tree, ".git");
     await checkout(mirror, { ...place, submodules: parts, lfs });
   }
 
   const repositories = [[tree.top, refs] as const, ...submodules];
   for (const [part, refs] of repositories) {
-    await writeGitFolder(folder.tree, part, {
+    const gitFolder = {
       index: indexOf(folder.index, part.dir),
       refs,
       branch: part.parent ? undefined : branch,
       submodules: parts.filter(({ parent }) => parent === part),
-    });
+    };
+    if (isRight && (await hasGitFolder(folder.tree, part, gitFolder).catch(() => false))) continue;
+    await writeGitFolder(folder.tree, part, gitFolder);
   }
   if (clonesItself(root)) {
     // That clone's git-lfs looks for the contents here.

@@ -1,8 +1,9 @@
-import { copyFileSync, mkdirSync, writeFileSync } from "node:fs";
+import { copyFileSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import type { Refs } from "../../git/remote.ts";
 import type { TreePart } from "../../git/tree-part.ts";
-import { makeFolderAt, removeAt, writeFileAt } from "./job-files.ts";
+import { walk } from "../../git/walk.ts";
+import { entryAt, makeFolderAt, removeAt, writeFileAt } from "./job-files.ts";
 
 export interface GitFolder {
   /** The index that the checkout left. */
@@ -31,6 +32,37 @@ export async function writeGitFolder(tree: string, part: TreePart, o: GitFolder)
   await makeFolderAt(tree, path);
   if (part.parent) await writeFileAt(tree, join(part.dir, ".git"), `gitdir: ${relative(part.dir, path)}\n`);
 
+  const files = filesOf(part, o);
+  // These few small writes take less time than handing each to another thread.
+  const at = (name: string) => join(tree, path, name);
+  mkdirSync(at("refs"));
+  // A submodule's remote may be anyone's, and give its default branch any name.
+  for (const [name, content] of Object.entries(files).filter(([name]) => !name.includes(".."))) {
+    mkdirSync(dirname(at(name)), { recursive: true });
+    writeFileSync(at(name), content);
+  }
+  copyFileSync(o.index, at("index"));
+}
+
+/** Whether the repository at the top has exactly the .git that `writeGitFolder` would give it. */
+export async function hasGitFolder(tree: string, part: TreePart, o: GitFolder): Promise<boolean> {
+  if (!(await entryAt(tree, ".git"))?.isDirectory()) return false;
+  const dir = join(tree, ".git");
+  const wanted = new Map(Object.entries(filesOf(part, o)).map(([name, text]) => [name, Buffer.from(text)]));
+  wanted.set("index", readFileSync(o.index));
+  let [right, wrong] = [0, 0];
+  const { folders, unnameable } = await walk(dir, [], (name, stats) => {
+    const content = wanted.get(name);
+    const isAlike = stats.isFile() && stats.nlink === 1 && stats.size === content?.length;
+    if (isAlike && readFileSync(join(dir, name)).equals(content)) right++;
+    else wrong++;
+  });
+  const isNeeded = (folder: string) => [...wanted.keys()].some((name) => name.startsWith(`${folder}/`));
+  return right === wanted.size && wrong + unnameable.length === 0 && folders.every(isNeeded);
+}
+
+/** All but the index. */
+function filesOf(part: TreePart, o: GitFolder): Record<string, string> {
   const { commit } = part.files;
   const { defaultBranch, targets } = o.refs;
   const onRemote = new Map(targets);
@@ -41,7 +73,7 @@ export async function writeGitFolder(tree: string, part: TreePart, o: GitFolder)
   if (o.branch !== undefined) branches.set(o.branch, commit);
   const tracking = [...branches.keys()].filter((name) => onRemote.has(HEADS + name));
 
-  const files = {
+  return {
     HEAD: o.branch === undefined ? `${commit}\n` : `ref: ${HEADS}${o.branch}\n`,
     config: configOf(part, o.submodules, tracking),
     "packed-refs": packed.join(""),
@@ -50,15 +82,6 @@ export async function writeGitFolder(tree: string, part: TreePart, o: GitFolder)
     // Terraform code reads the commit with file(".git/refs/heads/NAME").
     ...Object.fromEntries([...branches].map(([name, object]) => [HEADS + name, `${object}\n`])),
   };
-  // These few small writes take less time than handing each to another thread.
-  const at = (name: string) => join(tree, path, name);
-  mkdirSync(at("refs"));
-  // A submodule's remote may be anyone's, and give its default branch any name.
-  for (const [name, content] of Object.entries(files).filter(([name]) => !name.includes(".."))) {
-    mkdirSync(dirname(at(name)), { recursive: true });
-    writeFileSync(at(name), content);
-  }
-  copyFileSync(o.index, at("index"));
 }
 
 /** As git has it, outside the submodule, whose folder may be put into an archive. */

@@ -1,28 +1,53 @@
 // A job can leave anything in its folder: links to the bot's files, pipes, folders it has locked.
 // These functions take a base that no job can replace, and follow no link below it.
-import { constants, type Stats } from "node:fs";
+// Small calls are synchronous: handing one to another thread takes many times as long as making it.
 import {
-  lstat,
-  mkdir,
-  open,
-  readdir,
-  realpath,
-  rm,
-  symlink,
-  writeFile,
-  type FileHandle,
-} from "node:fs/promises";
+  closeSync,
+  constants,
+  lstatSync,
+  mkdirSync,
+  openSync,
+  readdirSync,
+  readFileSync,
+  realpathSync,
+  rmdirSync,
+  symlinkSync,
+  unlinkSync,
+  writeFileSync,
+  type Stats,
+} from "node:fs";
+import { lstat, open, readdir, rm, type FileHandle } from "node:fs/promises";
 import { dirname, join, relative } from "node:path";
 import { execa } from "execa";
+
+const READ = constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK;
+/** Larger files and fuller folders are left to another thread. */
+const SMALL = { bytes: 1_000_000, entries: 50 };
 
 export async function unlessMissing<T>(attempt: Promise<T>): Promise<T | undefined> {
   try {
     return await attempt;
   } catch (error) {
-    const { code } = error as NodeJS.ErrnoException;
-    if (code === "ENOENT" || code === "ENOTDIR") return undefined;
-    throw error;
+    return asMissing(error);
   }
+}
+
+function ifPresent<T>(attempt: () => T): T | undefined {
+  try {
+    return attempt();
+  } catch (error) {
+    return asMissing(error);
+  }
+}
+
+function asMissing(error: unknown): undefined {
+  const { code } = error as NodeJS.ErrnoException;
+  if (code === "ENOENT" || code === "ENOTDIR") return undefined;
+  throw error;
+}
+
+function statsOf(path: string): Stats | undefined {
+  return ifPresent(() => lstatSync(path, { throwIfNoEntry: false }));
 }
 
 export function leavesBase(relativePath: string): boolean {
@@ -38,10 +63,10 @@ function stepsTo(base: string, path: string): string[] {
 
 /** What is at the path, provided that real folders lead to it. */
 export async function entryAt(base: string, path: string): Promise<Stats | undefined> {
-  let entry = await unlessMissing(lstat(base));
+  let entry = statsOf(base);
   for (const step of stepsTo(base, path)) {
     if (!entry?.isDirectory()) return undefined;
-    entry = await unlessMissing(lstat(step));
+    entry = statsOf(step);
   }
   return entry;
 }
@@ -49,22 +74,32 @@ export async function entryAt(base: string, path: string): Promise<Stats | undef
 /** Opens a regular file; anything else counts as missing. */
 export async function openFileAt(base: string, path: string): Promise<FileHandle | undefined> {
   if (!(await entryAt(base, path))?.isFile()) return undefined;
-  return open(join(base, path), constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
+  return open(join(base, path), READ);
 }
 
 export async function readTextAt(base: string, path: string): Promise<string | undefined> {
-  const file = await openFileAt(base, path);
+  const entry = await entryAt(base, path);
+  if (!entry?.isFile()) return undefined;
+  if (entry.size <= SMALL.bytes) {
+    const fd = openSync(join(base, path), READ);
+    try {
+      return readFileSync(fd, "utf8");
+    } finally {
+      closeSync(fd);
+    }
+  }
+  const file = await open(join(base, path), READ);
   try {
-    return await file?.readFile("utf8");
+    return await file.readFile("utf8");
   } finally {
-    await file?.close();
+    await file.close();
   }
 }
 
 /** For files that a repository may share by symlink: follows links as long as they end below the base. */
 export async function readLinkedTextAt(base: string, path: string): Promise<string | undefined> {
-  const target = await unlessMissing(realpath(join(base, path)));
-  const inside = target && relative(await realpath(base), target);
+  const target = statsOf(join(base, path)) && ifPresent(() => realpathSync.native(join(base, path)));
+  const inside = target && relative(realpathSync.native(base), target);
   return inside && !leavesBase(inside) ? readTextAt(base, inside) : undefined;
 }
 
@@ -74,10 +109,10 @@ export async function namesAt(base: string, path: string): Promise<string[]> {
 
 export async function makeFolderAt(base: string, path: string): Promise<void> {
   for (const step of stepsTo(base, path)) {
-    const entry = await unlessMissing(lstat(step));
+    const entry = statsOf(step);
     if (entry?.isDirectory()) continue;
-    if (entry) await rm(step);
-    await mkdir(step, { recursive: true });
+    if (entry) unlinkSync(step);
+    mkdirSync(step, { recursive: true });
   }
 }
 
@@ -88,16 +123,17 @@ export async function removeAt(base: string, path: string): Promise<void> {
 export async function writeFileAt(base: string, path: string, content: string): Promise<void> {
   await makeFolderAt(base, dirname(path));
   await removeTree(join(base, path));
-  await writeFile(join(base, path), content, { flag: "wx" });
+  writeFileSync(join(base, path), content, { flag: "wx" });
 }
 
 export async function linkAt(base: string, path: string, target: string): Promise<void> {
   await makeFolderAt(base, dirname(path));
   await removeTree(join(base, path));
-  await symlink(target, join(base, path));
+  symlinkSync(target, join(base, path));
 }
 
 export async function removeTree(path: string): Promise<void> {
+  if (removeIfSmall(path)) return;
   try {
     await rm(path, { recursive: true, force: true });
   } catch (error) {
@@ -105,5 +141,24 @@ export async function removeTree(path: string): Promise<void> {
     // Build tools leave read-only folders behind. chmod -R does not follow the links it meets.
     await execa("chmod", ["-R", "u+rwX", path], { reject: false });
     await rm(path, { recursive: true, force: true });
+  }
+}
+
+/** False if anything is left, whatever the reason. */
+function removeIfSmall(top: string): boolean {
+  let room = SMALL.entries;
+  const remove = (path: string): boolean => {
+    const entry = lstatSync(path, { throwIfNoEntry: false });
+    if (!entry) return true;
+    if (--room < 0 || entry.size > SMALL.bytes) return false;
+    if (!entry.isDirectory()) unlinkSync(path);
+    else if (readdirSync(path).every((name) => remove(`${path}/${name}`))) rmdirSync(path);
+    else return false;
+    return true;
+  };
+  try {
+    return remove(top);
+  } catch {
+    return false;
   }
 }

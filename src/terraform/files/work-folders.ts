@@ -1,11 +1,11 @@
-import { mkdir } from "node:fs/promises";
+import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { nanoid } from "nanoid";
 import { z } from "zod";
 import { attach } from "../../support/launcher.ts";
 import { removeTree } from "./job-files.ts";
-import { namesIn, readCached, writeRecord } from "./records.ts";
+import { namesIn, readCached } from "./records.ts";
 
 /** What a folder at rest says of itself. A folder without this note is in use, or was when the bot died. */
 const usageSchema = z.object({
@@ -99,13 +99,13 @@ export class WorkFolders {
     const folder = warm ?? new WorkFolder(this.#dir, id ?? nanoid(), name);
     for (const other of offered) if (other.id === folder.id) this.#free.delete(other);
     this.#taken.set(folder.id, folder);
-    const roots = { ...folder.usage?.roots, [dir]: Date.now() };
+    const roots = Object.assign(folder.usage?.roots ?? {}, { [dir]: Date.now() });
     const isRootsOwn = id !== undefined;
     folder.usage = scratch ? undefined : { repo, name, branch, isRootsOwn, roots, lastUsed: Date.now() };
     try {
       await removeTree(warm ? join(folder.dir, NOTE) : folder.dir);
-      await mkdir(folder.out, { recursive: true, mode: 0o700 });
-      await mkdir(folder.tree, { recursive: true });
+      mkdirSync(folder.out, { recursive: true, mode: 0o700 });
+      mkdirSync(folder.tree, { recursive: true });
     } catch (error) {
       await this.discard(folder);
       throw error;
@@ -122,7 +122,8 @@ export class WorkFolders {
     try {
       await removeTree(folder.job);
       folder.usage.lastUsed = Date.now();
-      await writeRecord(join(folder.dir, NOTE), folder.usage);
+      // A note that is cut off counts as missing.
+      writeFileSync(join(folder.dir, NOTE), JSON.stringify(folder.usage), { mode: 0o600 });
     } catch {
       // On a full disk the warmth is all that is lost.
       return this.discard(folder);

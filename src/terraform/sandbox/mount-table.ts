@@ -1,5 +1,5 @@
 import { lstatSync, readlinkSync, type Stats } from "node:fs";
-import { dirname, join, resolve } from "node:path";
+import { dirname, resolve } from "node:path";
 
 const MOST_LINKS = 40;
 
@@ -110,7 +110,9 @@ function follow(path: string, look: typeof statsOf): Trace {
   const ahead = resolve(path).split("/");
   let real = "/";
   while (ahead.length > 0) {
-    const next = join(real, ahead.shift()!);
+    const name = ahead.shift()!;
+    if (name === "" || name === ".") continue;
+    const next = name === ".." ? dirname(real) : `${real === "/" ? "" : real}/${name}`;
     if (!look(next)?.isSymbolicLink()) {
       real = next;
       continue;

@@ -1,10 +1,10 @@
-import { readFile, stat } from "node:fs/promises";
+import { readFileSync, statSync } from "node:fs";
+import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { nanoid } from "nanoid";
 import { z } from "zod";
 import { Refusal } from "../../support/errors.ts";
 import { launch, type Command, type Launch } from "../../support/launcher.ts";
-import { unlessMissing } from "../files/job-files.ts";
 import { MEGABYTE, pastLimit, type OutputLimit } from "../size-limits.ts";
 import { overlay } from "./credential-precedence.ts";
 import type { Isolation } from "./isolation.ts";
@@ -94,7 +94,7 @@ export class Sandbox {
   ): Promise<Finished & { timedOut: boolean }> {
     const limit = { megabytes: this.#settings.outputMegabytes, key: "output_megabytes" } as const;
     const { stdoutPath, ...finished } = await this.runToFile(invocation, limit, timeoutMs);
-    return { ...finished, stdout: await readFile(stdoutPath, "utf8") };
+    return { ...finished, stdout: await textOf(stdoutPath) };
   }
 
   async runToFile(invocation: Invocation, limit: OutputLimit, timeoutMs?: number) {
@@ -146,13 +146,13 @@ export class Sandbox {
     const throwIfStopped = () => signals.forEach((signal) => signal.throwIfAborted());
     throwIfStopped();
     const process = await launch(join(this.#settings.launchesDir, nanoid()), command);
-    const size = async () => (await sizeOf(process.stdoutPath)) + (await sizeOf(process.stderrPath));
+    const size = () => sizeOf(process.stdoutPath) + sizeOf(process.stderrPath);
     const allowed = limit.megabytes * MEGABYTE;
     const endsAt = Date.now() + (timeoutMs ?? Infinity);
     let timedOut = false;
     let deadline: number | undefined;
     const enforce = async () => {
-      const written = await size();
+      const written = size();
       timedOut ||= Date.now() > endsAt;
       if (written <= allowed && !timedOut && !signals.some((signal) => signal.aborted)) return;
       deadline ??= Date.now() + (timeoutMs === undefined ? INTERRUPT_GRACE_MS : STEP_GRACE_MS);
@@ -168,13 +168,17 @@ export class Sandbox {
       for (const signal of signals) signal.removeEventListener("abort", check);
     });
     throwIfStopped();
-    if ((await size()) > allowed) throw pastLimit(limit);
+    if (size() > allowed) throw pastLimit(limit);
     if ("lost" in exit && !timedOut) throw new Refusal("The process was killed before it ended. Try again.");
-    const stderr = await readFile(process.stderrPath, "utf8");
+    const stderr = await textOf(process.stderrPath);
     return { code: "lost" in exit ? -1 : exit.code, stdoutPath: process.stdoutPath, stderr, timedOut };
   }
 }
 
-async function sizeOf(path: string): Promise<number> {
-  return (await unlessMissing(stat(path)))?.size ?? 0;
+async function textOf(path: string): Promise<string> {
+  return sizeOf(path) < MEGABYTE ? readFileSync(path, "utf8") : readFile(path, "utf8");
+}
+
+function sizeOf(path: string): number {
+  return statSync(path, { throwIfNoEntry: false })?.size ?? 0;
 }
