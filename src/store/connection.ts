@@ -31,9 +31,15 @@ class Connection extends Redis {
     return new Connection(this.#owner, { ...this.options, socketTimeout, ...override });
   }) as Redis["duplicate"];
 
-  /** BullMQ's event listener would end for good where an ACL forbids it to name its connection. */
   override sendCommand(...[command, stream]: Parameters<Redis["sendCommand"]>): unknown {
+    // Commands that are given together go out in one write, which the server answers after one flush of its file.
+    const socket = this.stream;
+    if (this.status === "ready" && !socket.writableCorked) {
+      socket.cork();
+      process.nextTick(() => socket.uncork());
+    }
     const reply = super.sendCommand(command, stream) as Promise<unknown>;
+    // BullMQ's event listener would end for good where an ACL forbids it to name its connection.
     return command.name === "client" ? reply.catch(() => undefined) : reply;
   }
 

@@ -31,6 +31,7 @@ export class Transaction {
   readonly #repoNames: ReadonlyMap<string, string>;
   readonly #seen = new Map<string, Promise<string | null>>();
   readonly #written = new Map<string, string | null>();
+  readonly #parsed = new Map<string, { text: string; schema: unknown; value: unknown }>();
   readonly #commands: string[][] = [];
   readonly #bounds: [string, number][] = [];
 
@@ -51,7 +52,16 @@ export class Transaction {
       if (!this.#seen.has(name)) this.#seen.set(name, this.#redis.get(name));
       text = await this.#seen.get(name);
     }
-    return text ? parseStored(key, text) : undefined;
+    return text ? this.#parse(key, text) : undefined;
+  }
+
+  /** Work on all roots of a run reads that run once for each of them. Readers share the value, so none may alter it. */
+  #parse<T>(key: Key<T>, text: string): T {
+    const known = this.#parsed.get(key.name);
+    if (known?.text === text && known.schema === key.schema) return known.value as T;
+    const value = parseStored(key, text);
+    this.#parsed.set(key.name, { text, schema: key.schema, value });
+    return value;
   }
 
   /** A yes still holds at the commit. Others may change the set meanwhile without a conflict. */
@@ -65,7 +75,7 @@ export class Transaction {
     const { name } = key;
     const text = JSON.stringify(value);
     // What could not be read again must not be stored.
-    parseStored(key, text);
+    this.#parse(key, text);
     this.#written.set(name, text);
     this.command(
       "SET",

@@ -1,6 +1,7 @@
+import { LRUCache } from "lru-cache";
 import { withConfigInForce, type Services } from "../../requests/services.ts";
 import { liveApply } from "../../runs/holds.ts";
-import type { RootId } from "../../runs/names.ts";
+import { rootKey, type RootId } from "../../runs/names.ts";
 import { operationOf } from "../../runs/operations.ts";
 import type { RootView } from "../../runs/policy-context.ts";
 import type { Run } from "../../runs/run.ts";
@@ -11,6 +12,9 @@ import { isPaced } from "./pace.ts";
 
 /** Lower goes first: one person's plan, then people's large runs, then what nobody waits for, as its operation says. */
 export const PRIORITY = { single: 1, many: 2, verification: 3 };
+
+/** Roots that this process has just seen to. Should one need another job so soon, `advance` queues it. */
+const seenTo = new LRUCache<string, true>({ max: 1000, ttl: 10_000 });
 
 export function priorityOf(run: Run): number {
   return operationOf(run).priority ?? PRIORITY[run.rootCount > 1 ? "many" : "single"];
@@ -29,7 +33,9 @@ export async function queueNextRoots(services: Services, planned: RootId): Promi
   const next = await firstUnplanned(store, run.id, config.repos[run.repo]?.parallel_roots ?? 0);
   // It has kept its place, and trying it again at once would go round in circles.
   if (next.some(({ index }) => index === planned.index)) return;
-  const views = await Promise.all(next.map((id) => readRootView(reader, config, id)));
+  const fresh = next.filter((id) => !seenTo.has(rootKey(id)));
+  for (const id of fresh) seenTo.set(rootKey(id), true);
+  const views = await Promise.all(fresh.map((id) => readRootView(reader, config, id)));
   const jobs = views
     .filter(awaitsPlan)
     .map(({ root, policy: { pool } }) =>
