@@ -1,5 +1,7 @@
-import { readFileSync } from "node:fs";
+import assert from "node:assert/strict";
+import { cpSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { RedisServer } from "../test/support/redis-server.ts";
 import { DEV_A, resource, type Team } from "../test/support/team.ts";
 import { APPLY, Baseline, CHANGED, INIT, PLAN } from "./baseline.ts";
 import { ends, startTeam, thenQuiet } from "./driving.ts";
@@ -8,17 +10,25 @@ import { numbered, padding, putState, roots } from "./samples.ts";
 
 const MAIN = resource("network") + resource("cluster") + resource("database");
 
-export async function* sweep({ rounds, sized }: Options): AsyncGenerator<Row> {
-  const few = numbered("live/few/r", sized(20, 2));
-  const all = [...few, ...numbered("live/more/r", few.length * 9)];
-  await using team = await startTeam({
-    files: (made) => ({ ...padding(sized(5000)), ...roots(made, all, MAIN) }),
-  });
+export async function* sweep(options: Options): AsyncGenerator<Row> {
   await using bare = new Baseline();
   bare.write({ "template/main.tf": MAIN });
   await bare.terraform("template", PLAN, CHANGED);
   await bare.terraform("template", APPLY);
   const state = readFileSync(join(bare.dir, "template/terraform.tfstate"), "utf8");
+
+  const { count, times } = yield* onOneWorker(options, bare, state);
+  const time = await onTwoWorkers(options, count * 10, state);
+  const measure = `Warm drift sweep of ${count * 10} roots over two workers`;
+  yield compared(measure, [time], 11, `sweep of ${count}`, times);
+}
+
+async function* onOneWorker({ rounds, sized }: Options, bare: Baseline, state: string) {
+  const few = numbered("live/few/r", sized(20, 2));
+  const all = [...few, ...numbered("live/more/r", few.length * 9)];
+  await using team = await startTeam({
+    files: (made) => ({ ...padding(sized(5000)), ...roots(made, all, MAIN) }),
+  });
   for (const dir of all) await putState(team, dir, state);
 
   await bare.git(".", "clone", team.repository.url, "clone");
@@ -42,8 +52,32 @@ export async function* sweep({ rounds, sized }: Options): AsyncGenerator<Row> {
   }
 
   const measure = `Warm drift sweep of ${all.length} roots`;
-  yield compared(measure, large, 2, "bare `plan` under `xargs -P2`", plans);
+  yield compared(measure, large, 1.5, "bare `plan` under `xargs -P2`", plans);
   yield compared(`${measure}, growth`, large, 11, `sweep of ${few.length}`, small);
+  return { count: all.length, times: large };
+}
+
+/** One round, since it takes minutes. */
+async function onTwoWorkers({ sized }: Options, count: number, state: string): Promise<number> {
+  const all = numbered("live/r", count);
+  await using redis = await RedisServer.start();
+  await using team = await startTeam({
+    env: redis.env,
+    files: (made) => ({ ...padding(sized(5000)), ...roots(made, all, MAIN) }),
+  });
+  for (const dir of all) await putState(team, dir, state);
+  await check(team, "live/**", count);
+  // After some sweeps, each worker has met every root. The copy saves running those.
+  cpSync(join(team.dir, "bot/snapshots"), join(team.dir, "second/snapshots"), { recursive: true });
+  const second = await team.startBot({ name: "second", role: "worker" });
+  await check(team, "live/r00*", Math.min(count, 10));
+
+  team.repository.commit("main", { "NOTES.md": "A new commit\n" });
+  const linesBefore = second.lines.length;
+  const time = await check(team, "live/**", count);
+  const share = second.lines.slice(linesBefore).filter((line) => line.includes('"msg":"no changes"'));
+  assert.ok(share.length > count / 4, `The second worker checked ${share.length} of ${count} roots`);
+  return time;
 }
 
 function check(team: Team, glob: string, count: number): Promise<number> {

@@ -97,7 +97,7 @@ export const repoSchema = rootKeys.extend({
 
 const limits = z.strictObject({
   command_length: count.default(4000).describe("The longest command, in characters."),
-  roots_per_run: count.default(1000).describe("The most roots in one run."),
+  roots_per_run: count.default(2500).describe("The most roots in one run."),
   queued_runs_per_user: count.default(250).describe("The most runs that one person may have queued."),
   plan_megabytes: amount.default(200).describe("The largest plan."),
   output_megabytes: amount.default(100).describe("The most output from one engine command."),

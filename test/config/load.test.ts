@@ -11,7 +11,7 @@ test("three keys are enough", () => {
   expect(config).toMatchObject({
     isolation: "bubblewrap",
     plan_expiry_hours: 24,
-    limits: { roots_per_run: 1000 },
+    limits: { roots_per_run: 2500 },
   });
   expect(config.repos.infra).toMatchObject({ name: "infra", channels: ["C1"], approvers: ["U1"], rules: [] });
   expect(rulesFor(config.repos.infra, { dir: "aws", workspace: "default" })).toMatchObject({
