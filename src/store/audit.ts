@@ -33,6 +33,8 @@ export const auditEntrySchema = z.object({
   branch: text,
   head: text,
   base: text,
+  /** On the entries of an apply, the default branch's head if it had moved from `base` without affecting the root. */
+  latestBase: text,
   digest: text,
   approvers: texts,
   /** Who of them did so with Break glass. */

@@ -152,6 +152,7 @@ function auditRoot(tx: Transaction, run: Run, root: RunRoot, entry: AuditFields 
     branch: run.source?.branch,
     head: root.plan?.head ?? run.source?.head,
     base: root.plan?.base,
+    latestBase: root.apply?.latestBase,
     digest: root.plan?.digest,
     counts: root.apply?.endedAt === undefined ? root.plan?.counts : root.apply.counts,
     counted: root.apply?.counts && "apply",

@@ -93,6 +93,10 @@ describe("when the default branch moves", () => {
     await team.said(card, "Edit 1.6");
     expect(threadOf(team, card)).not.toContain("planned again");
     expect(textOf(card)).toContain(`base ${base.slice(0, 7)}`);
+    expect((await team.audit()).findLast(({ event }) => event === "applying")).toMatchObject({
+      base,
+      latestBase: latest,
+    });
     expect(team.inState("harmless")).toEqual(["terraform_data.a"]);
   });
 
