@@ -24,7 +24,7 @@ export async function expectWholePage(
     const url = await new Promise<string>((resolve, reject) => {
       let output = "";
       demo.stdout.on("data", (chunk) => {
-        const found = /open (http\S+\/)\s/.exec((output += chunk));
+        const found = /open (http:\/\/[\d.:]+\/\w+\/)/.exec((output += chunk));
         if (found) resolve(found[1]!);
       });
       void demo.then(({ stderr }) => reject(new Error(`The demo ended: ${stderr}`)));
