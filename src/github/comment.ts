@@ -21,6 +21,8 @@ export interface CommentRoot extends ChangingRoot {
   rules?: Phrase[];
   steps?: StepResult[];
   diff?: string;
+  /** Of the whole diff, if `diff` is only its ends. */
+  diffLines?: number;
 }
 
 /** In characters. The whole stays short of GitHub's 65,536, since redaction can lengthen it. */
@@ -148,7 +150,9 @@ function listWithin(items: string[], room: number, glue: string, noun: string): 
 
 /** Short diffs are shown whole, and the long ones share what remains. */
 function diffsWithin(roots: CommentRoot[], room: number): string[] {
-  const diffs = roots.flatMap(({ label, diff }) => (diff ? [{ label, diff, block: "" }] : []));
+  const diffs = roots.flatMap(({ label, diff, diffLines }) =>
+    diff ? [{ label, diff, diffLines, block: "" }] : [],
+  );
   let reserved = 0;
   const shown = diffs.filter(({ label, diff }) => {
     reserved += Math.min(ROOM.smallestDiff, diffBlock(label, diff).length + 2);
@@ -159,7 +163,10 @@ function diffsWithin(roots: CommentRoot[], room: number): string[] {
     const whole = diffBlock(one.label, one.diff);
     const share = Math.min(left, Math.max(ROOM.smallestDiff, left / (shown.length - index)));
     const framing = whole.length - one.diff.trimEnd().length + ROOM.notice;
-    const block = whole.length <= share ? whole : diffBlock(one.label, bothEnds(one.diff, share - framing));
+    const block =
+      whole.length <= share
+        ? whole
+        : diffBlock(one.label, bothEnds(one.diff, share - framing, one.diffLines));
     if (block.length > share) continue;
     one.block = block;
     left -= block.length + 2;
@@ -174,12 +181,13 @@ function diffBlock(label: string, diff: string): string {
 }
 
 /** Terraform's totals and output changes are at the end. */
-function bothEnds(text: string, room: number): string {
+function bothEnds(text: string, room: number, wholeLines?: number): string {
   const lines = text.trimEnd().split("\n");
+  const total = wholeLines ?? lines.length;
   const start = linesWithin(lines, room * 0.75);
   const end = linesWithin(lines.slice(start.length).toReversed(), room * 0.25).toReversed();
-  const omitted = lines.length - start.length - end.length;
-  return [...start, `# ${leftOut(omitted, lines.length, "lines")}`, ...end].join("\n");
+  const omitted = total - start.length - end.length;
+  return [...start, `# ${leftOut(omitted, total, "lines")}`, ...end].join("\n");
 }
 
 function linesWithin(lines: string[], room: number): string[] {

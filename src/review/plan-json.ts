@@ -116,8 +116,8 @@ export type StateValues = z.infer<typeof stateValues>;
 export type StateModule = z.infer<typeof stateModule>;
 
 /** Reads the output of `terraform show -json PLAN` (0.12 onward) or `tofu show -json PLAN`. */
-export function parsePlan(text: string): PlanJson {
-  const document = documentIn(text.trim());
+export function parsePlan(text: string, parse = parseJson): PlanJson {
+  const document = documentIn(text.trim(), parse);
   if (!isObject(document) || typeof document.format_version !== "string") {
     throw new Refusal(describeOtherJson(document));
   }
@@ -138,9 +138,9 @@ export function parsePlan(text: string): PlanJson {
   );
 }
 
-function documentIn(text: string): unknown {
+function documentIn(text: string, parse: typeof parseJson): unknown {
   try {
-    return parseJson(text);
+    return parse(text);
   } catch {
     // The parser's own message quotes the text, which may hold secrets.
     throw new Refusal(describeOtherText(text));

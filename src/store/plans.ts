@@ -15,6 +15,7 @@ import type { Transaction } from "./transaction.ts";
 const LONGEST_APPLY_MS = 48 * HOUR_MS;
 /** As many characters as a pull request's comment holds. */
 const DIFF_END = 65_536;
+const LONGEST_WHOLE = 3 * DIFF_END;
 
 export interface SavedPlan {
   bundle: Buffer;
@@ -81,27 +82,44 @@ export async function loadBundle(store: Store, plan: Plan): Promise<SavedPlan | 
   return { bundle, secrets };
 }
 
-/** A long diff is kept whole only while its plan, which lives for `lifeMs`, may be applied. Then its ends are left. */
+/**
+ * A long diff is kept whole only while its plan, which lives for `lifeMs`, may be applied. The detail has its ends.
+ * `pieces` are the diff, if the detail could not hold it.
+ */
 export async function saveDetail(
   store: Store,
   id: string,
   detail: PlanDetail,
   lifeMs: number,
+  pieces?: AsyncIterable<string>,
 ): Promise<void> {
-  let { diff } = detail;
-  if (diff.length > 3 * DIFF_END) {
-    await store.vault.putText(`diff-${id}`, diff, Math.min(lifeMs + LONGEST_APPLY_MS, store.retentionMs));
-    diff = `${diff.slice(0, DIFF_END)}\n\n… The middle of this diff is no longer kept. …\n\n${diff.slice(-DIFF_END)}`;
+  let [start, end, length, lines] = ["", "", 0, 1];
+  async function* watched() {
+    for await (const piece of pieces ?? [detail.diff]) {
+      start += piece.slice(0, LONGEST_WHOLE - start.length);
+      end = (end + piece.slice(-DIFF_END)).slice(-DIFF_END);
+      length += piece.length;
+      for (let at = piece.indexOf("\n"); at >= 0; at = piece.indexOf("\n", at + 1)) lines++;
+      yield piece;
+    }
   }
-  await store.vault.putText(`detail-${id}`, JSON.stringify({ ...detail, diff }), store.retentionMs);
+  let kept = detail;
+  if (pieces || detail.diff.length > LONGEST_WHOLE) {
+    const keepMs = Math.min(lifeMs + LONGEST_APPLY_MS, store.retentionMs);
+    await store.vault.putPieces(`diff-${id}`, watched(), keepMs);
+    const ends = `${start.slice(0, DIFF_END)}\n\n… The middle of this diff is no longer kept. …\n\n${end}`;
+    kept = length > LONGEST_WHOLE ? { ...detail, diff: ends, diffLines: lines } : { ...detail, diff: start };
+  }
+  await store.vault.putText(`detail-${id}`, JSON.stringify(kept), store.retentionMs);
 }
 
-export async function loadDetail({ vault }: Store, id: string): Promise<PlanDetail | undefined> {
-  const [detail, diff] = await Promise.all([
-    vault.getJson(`detail-${id}`, planDetailSchema),
-    vault.getText(`diff-${id}`),
-  ]);
-  return detail && { ...detail, diff: diff ?? detail.diff };
+export function loadDetail({ vault }: Store, id: string): Promise<PlanDetail | undefined> {
+  return vault.getJson(`detail-${id}`, planDetailSchema);
+}
+
+/** All of a diff whose detail has only its ends, while it is kept. */
+export function loadLongDiff({ vault }: Store, id: string): Promise<AsyncIterable<string> | undefined> {
+  return vault.getPieces(`diff-${id}`);
 }
 
 export async function saveObjects(store: Store, id: string, objects: Objects): Promise<void> {

@@ -1,3 +1,4 @@
+import { noteGarbage } from "./garbage.ts";
 import { isNumber, parseJson, stringifyJson } from "./json.ts";
 
 const SHORTEST_SECRET = 8;
@@ -11,12 +12,21 @@ export const MASK = "(sensitive)";
 const QUOTED = String.raw`"[^\n]*?(?:(?<!\\)(?:\\\\)*"|(?![^\n]))`;
 const INSTANCE_KEY = new RegExp(String.raw`\[(?:${QUOTED}|[^\]]*)\]`, "g");
 
+/** Between two resources of a diff, or before its outputs. Values are indented further. */
+const BLOCK_START = /\n\n(?: {2}# |Changes to Outputs:)/;
+const PIECE = 256 * 1024;
+const OPENINGS = 4096;
+
 /** Scrubs known secrets from text by value. Everything that leaves the bot passes through one. */
 export class Redactor {
   readonly #parent: Redactor | undefined;
   readonly #secrets = new Set<string>();
   /** Spellings by their first characters, so that scrubbing is one pass however many are known. */
   readonly #spellings = new Map<string, Set<string>>();
+  /** Marks the `openingOf` each spelling, to pass quickly over most places in a text. */
+  readonly #openings = new Uint8Array(OPENINGS);
+  /** Of the spellings with a space, which alone can run over a line's end. */
+  #longestWrapping = 0;
   /** The values in JSON secrets that are too short to mask everywhere, as printed, by the name of their field. */
   readonly #shortFields = new Map<string, Set<string>>();
   /** `TYPE.NAME`, `module.NAME` and the like. */
@@ -37,8 +47,12 @@ export class Redactor {
       if (secret === undefined || secret.length < SHORTEST_SECRET || this.#secrets.has(secret)) continue;
       this.#secrets.add(secret);
       for (const { field, value } of partsOf(secret)) {
-        for (const spelling of spellingsOf(String(value)))
+        for (const spelling of spellingsOf(String(value))) {
           addTo(this.#spellings, spelling.slice(0, SHORTEST_SECRET), spelling);
+          this.#openings[openingOf(spelling, 0)] = 1;
+          if (spelling.includes(" "))
+            this.#longestWrapping = Math.max(this.#longestWrapping, spelling.length);
+        }
         if (field === undefined || String(value).length >= SHORTEST_SECRET) continue;
         const printed = stringifyJson(value);
         if (field !== LIST_ITEM || printed.length >= SHORTEST_ITEM) addTo(this.#shortFields, field, printed);
@@ -64,18 +78,41 @@ export class Redactor {
   }
 
   scrub(text: string): string {
+    return this.#scrub(text, 0);
+  }
+
+  /** `scrub` for a diff that is too long to hold. It is cut only between lines, and never within a secret. */
+  async *scrubInPieces(chunks: AsyncIterable<string> | Iterable<string>): AsyncIterable<string> {
+    let held = "";
+    let isFirst = true;
+    // A piece may begin within a value, where what looks like a name is none.
+    const scrubbed = () => this.#scrub(held, isFirst ? 0 : held.search(BLOCK_START));
+    for await (const piece of wholeLines(chunks, PIECE + 4 * this.#reach())) {
+      if (held !== "" && !this.#mayRunOn(held, piece)) {
+        yield scrubbed();
+        const { length } = held;
+        [held, isFirst] = ["", false];
+        noteGarbage(2 * length);
+      }
+      held += piece;
+    }
+    yield scrubbed();
+  }
+
+  /** Names are spared from `namesFrom` on, or nowhere if that is -1. */
+  #scrub(text: string, namesFrom: number): string {
     let scrubbed = "";
     let hiddenUntil = 0;
     let names: Uint8Array | undefined;
-    let places: Uint32Array | undefined;
+    let [start, startInLine] = [0, 0];
     const line = onOneLine(text);
-    for (let at = 0; at + SHORTEST_SECRET <= line.length; at++) {
-      const length = this.#longestAt(line, at);
-      if (length === 0) continue;
-      names ??= namedCharacters(text, (name) => this.#spares(name));
-      places ??= placesIn(text);
-      const [start, end] = [places[at]!, places[at + length]!];
-      if (names.subarray(start, end).every(Boolean)) continue;
+    for (let at = this.#nextFrom(line, 0); at >= 0; at = this.#nextFrom(line, at + 1)) {
+      [start, startInLine] = [placeAfter(text, start, at - startInLine), at];
+      const end = placeAfter(text, start, this.#longestAt(line, at));
+      if (namesFrom >= 0 && start >= namesFrom) {
+        names ??= namedCharacters(text.slice(namesFrom), (name) => this.#spares(name));
+        if (names.subarray(start - namesFrom, end - namesFrom).every(Boolean)) continue;
+      }
       if (start >= hiddenUntil) scrubbed += text.slice(hiddenUntil, start) + MASK;
       hiddenUntil = Math.max(hiddenUntil, end);
     }
@@ -97,6 +134,34 @@ export class Redactor {
 
   #spares(name: string): boolean {
     return this.#names.has(name) || (this.#parent !== undefined && this.#parent.#spares(name));
+  }
+
+  #reach(): number {
+    return Math.max(this.#longestWrapping, this.#parent ? this.#parent.#reach() : 0);
+  }
+
+  /** Whether a secret may begin in one text and end in the next, which starts with a newline. */
+  #mayRunOn(text: string, next: string): boolean {
+    const reach = this.#reach();
+    if (reach === 0) return false;
+    const before = enoughOf(text, reach, (size) => text.slice(-size).trimStart());
+    const after = enoughOf(next, reach, (size) => next.slice(0, size));
+    if (after.length < reach) return true;
+    const line = before + after;
+    for (let at = 0; at < before.length; at++)
+      if (at + this.#longestAt(line, at) > before.length) return true;
+    return false;
+  }
+
+  /** The next place at which a secret begins, or -1. */
+  #nextFrom(line: string, from: number): number {
+    for (let at = from; at + SHORTEST_SECRET <= line.length; at++)
+      if (this.#knows(openingOf(line, at)) && this.#longestAt(line, at) > 0) return at;
+    return -1;
+  }
+
+  #knows(opening: number): boolean {
+    return this.#openings[opening] === 1 || (this.#parent !== undefined && this.#parent.#knows(opening));
   }
 
   #longestAt(text: string, at: number): number {
@@ -129,14 +194,40 @@ function onOneLine(text: string): string {
   return text.replaceAll(/\n */g, " ");
 }
 
-/** Where in the text each character of `onOneLine(text)` is, and then its end. */
-function placesIn(text: string): Uint32Array {
-  const places = new Uint32Array(text.length + 1);
-  for (let at = 0, count = 0; at <= text.length; at++) {
-    places[count++] = at;
-    if (text[at] === "\n") while (text[at + 1] === " ") at++;
+/** The place in the text that is `count` characters of `onOneLine(text)` after `from`. */
+function placeAfter(text: string, from: number, count: number): number {
+  let at = from;
+  for (let left = count; left > 0; left--) if (text[at++] === "\n") while (text[at] === " ") at++;
+  return at;
+}
+
+/** A part of the text on one line, with at least so many characters unless it is all of it. */
+function enoughOf(text: string, least: number, partOf: (size: number) => string): string {
+  for (let size = 2 * least; size < text.length; size *= 2) {
+    const line = onOneLine(partOf(size));
+    if (line.length >= least) return line;
   }
-  return places;
+  return onOneLine(text);
+}
+
+/** A small hash of the first characters from `at`. */
+function openingOf(text: string, at: number): number {
+  return ((text.charCodeAt(at) * 31 + text.charCodeAt(at + 4)) * 31 + text.charCodeAt(at + 7)) % OPENINGS;
+}
+
+/** The text in pieces, each cut before a newline, and between two blocks where it can be. */
+async function* wholeLines(
+  chunks: AsyncIterable<string> | Iterable<string>,
+  least: number,
+): AsyncIterable<string> {
+  let pending = "";
+  for await (const chunk of chunks) {
+    const block = chunk.search(BLOCK_START);
+    const cut = pending.length < least ? -1 : block < 0 ? chunk.indexOf("\n") : block;
+    if (cut >= 0) yield pending + chunk.slice(0, cut);
+    pending = cut < 0 ? pending + chunk : chunk.slice(cut);
+  }
+  yield pending;
 }
 
 /** Terraform quotes strings and prints long ones line by line; URLs and headers encode them. */

@@ -4,10 +4,12 @@ import { dirname, join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
 import { createGunzip, createGzip } from "node:zlib";
-import { unzipSync, zipSync } from "fflate";
+import { zipSync } from "fflate";
 import { z } from "zod";
 import { LOCK_FILE } from "../discovery/names.ts";
 import { Refusal } from "../support/errors.ts";
+import { noteGarbage } from "../support/garbage.ts";
+import { zipEntries } from "../support/zip.ts";
 import { savedCloneSchema } from "./files/clone.ts";
 import { entryAt, namesAt, removeAt } from "./files/job-files.ts";
 import { packFiles, packHolds, removeFiles, unpackFiles, type PackedFiles } from "./files/packed-files.ts";
@@ -110,6 +112,7 @@ export async function makeBundle(
     { level: 0 },
   );
   if (bundle.length > megabytes * MEGABYTE) throw pastLimit({ megabytes, key: "plan_megabytes" });
+  noteGarbage(bundle.length);
   return Buffer.from(bundle.buffer, bundle.byteOffset, bundle.length);
 }
 
@@ -156,7 +159,7 @@ export async function unpackPlanJson(folder: WorkFolder, { json }: Bundle): Prom
 
 function partsOf(bytes: Buffer) {
   try {
-    return unzipSync(bytes);
+    return Object.fromEntries(Array.from(zipEntries(bytes), ([name, entry]) => [name, entry.whole()]));
   } catch {
     throw new Refusal("The saved plan is damaged. Plan again.");
   }

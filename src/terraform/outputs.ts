@@ -14,7 +14,7 @@ export function jsonIn(stdout: string): unknown {
 }
 
 /** Every JSON object in an output. The engines print one on a single line, or indent all but its braces. */
-export function* documentsIn(stdout: string): Generator {
+export function* documentsIn(stdout: string, parse = parseJson): Generator {
   let start: number | undefined;
   for (const { 0: line, index } of stdout.matchAll(/^\S[^\n]*/gm)) {
     // A hook's last line may lack its newline.
@@ -27,7 +27,7 @@ export function* documentsIn(stdout: string): Generator {
     start = line.endsWith("{") ? index + opening : undefined;
     if (from === undefined) continue;
     try {
-      yield parseJson(stdout.slice(from, index + (line.startsWith("}") ? 1 : line.length)));
+      yield parse(stdout.slice(from, index + (line.startsWith("}") ? 1 : line.length)));
     } catch {
       // It only looked like JSON.
     }

@@ -1,6 +1,8 @@
 export interface PlanText {
   /** The diff, without refresh lines; "" if unchanged. */
   text: string;
+  /** Set if `text` is only the outline of a long diff. Valid until the folder is released. */
+  wholeText?: () => AsyncIterable<string>;
   /** Summaries only: the details may quote values. */
   warnings: string[];
   /** Whether a `check` block may not have passed. Only the plan's JSON tells which. */

@@ -2,6 +2,7 @@ import { randomBytes } from "node:crypto";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { text } from "node:stream/consumers";
 import { pino } from "pino";
 import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
 import { parseConfig } from "../../src/config/load.ts";
@@ -13,7 +14,14 @@ import { scrubDetail, UNCHANGED } from "../../src/runs/summary.ts";
 import { moveTo, stop } from "../../src/runs/transitions.ts";
 import { saveBranchRecord } from "../../src/store/branches.ts";
 import { keyName, keys } from "../../src/store/keys.ts";
-import { loadBundle, loadDetail, loadText, saveBundle, saveDetail } from "../../src/store/plans.ts";
+import {
+  loadBundle,
+  loadDetail,
+  loadLongDiff,
+  loadText,
+  saveBundle,
+  saveDetail,
+} from "../../src/store/plans.ts";
 import { addRoot, changeRoot, saveRun } from "../../src/store/runs.ts";
 import { recordsOf, saveLocks, saveRecord, saveState } from "../../src/store/states.ts";
 import { Store } from "../../src/store/store.ts";
@@ -51,7 +59,7 @@ async function planned(id: string, diff: string) {
 test("a diff is compressed, and what an earlier release stored still opens", async () => {
   const diff = Array.from({ length: 50_000 }, (_, at) => `  + name = "résumé-${at}"`).join("\n");
   await saveDetail(store, "a", scrubDetail(UNCHANGED, diff, [], new Redactor()), LIFE_MS);
-  expect((await loadDetail(store, "a"))?.diff === diff).toBe(true);
+  expect((await text((await loadLongDiff(store, "a"))!)) === diff).toBe(true);
   expect(await storedBytes()).toBeLessThan(diff.length / 10);
 
   await store.vault.put("text-old", "as it was", LIFE_MS);

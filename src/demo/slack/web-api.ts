@@ -145,6 +145,7 @@ export class WebApi {
 async function argumentsOf(request: Request, body: Buffer): Promise<Args> {
   if (body.length === 0) return {};
   if (request.is("json")) return JSON.parse(body.toString()) as Args;
+  if (request.is("application/octet-stream")) return { body: body.toString() };
   const headers = { "content-type": request.get("content-type") ?? "" };
   const args: Args = {};
   for (const [name, value] of await new Response(new Uint8Array(body), { headers }).formData()) {

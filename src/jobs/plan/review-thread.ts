@@ -4,11 +4,12 @@ import { isMainThread, parentPort, Worker, workerData } from "node:worker_thread
 import { unknownPoliciesIn } from "../../discovery/planned-code.ts";
 import type { ReviewFacts } from "../../review/findings.ts";
 import { plannedImport, type PlannedImport } from "../../review/imports/planned-import.ts";
-import { parsePlan } from "../../review/plan-json.ts";
+import { parsePlan, type PlanJson } from "../../review/plan-json.ts";
 import { reviewPlan, type Review } from "../../review/review.ts";
 import { plannedLists, type PlannedLists, type Probe } from "../../review/shifts/lists.ts";
 import { wantedBy } from "../../review/state-edit.ts";
 import { Refusal } from "../../support/errors.ts";
+import { readSkeleton } from "../../support/large-json.ts";
 import { filesAt, type CodePlace } from "../../terraform/files/root-files.ts";
 import { priorStateIn, type PriorState } from "../../terraform/state/prior-state.ts";
 
@@ -21,16 +22,19 @@ const INLINE_BYTES = {
   priorState: 200_000,
 };
 
+async function planAt(path: string): Promise<PlanJson> {
+  const { text, parse } = await readSkeleton(path);
+  return parsePlan(text, parse);
+}
+
 const READERS = {
   review: async (path: string, facts: ReviewFacts, code?: CodePlace) => {
-    const plan = parsePlan(await readFile(path, "utf8"));
+    const plan = await planAt(path);
     return reviewPlan(plan, facts, code && (await unknownPoliciesIn(plan, filesAt(code))));
   },
-  lists: async (path: string, probes: Probe[]) =>
-    plannedLists(parsePlan(await readFile(path, "utf8")), probes),
-  import: async (path: string, address: string) =>
-    plannedImport(parsePlan(await readFile(path, "utf8")), address),
-  wanted: async (path: string) => wantedBy(parsePlan(await readFile(path, "utf8"))),
+  lists: async (path: string, probes: Probe[]) => plannedLists(await planAt(path), probes),
+  import: async (path: string, address: string) => plannedImport(await planAt(path), address),
+  wanted: async (path: string) => wantedBy(await planAt(path)),
   priorState: async (path: string) => priorStateIn(await readFile(path)),
 };
 
@@ -72,6 +76,8 @@ async function read(task: Task): Promise<unknown> {
   if ((await stat(task.path)).size < INLINE_BYTES[task.reader]) return perform(task);
   const thread = new Worker(new URL(import.meta.url), { workerData: { review: task } });
   const [reply] = (await once(thread, "message")) as [{ result: unknown } | { refusal: string }];
+  // Its memory is given back before the next step takes any.
+  await thread.terminate();
   if ("refusal" in reply) throw new Refusal(reply.refusal);
   return reply.result;
 }

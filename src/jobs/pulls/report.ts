@@ -160,5 +160,6 @@ async function commentPart(store: Store, entry: BranchRoot) {
     ),
     steps: root?.plan?.steps,
     diff: detail?.diff || root?.error || (root?.plan && !detail ? NO_DETAIL : undefined),
+    diffLines: detail?.diffLines,
   };
 }

@@ -13,6 +13,7 @@ import { asDocument, gistOf, outOfThread, withEarlierThreads } from "../messages
 import type { SlackServices } from "../services.ts";
 import type { Ledger, Place } from "./ledger.ts";
 import { metadataOf } from "./unconfirmed.ts";
+import { uploadFile, wholeBody } from "./upload.ts";
 
 const UPLOAD_TRIES = 3;
 /** Where nothing can be edited, a message is posted anew at most this often for a change of its details. */
@@ -159,18 +160,16 @@ export class Courier {
     const { client, redactor, store, log } = this.#slack;
     const { messages } = this.#ledger.record;
     if (messages[key]) return;
-    const { comment, name, body } = redactor.scrubAll(document);
+    const { comment, name } = redactor.scrubAll({ comment: document.comment, name: document.name });
+    const content: Buffer[] = [];
+    for await (const piece of redactor.scrubInPieces(wholeBody(store, document)))
+      content.push(Buffer.from(piece));
     try {
-      await client.filesUploadV2({
-        channel_id: place.channel,
-        thread_ts: place.thread ?? "",
-        filename: name,
-        content: body,
-        initial_comment: mrkdwn(comment),
-      });
+      await uploadFile(client, place, { name, comment: mrkdwn(comment), content });
     } catch (error) {
       if (mayPass(failureOf(error).kind) && this.#tries < UPLOAD_TRIES) throw error;
       log.warn({ run: this.#ledger.run.id, err: error }, "Slack took no file, so it is shown in pages");
+      const body = content.join("");
       // The post may be refused for a week, and every try must use the same copy.
       const text = await saveText(store, body, hashOf([this.#ledger.run.id, body]).slice(0, 32));
       await this.#post({ key }, place, page(comment, text, pagesOf(body), 0));

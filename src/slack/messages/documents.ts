@@ -23,6 +23,8 @@ export interface Document {
   comment: Phrase;
   name: string;
   body: string;
+  /** The long diffs of which the body has only the ends, in their order. The file that is sent has them whole. */
+  diffs?: { plan: string; ends: string }[];
 }
 
 export type Content = Message | Document;

@@ -9,7 +9,7 @@ import type { Note, RunRoot } from "../../runs/root.ts";
 import type { RootView } from "../../runs/policy-context.ts";
 import { actions, clip, joined, message, preformatted, section, sentence, type Message } from "./blocks.ts";
 import { control } from "./controls.ts";
-import { inlineOrFile, isDocument, type Content } from "./documents.ts";
+import { inlineOrFile, isDocument, type Content, type Document } from "./documents.ts";
 import { rootName } from "./words.ts";
 
 const EXCERPT = 1500;
@@ -36,6 +36,10 @@ function riskList({ risks = [] }: PlanDetail): string {
   return risks.map(({ kind, address, message }) => `${kind}: ${address}: ${message}`).join("\n");
 }
 
+export function longDiffOf({ plan }: Note, { detail }: Enclosures): NonNullable<Document["diffs"]> {
+  return plan && detail?.diffLines ? [{ plan, ends: detail.diff }] : [];
+}
+
 export function noteContents(
   { run, root }: RootView,
   note: Note,
@@ -50,6 +54,7 @@ export function noteContents(
         comment: say`The diff for ${rootName(root)}. The card says what is next.`,
         name: fileName(root, ".diff"),
         body: detail.diff,
+        diffs: longDiffOf(note, { detail }),
       },
       {
         comment: say`Every risk in ${rootName(root)}.`,

@@ -7,7 +7,7 @@ import { isBusy, isPlanning } from "../../runs/transitions.ts";
 import { joined, lines } from "./blocks.ts";
 import { documentOf, inlineOrFile } from "./documents.ts";
 import type { Living, OneOff, Outbox } from "./posts.ts";
-import { noteContents, noteText, progressMessage } from "./replies.ts";
+import { longDiffOf, noteContents, noteText, progressMessage } from "./replies.ts";
 import { rootCard } from "./root-card.ts";
 import { rootLine, tally } from "./root-lines.ts";
 import { MOST_ROOT_CARDS } from "./run-card.ts";
@@ -63,13 +63,12 @@ export function batchPosts(outbox: Outbox, order: Order): OneOff[] {
 
   const contents = async () => {
     const summary = lines(view.roots.map((root) => rootLine(root, order)));
-    const texts = await Promise.all(
-      rest.map(async ({ view: root, note }) => noteText(root, note, await enclosures(note))),
-    );
+    const notes = await Promise.all(rest.map(async (it) => ({ ...it, enclosed: await enclosures(it.note) })));
+    const texts = notes.map(({ view: root, note, enclosed }) => noteText(root, note, enclosed));
+    const diffs = notes.flatMap(({ note, enclosed }) => longDiffOf(note, enclosed));
     const comment = say`Every root, with its diff or result: ${tally(view.roots, order)}. Read it, then go on at the card.`;
-    return [
-      inlineOrFile(documentOf(comment, `run-${view.run.id}.diff`, joined([summary, ...texts], "\n\n"))),
-    ];
+    const document = documentOf(comment, `run-${view.run.id}.diff`, joined([summary, ...texts], "\n\n"));
+    return [inlineOrFile({ ...document, diffs })];
   };
   return [...urgent, { key: first.key, covers: rest.map(({ key }) => key), contents }];
 }

@@ -1,5 +1,6 @@
-import { strFromU8, unzipSync } from "fflate";
 import type { RealObject } from "../../review/objects.ts";
+import { readSkeleton } from "../../support/large-json.ts";
+import { zipEntries } from "../../support/zip.ts";
 import { statesIn, type StateFile } from "./state-file.ts";
 
 /** The state that a plan was made on. */
@@ -14,19 +15,20 @@ export function asPriorState({ lineage, instances, objects }: StateFile): PriorS
 }
 
 /** A saved plan is a zip file that holds the state, unless OpenTofu has encrypted it. */
-export function priorStateIn(plan: Uint8Array): PriorState | undefined {
-  let files;
+export async function priorStateIn(plan: Uint8Array): Promise<PriorState | undefined> {
   try {
-    files = unzipSync(plan, { filter: ({ name }) => name === "tfstate" || name === "tfstate-prev" });
+    const files = zipEntries(plan);
+    // The first has been refreshed and has the imports. The second is as it was read, but has no lineage.
+    const refreshed = files.get("tfstate");
+    const asRead = files.get("tfstate-prev") ?? refreshed;
+    if (!refreshed || !asRead) return undefined;
+    const lineage = /"lineage": ?"([^"]*)"/.exec(refreshed.start(1000))?.[1];
+    const { text, parse } = await readSkeleton(asRead.chunks());
+    const [state] = statesIn(text, parse);
+    return state && lineage !== undefined
+      ? asPriorState({ ...state, lineage: lineage || undefined })
+      : undefined;
   } catch {
     return undefined;
   }
-  // The first has been refreshed and has the imports. The second is as it was read, but has no lineage.
-  const { tfstate: refreshed, "tfstate-prev": asRead = refreshed } = files;
-  if (!refreshed || !asRead) return undefined;
-  const lineage = /"lineage": ?"([^"]*)"/.exec(strFromU8(refreshed.subarray(0, 1000)))?.[1];
-  const [state] = statesIn(strFromU8(asRead));
-  return state && lineage !== undefined
-    ? asPriorState({ ...state, lineage: lineage || undefined })
-    : undefined;
 }

@@ -1,10 +1,10 @@
-import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import semver from "semver";
 import { z } from "zod";
 import { LOCK_FILE } from "../../discovery/names.ts";
 import { stateValues, type StateValues } from "../../review/plan-json.ts";
 import { secretsInState } from "../../review/secrets.ts";
+import { readSkeleton, type Skeleton } from "../../support/large-json.ts";
 import { NO_EXTRA_ARGUMENTS } from "../arguments.ts";
 import { EngineFailure } from "../engine-failure.ts";
 import { readLinkedTextAt } from "../files/job-files.ts";
@@ -71,7 +71,7 @@ export async function pullState(sandbox: Sandbox, { pull, limit }: StateCommands
   const results: Finished[] = [];
   for (const command of pull) {
     const result = await run(sandbox, command, limit);
-    const [state, ...others] = statesIn(result.stdout);
+    const [state, ...others] = statesIn(result.stdout, result.parse);
     // Of several, some are a hook's.
     if (result.code === 0 && state && others.length === 0) return state;
     results.push(result);
@@ -100,20 +100,25 @@ export async function shownStates(
   commands: Invocation[],
   limit: OutputLimit | undefined,
 ): Promise<(StateValues | null | undefined)[]> {
-  let result: Finished | undefined;
+  let result: Printed | undefined;
   for (const command of commands) {
     result = await run(sandbox, command, limit);
-    const shown = [...documentsIn(result.stdout)].flatMap((json) => shownState.safeParse(json).data ?? []);
+    const shown = [...documentsIn(result.stdout, result.parse)].flatMap(
+      (json) => shownState.safeParse(json).data ?? [],
+    );
     if (result.code === 0 && shown.length > 0) return shown.map(({ values }) => values);
   }
   throw unreadable(result);
 }
 
+type Printed = Finished & Partial<Pick<Skeleton, "parse">>;
+
 /** A state is as large as a plan's JSON, which may be far above the limit for other output. */
-async function run(sandbox: Sandbox, command: Invocation, limit: OutputLimit | undefined): Promise<Finished> {
+async function run(sandbox: Sandbox, command: Invocation, limit: OutputLimit | undefined): Promise<Printed> {
   if (!limit) return sandbox.run(command);
   const { stdoutPath, ...result } = await sandbox.runToFile(command, limit);
-  return { ...result, stdout: await readFile(stdoutPath, "utf8") };
+  const { text, parse } = await readSkeleton(stdoutPath);
+  return { ...result, stdout: text, parse };
 }
 
 /** Never with standard output, which may be the state. */

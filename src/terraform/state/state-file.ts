@@ -5,6 +5,7 @@ import { realObject, type RealObject } from "../../review/objects.ts";
 import type { StateEntry } from "../../review/state-listing.ts";
 import { child, isObject, textsIn } from "../../review/values.ts";
 import { hashOf } from "../../support/hash.ts";
+import type { Skeleton } from "../../support/large-json.ts";
 import { documentsIn } from "../outputs.ts";
 
 /** What a Terraform state shows. */
@@ -73,8 +74,8 @@ const stateJson = z.object({
 export type StateDocument = z.output<typeof stateJson>;
 
 /** The states in a text, in order. An encrypted one has no `version`, and is not among them. */
-export function statesIn(text: string): StateFile[] {
-  return [...documentsIn(text)].flatMap((document) => {
+export function statesIn(text: string, parse?: Skeleton["parse"]): StateFile[] {
+  return [...documentsIn(text, parse)].flatMap((document) => {
     const { data } = stateJson.safeParse(document);
     // Parsing drops the fields that tfchat does not read.
     return data ? [{ ...stateFrom(data), document: document as StateDocument }] : [];

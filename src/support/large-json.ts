@@ -1,0 +1,135 @@
+import { createHash } from "node:crypto";
+import { createReadStream } from "node:fs";
+import { StringDecoder } from "node:string_decoder";
+import { noteGarbage } from "./garbage.ts";
+import { parseJson } from "./json.ts";
+
+const [NEWLINE, QUOTE, BACKSLASH] = [0x0a, 0x22, 0x5c];
+/** In bytes, with its quotes. */
+const LONG_STRING = 128;
+const CHUNK_BYTES = 256 * 1024;
+/** How the stand-in for a string begins. A string that begins so itself is set aside too. */
+const MARK = '"\\u0000';
+
+/** A text with JSON in it, whose long strings have been set aside. */
+export interface Skeleton {
+  text: string;
+  /** `parseJson` for the text or a part of it. The result has the long strings again. */
+  parse: (json: string) => unknown;
+}
+
+/** Plans and states give each value up to six times. This holds it once, and never the whole text. */
+export async function readSkeleton(source: string | AsyncIterable<Buffer>): Promise<Skeleton> {
+  const chunks: AsyncIterable<Buffer> =
+    typeof source === "string" ? createReadStream(source, { highWaterMark: CHUNK_BYTES }) : source;
+  const reader = new SkeletonReader();
+  for await (const chunk of chunks) {
+    reader.read(chunk);
+    noteGarbage(chunk.length);
+  }
+  return reader.end();
+}
+
+class SkeletonReader {
+  readonly #decoder = new StringDecoder();
+  readonly #strings: string[] = [];
+  readonly #standIns = new Map<string, string>();
+  #text = "";
+  /** The string that the last chunk ended in. */
+  #open: Buffer[] = [];
+  #isEscaped = false;
+
+  read(chunk: Buffer): void {
+    let kept = 0;
+    if (this.#open.length > 0) {
+      const end = this.#endOfString(chunk, 0);
+      this.#open.push(end < 0 ? chunk : chunk.subarray(0, end));
+      if (end < 0) return;
+      this.#setAside(this.#open.splice(0));
+      kept = end;
+    }
+    this.#readFrom(chunk, kept);
+  }
+
+  end(): Skeleton {
+    for (const part of this.#open) this.#keep(part);
+    const strings = this.#strings;
+    const parse = (json: string) =>
+      strings.length > 0 ? restored(parseJson(json), strings) : parseJson(json);
+    return { text: this.#text + this.#decoder.end(), parse };
+  }
+
+  #readFrom(chunk: Buffer, from: number): void {
+    let kept = from;
+    for (let start = from; start < chunk.length; start++) {
+      if (chunk[start] !== QUOTE) continue;
+      const end = this.#endOfString(chunk, start + 1);
+      if (end < 0 || end - start >= LONG_STRING || chunk[start + 1] === BACKSLASH) {
+        this.#keep(chunk.subarray(kept, start));
+        if (end < 0) return void this.#open.push(chunk.subarray(start));
+        this.#setAside([chunk.subarray(start, end)]);
+        kept = end;
+      }
+      start = end - 1;
+    }
+    this.#keep(chunk.subarray(kept));
+  }
+
+  /** Just past the closing quote, or -1. A line's end closes it too, since a hook may print a lone quote. */
+  #endOfString(chunk: Buffer, from: number): number {
+    let isEscaped = this.#isEscaped;
+    this.#isEscaped = false;
+    for (let at = from; at < chunk.length; at++) {
+      const byte = chunk[at];
+      if (byte === NEWLINE || (byte === QUOTE && !isEscaped)) return at + 1;
+      isEscaped = byte === BACKSLASH && !isEscaped;
+    }
+    this.#isEscaped = isEscaped;
+    return -1;
+  }
+
+  #keep(bytes: Buffer): void {
+    this.#text += this.#decoder.write(bytes);
+  }
+
+  #setAside(parts: Buffer[]): void {
+    const size = parts.reduce((sum, { length }) => sum + length, 0);
+    const isOrdinary = size < LONG_STRING && !Buffer.concat(parts).toString().startsWith(MARK);
+    const standIn = isOrdinary ? undefined : this.#standInFor(parts);
+    if (standIn) this.#text += this.#decoder.end() + standIn;
+    else for (const part of parts) this.#keep(part);
+  }
+
+  #standInFor(parts: Buffer[]): string | undefined {
+    const digest = parts.reduce((hash, part) => hash.update(part), createHash("sha256")).digest("binary");
+    if (!this.#standIns.has(digest)) {
+      const string = decoded(parts);
+      if (string === undefined) return undefined;
+      this.#standIns.set(digest, `${MARK}${this.#strings.push(string) - 1}"`);
+    }
+    return this.#standIns.get(digest);
+  }
+}
+
+/** Undefined if it only looked like a string. */
+function decoded(parts: Buffer[]): string | undefined {
+  const literal = Buffer.concat(parts).toString();
+  try {
+    noteGarbage(literal.length);
+    return JSON.parse(literal) as string;
+  } catch {
+    return undefined;
+  } finally {
+    noteGarbage(literal.length);
+  }
+}
+
+function restored(value: unknown, strings: string[]): unknown {
+  if (typeof value === "string") return value[0] === "\0" ? strings[Number(value.slice(1))] : value;
+  if (typeof value !== "object" || value === null) return value;
+  const fields = value as Record<string, unknown>;
+  const keys = Object.keys(fields);
+  for (const key of keys) fields[key] = restored(fields[key], strings);
+  if (!keys.some((key) => key[0] === "\0")) return value;
+  return Object.fromEntries(keys.map((key) => [restored(key, strings), fields[key]]));
+}
