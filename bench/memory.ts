@@ -2,32 +2,40 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { resource } from "../test/support/team.ts";
 import { plan, planChange, startTeam } from "./driving.ts";
 import { median, megabytes, type Options, type Row } from "./figures.ts";
-import { childrenOf, memoryOf } from "./processes.ts";
+import { footprintOf, memoryOf } from "./processes.ts";
 import { numbered, roots } from "./samples.ts";
 
+const RUNS = 5000;
 const LANES = 4;
 /** One run in so many has a new commit, a review and an apply. The rest change nothing, which is quicker. */
-const APPLY_EVERY = 10;
+const APPLY_EVERY = 25;
 const MOST_IDLE_MEGABYTES = 200;
-const MOST_GROWTH = 1.1;
+/** Over 2,500 runs, that is about 3 kB for each. */
+const MOST_GROWTH = 1.05;
 /** V8 gives memory back only after some seconds without work. */
 const IDLE_MS = 15_000;
+/** tfchat leaves such a number to HashiCorp's parser. */
+const forTheParser = (run: number) => `locals {\n  run = "${run} \${0.0000001}"\n}\n`;
 
 export async function* memory({ sized }: Options): AsyncGenerator<Row> {
   const dirs = numbered("live/r", LANES);
-  const runsPerLane = sized(1000 / LANES, 2);
+  const runsPerLane = sized(RUNS / LANES, 2);
   const runs = runsPerLane * LANES;
-  await using team = await startTeam({ files: (made) => roots(made, [...dirs, ...dirs.map(changing)]) });
+  await using team = await startTeam({
+    files: (made) => roots(made, [...dirs, ...dirs.map(changing)], forTheParser(0)),
+  });
   const { pid } = team.bot;
-  yield await idle("Idle memory after one run", pid);
+  yield await idle("Idle memory after one run, which needed the HCL parser", pid);
 
   const samples: number[] = [];
+  const change = async (root: string, code: string) => {
+    team.repository.commit(root, { [`${root}/main.tf`]: code });
+    await team.apply((await planChange(team, `infra@${root}`, root)).card);
+  };
   const lane = async (dir: string) => {
     for (let run = 0; run < runsPerLane; run++) {
       if (run % APPLY_EVERY === 0) {
-        const root = changing(dir);
-        team.repository.commit(root, { [`${root}/main.tf`]: resource("counter", String(run)) });
-        await team.apply((await planChange(team, `infra@${root}`, root)).card);
+        await change(changing(dir), resource("counter", String(run)));
       } else await plan(team, "infra", dir, /No changes/);
       samples.push(memoryOf(pid));
     }
@@ -45,22 +53,16 @@ export async function* memory({ sized }: Options): AsyncGenerator<Row> {
     target: `≤ ${MOST_GROWTH.toFixed(2)} ×`,
     met: ratio <= MOST_GROWTH,
   };
-  yield await idle(`Idle memory after ${runs} runs`, pid);
+  await change(changing(dirs[0]!), resource("counter", "last") + forTheParser(runs));
+  yield await idle(`Idle memory after ${runs} runs, the last with the HCL parser`, pid);
 }
 
 function changing(dir: string): string {
   return dir.replace("live", "changing");
 }
 
-/** Listed but not counted: the store, which may run elsewhere, and the HCL parser, which ends two minutes later. */
 async function idle(measure: string, pid: number): Promise<Row> {
   await sleep(IDLE_MS);
-  const resident = memoryOf(pid);
-  const beside = childrenOf(pid).map((child) => `${child.name} ${megabytes(memoryOf(child.pid))}`);
-  return {
-    measure,
-    figure: `${megabytes(resident)} (its children: ${beside.join(", ")})`,
-    target: `< ${MOST_IDLE_MEGABYTES} MB`,
-    met: resident < MOST_IDLE_MEGABYTES,
-  };
+  const { total, figure } = footprintOf(pid);
+  return { measure, figure, target: `≤ ${MOST_IDLE_MEGABYTES} MB`, met: total <= MOST_IDLE_MEGABYTES };
 }

@@ -1,5 +1,6 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
+import { megabytes } from "./figures.ts";
 
 const QUIET_MS = 200;
 const MOST_QUIET_CHECKS = 50;
@@ -22,6 +23,17 @@ export function childrenOf(pid: number): { pid: number; name: string }[] {
   return readdirSync("/proc")
     .filter((entry) => /^\d+$/.test(entry) && procFile(entry, "status").includes(`\nPPid:\t${pid}\n`))
     .map((entry) => ({ pid: Number(entry), name: procFile(entry, "comm").trim() }));
+}
+
+/** The bot with the processes that it keeps, such as the HCL parser. The store may run elsewhere, so it is only listed. */
+export function footprintOf(pid: number, field?: "VmRSS" | "VmHWM"): { total: number; figure: string } {
+  const children = childrenOf(pid).map((child) => ({ ...child, size: memoryOf(child.pid, field) }));
+  const isStore = ({ name }: { name: string }) => /^(valkey|redis)-server/.test(name);
+  const sum = (some: typeof children) => some.reduce((all, { size }) => all + size, 0);
+  const [helpers, store] = [sum(children.filter((it) => !isStore(it))), sum(children.filter(isStore))];
+  const total = memoryOf(pid, field) + helpers;
+  const parts = `of which child processes ${megabytes(helpers)}; the store beside it ${megabytes(store)}`;
+  return { total, figure: `${megabytes(total)} (${parts})` };
 }
 
 /** In seconds: of the process, the children that it has waited for, and those that still run. */

@@ -4,11 +4,11 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { parsePlan } from "../src/review/plan-json.ts";
 import { reviewPlan } from "../src/review/review.ts";
-import { CHANNEL, DEV_B, resource, SRE_A, type Team } from "../test/support/team.ts";
+import { CHANNEL, DEV_B, resource, SRE_A, textOf, type Team } from "../test/support/team.ts";
 import { APPLY, Baseline, CHANGED, PLAN, SHOW } from "./baseline.ts";
-import { ACK_MS, planChange, startTeam } from "./driving.ts";
+import { ACK_MS, PATIENCE_MS, planChange, startTeam } from "./driving.ts";
 import { compared, duration, median, megabytes, timed, type Options, type Row } from "./figures.ts";
-import { memoryOf } from "./processes.ts";
+import { footprintOf, memoryOf, quiet } from "./processes.ts";
 import { numbered, putState } from "./samples.ts";
 
 const ROOT = "large";
@@ -18,8 +18,57 @@ const ASK_EVERY_MS = 250;
 const MOST_MEGABYTES = 400;
 /** For ten times the resources. Quadratic work would take a hundred times as long. */
 const NEAR_LINEAR = 15;
+const PASSWORD = "correct-horse-battery";
+const DIFF_MEGABYTES = 60;
+/** In hexadecimal. Hashes compress badly, so the saved plan is large too. */
+const HASH_BYTES = 128;
 
-export async function* review({ rounds, sized }: Options): AsyncGenerator<Row> {
+export async function* review(options: Options): AsyncGenerator<Row> {
+  yield* renames(options);
+  const hashes = options.sized((DIFF_MEGABYTES * 2 ** 20) / HASH_BYTES, 6000);
+  yield await largeDiff("3 values of one line each", hashed(3, hashes / 3, ""), hashes);
+  yield await largeDiff("2,000 values of many lines", hashed(2000, hashes / 2000, "\\n"), hashes);
+}
+
+/** Terraform makes the values, since a repository that held them would be measured too. */
+function hashed(count: number, each: number, separator: string): string {
+  const rows = Math.ceil(each / 1000);
+  return `variable "password" {
+  default   = "${PASSWORD}"
+  sensitive = true
+}
+
+resource "terraform_data" "large" {
+  count = ${count}
+  input = join("${separator}", flatten([
+    [for row in range(${rows}) : [for at in range(${Math.ceil(each / rows)}) : sha512("\${count.index} \${row} \${at}")]],
+    nonsensitive(var.password),
+  ]))
+}
+`;
+}
+
+/** A new bot plans, reviews, masks, stores, uploads and applies. */
+async function largeDiff(shape: string, code: string, hashes: number): Promise<Row> {
+  await using team = await startTeam({ files: (made) => made.root(ROOT) });
+  team.repository.commit("large", { [`${ROOT}/main.tf`]: code });
+  const { card } = await planChange(team, "infra@large", ROOT);
+  const { content } = await team.waitFor(() => team.slack.files(card)[0], PATIENCE_MS);
+  assert.ok(content.length > hashes * HASH_BYTES, "The diff is not whole");
+  assert.ok(content.includes("(sensitive)") && !content.includes(PASSWORD), "The diff is not masked");
+  await team.press(SRE_A, card, "Approve");
+  await team.waitFor(() => textOf(card).startsWith("✅ Applied"), PATIENCE_MS);
+  await quiet(team.bot.pid);
+  const { total, figure } = footprintOf(team.bot.pid, "VmHWM");
+  return {
+    measure: `A diff of ${megabytes(content.length / 2 ** 20)} in ${shape}: peak memory from plan to apply`,
+    figure,
+    target: `≤ ${MOST_MEGABYTES} MB`,
+    met: total <= MOST_MEGABYTES,
+  };
+}
+
+async function* renames({ rounds, sized }: Options): AsyncGenerator<Row> {
   const tenth = sized(1000 / PER_BLOCK) * PER_BLOCK;
   const size = tenth * 10;
   await using bare = new Baseline();

@@ -5,7 +5,8 @@ import pLimit from "p-limit";
 
 export type Parsed<T> = { value: T } | { error: string };
 
-const IDLE_MS = 120_000;
+/** It takes 80 MB, and what it has parsed is remembered, so it is kept only through one burst of work. */
+const IDLE_MS = 5000;
 
 // The parser is WebAssembly that blocks while it works. Even in a thread that has ended it leaves
 // 60 MB behind, so it has a process of its own, which ends when it is idle or its parent is gone.

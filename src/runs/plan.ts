@@ -147,6 +147,8 @@ export type Plan = z.output<typeof planSchema>;
 
 export const planDetailSchema = z.object({
   diff: z.string(),
+  /** Of the whole diff, if that is long. Then `diff` is only its ends. */
+  diffLines: z.number().optional(),
   changes: z.array(changeSchema),
   outputs: z.array(outputChangeSchema),
   digests: z.record(z.string(), z.string()),

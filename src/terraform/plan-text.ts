@@ -1,3 +1,5 @@
+import type { PlanOutput } from "./plan-output.ts";
+
 export interface PlanText {
   /** The diff, without refresh lines; "" if unchanged. */
   text: string;
@@ -21,7 +23,7 @@ const MATCHES_CODE = /^No changes\. Your infrastructure still matches the config
 const CHECK_WARNING = /^(?:Warning: Check block |  on .*, in check "|Warnings:$)/m;
 
 /** Cuts the diff out of what `plan -no-color` printed. Values in it are indented, so they match nothing here. */
-export function readPlanText(stdout: string, changed: boolean): PlanText {
+export function readPlanText(stdout: string, changed: boolean, expand?: PlanOutput["expand"]): PlanText {
   const warnings = [...new Set(stdout.match(/(?<=^Warning: ).+/gm))];
   const warnsOfChecks = CHECK_WARNING.test(stdout);
   if (!changed) return { text: "", warnings, warnsOfChecks, counts: { add: 0, change: 0, destroy: 0 } };
@@ -29,8 +31,10 @@ export function readPlanText(stdout: string, changed: boolean): PlanText {
   const totals = [...body.matchAll(TOTALS)].at(-1);
   const lastPart = totals?.index ?? Math.max(body.search(/^Changes to Outputs:/m), 0);
   const end = body.slice(lastPart).search(AFTER_THE_DIFF);
+  const text = (end < 0 ? body : body.slice(0, lastPart + end)).replace(MATCHES_CODE, "").trim();
   return {
-    text: (end < 0 ? body : body.slice(0, lastPart + end)).replace(MATCHES_CODE, "").trim(),
+    text,
+    wholeText: expand && (() => expand(text)),
     warnings,
     warnsOfChecks,
     counts: totals && { add: Number(totals[1]), change: Number(totals[2]), destroy: Number(totals[3]) },

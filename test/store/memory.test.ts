@@ -84,7 +84,7 @@ test("a plan that is replaced or superseded leaves only the ends of its diff", a
     undefined,
     expect.anything(),
   ]);
-  expect((await loadDetail(store, "second"))?.diff === diff).toBe(true);
+  expect((await text((await loadLongDiff(store, "second"))!)) === diff).toBe(true);
 
   await changeRoot(store, root, (now) => stop(now, "superseded", []));
   expect(await storedBytes()).toBeLessThan(one / 10);
