@@ -12,6 +12,8 @@ export const DEMO_RULE: Rule = rule("terraform_data", {
   fromCode: [],
   read: ({ values }) =>
     textsAt(values, "input")
+      // Most inputs are no JSON, and failing to parse one is slow.
+      .filter((text) => text.includes(DEMO_POLICY_ID))
       .filter((text) => textsAt(documentsIn(text), "Id").includes(DEMO_POLICY_ID))
       .flatMap(statementsIn),
 });
