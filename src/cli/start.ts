@@ -12,6 +12,7 @@ import { startSlack } from "../slack/app.ts";
 import { Consumers } from "../store/consumers.ts";
 import { EmbeddedServer } from "../store/embedded.ts";
 import { noticeKeyChange } from "../store/key-change.ts";
+import { memoryReturner } from "../support/idle-memory.ts";
 import { createLog } from "../support/log.ts";
 import { Redactor } from "../support/redact.ts";
 import { repeat } from "../support/repeat.ts";
@@ -29,6 +30,7 @@ import { isolationFor } from "./sandbox.ts";
 
 const ADVANCE_CONCURRENCY = 8;
 const STORE_WATCH_MS = 1000;
+const MEMORY_WATCH_MS = 1000;
 /** For each step of shutting down that needs Redis or Slack, either of which may be away. */
 const PATIENCE_MS = 5000;
 
@@ -88,6 +90,8 @@ export async function startCommand({
     const live = await LiveConfig.start({ store, redactor, log, environment, role }, config);
     await startRoles(live, { environment, role, isolation, signal: shutdown.signal }, endings);
     progress.emit("ready", live);
+    const { signal } = shutdown;
+    void repeat("giving back memory", MEMORY_WATCH_MS, { signal, log }, memoryReturner(signal));
     if (!shutdown.signal.aborted) await once(shutdown.signal, "abort");
     log.info({ graceSeconds: live.services().config.shutdown_grace_seconds }, "shutting down");
   } catch (error) {
