@@ -32,6 +32,7 @@ import { objectsOf } from "./state/read-objects.ts";
 import { outputsOf } from "./state/read-outputs.ts";
 import { prepareApply } from "./apply/prepare-apply.ts";
 import { pushOf } from "./apply/state-push.ts";
+import { readPlanOutput } from "./plan-output.ts";
 import { readPlanText, type PlanText } from "./plan-text.ts";
 import type { RunningApply } from "./apply/running-apply.ts";
 import type { Finished } from "./sandbox/sandbox.ts";
@@ -149,7 +150,13 @@ export class RootFolder {
       o.generateConfigOut ? [`-generate-config-out=${o.generateConfigOut}`] : [],
       o.skipsRefresh ? ["-refresh=false"] : [],
     ].flat();
-    let result = await sandbox.run(unit.command(args));
+    const run = async () => {
+      const limit = { megabytes: unit.context.limits.output_megabytes, key: "output_megabytes" } as const;
+      const finished = await sandbox.runToFile(unit.command(args), limit);
+      const { outline, expand } = await readPlanOutput(finished.stdoutPath);
+      return { ...finished, stdout: outline, expand };
+    };
+    let result = await run();
     if (!ready.ranInit && WANTS_INIT.test(result.stderr)) {
       // Init may have credentials, so it must not meet what the branch's code has left.
       await makeClone({ ...this.#parts.job, neverApplied: false }, folder, unit.context.clone.saved);
@@ -159,12 +166,12 @@ export class RootFolder {
       }
       this.#prepared = undefined;
       await this.prepare();
-      result = await sandbox.run(unit.command(args));
+      result = await run();
     }
     const exitedWell = result.code === 0 || (result.code === 2 && !unit.isTerragrunt);
     if (!exitedWell || (unit.isTerragrunt ? UNREAD_VAR_FILE : ANY_ERROR).test(result.stderr)) {
       // Another path than the state's may be the cause, as when it replaces what prevent_destroy guards.
-      if (result.stdout.includes(clonePath.marker)) clonePath.keep();
+      if (await streamHolds(createReadStream(result.stdoutPath), clonePath.marker)) clonePath.keep();
       throw new EngineFailure(result);
     }
     this.#usedOverrides = usedOverrides(result);
@@ -174,7 +181,7 @@ export class RootFolder {
     const changed = saysChanged || o.refreshOnly === true;
     if (!isSaved) throw new EngineFailure(result);
     const usesMockOutputs = unit.isTerragrunt && (await usedMocks(unit, this.#upstream.units, result.stderr));
-    const text = readPlanText(result.stdout, changed);
+    const text = readPlanText(result.stdout, changed, result.expand);
     const { leftOut } = unit.context.clone;
     if (leftOut.length > 0)
       text.warnings.unshift(`Planned without ${listed(leftOut)}, which could not be fetched.`);

@@ -255,7 +255,8 @@ async function planIn(
     ...scrubDetail(review, changed ? result.text : "", checks, redactor),
     stepOutput: steps.text || undefined,
   };
-  if (isReviewed) await saveDetail(store, id, detail, lifeMs);
+  const longDiff = changed && result.wholeText ? redactor.scrubInPieces(result.wholeText()) : undefined;
+  if (isReviewed) await saveDetail(store, id, detail, lifeMs, longDiff);
   if (applies && prior && run.rootCount > 1)
     await saveObjects(store, id, objectsAfter(prior.objects, review.objects));
   // The engine's warning about a check block says less than the block's own line.
