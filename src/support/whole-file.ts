@@ -8,7 +8,7 @@ import writeFileAtomic from "write-file-atomic";
  */
 export async function writeWhole(
   path: string,
-  content: string | Uint8Array,
+  content: string | Uint8Array | AsyncIterable<Buffer>,
   { flush = true } = {},
 ): Promise<void> {
   // The library writes with one call and ignores its count, so on a filling disk it would rename half a file.

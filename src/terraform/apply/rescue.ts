@@ -3,7 +3,14 @@ import { link, mkdir, readFile, rename, rm, stat, writeFile } from "node:fs/prom
 import { dirname, join } from "node:path";
 import { writeWhole } from "../../support/whole-file.ts";
 import { entryAt, unlessMissing } from "../files/job-files.ts";
-import { fileOf, isCutOff, putBack, readLocalState, type LocalCopy } from "../state/local-copy.ts";
+import {
+  fileOf,
+  isCutOff,
+  putBack,
+  readLocalState,
+  skeletonOf,
+  type LocalCopy,
+} from "../state/local-copy.ts";
 import { isWholeState } from "../state/state-file.ts";
 import type { ApplyStream } from "./apply-stream.ts";
 
@@ -98,8 +105,8 @@ async function mendLocalState(
   rescued: string | undefined,
 ): Promise<NonNullable<UnsavedState["local"]>["holds"]> {
   const [, piece] = piecesOf(stem);
+  if (!rescued && !existsSync(piece) && !isCutOff(local, await skeletonOf(local))) return "untouched";
   const found = await readLocalState(local);
-  if (!rescued && !isCutOff(local, found) && !existsSync(piece)) return "untouched";
   const earlier = local.copy ? await readFile(local.copy, "utf8") : "";
   const newest = rescued && (await readFile(rescued, "utf8"));
   const attempt = (state: string) =>

@@ -4,8 +4,9 @@ import { writeFile } from "node:fs/promises";
 import { basename, dirname, isAbsolute, join, relative } from "node:path";
 import { z } from "zod";
 import { Refusal } from "../../support/errors.ts";
+import { readSkeleton } from "../../support/large-json.ts";
 import { writeWhole } from "../../support/whole-file.ts";
-import { readTextAt } from "../files/job-files.ts";
+import { openFileAt, readTextAt } from "../files/job-files.ts";
 import type { LocalState } from "./local-state.ts";
 import { isWholeState } from "./state-file.ts";
 
@@ -27,7 +28,7 @@ export async function copyLocalState({ origin, home, file }: LocalState): Promis
   const place = isAbsolute(origin)
     ? { base: dirname(origin), path: basename(origin) }
     : { base: home, path: relative(home, file) };
-  const text = await readTextAt(place.base, place.path);
+  const text = await skeletonOf(place);
   const copy = `${home}.before-apply.tfstate`;
   // The engine would take it for no state, and create everything a second time.
   if (text === "" && existsSync(copy))
@@ -37,8 +38,16 @@ export async function copyLocalState({ origin, home, file }: LocalState): Promis
   if (!text) return place;
   if (!isWholeState(text))
     throw new Refusal(`The local state ${fileOf(place)} is cut off. Put a whole copy in its place.`);
-  await writeWhole(copy, text);
+  const state = await openFileAt(place.base, place.path);
+  if (!state) throw new Refusal(`The local state ${fileOf(place)} vanished while it was being copied.`);
+  await writeWhole(copy, state.createReadStream()).finally(() => state.close());
   return { ...place, copy };
+}
+
+/** The state without its long values, which is enough to tell whether it is whole. */
+export async function skeletonOf({ base, path }: LocalCopy): Promise<string | undefined> {
+  const file = await openFileAt(base, path);
+  return file && (await readSkeleton(file.createReadStream())).text;
 }
 
 export function readLocalState({ base, path }: LocalCopy): Promise<string | undefined> {
