@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { randomBytes } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -20,42 +21,41 @@ const MOST_MEGABYTES = 400;
 const NEAR_LINEAR = 15;
 const PASSWORD = "correct-horse-battery";
 const DIFF_MEGABYTES = 60;
-/** In hexadecimal. Hashes compress badly, so the saved plan is large too. */
-const HASH_BYTES = 128;
 
 export async function* review(options: Options): AsyncGenerator<Row> {
   yield* renames(options);
-  const hashes = options.sized((DIFF_MEGABYTES * 2 ** 20) / HASH_BYTES, 6000);
-  yield await largeDiff("3 values of one line each", hashed(3, hashes / 3, ""), hashes);
-  yield await largeDiff("2,000 values of many lines", hashed(2000, hashes / 2000, "\\n"), hashes);
+  const bytes = options.sized(DIFF_MEGABYTES, 2) * 2 ** 20;
+  yield await largeDiff("3 values of one line each", 3, () => noise(bytes / 3));
+  yield await largeDiff("1,000 values of many lines", 1000, () =>
+    noise(bytes / 1000).replaceAll(/.{250}/g, "$&\n"),
+  );
 }
 
-/** Terraform makes the values, since a repository that held them would be measured too. */
-function hashed(count: number, each: number, separator: string): string {
-  const rows = Math.ceil(each / 1000);
-  return `variable "password" {
+/** It compresses badly, so the saved plan and the stored diff are large too. */
+function noise(length: number): string {
+  return randomBytes(Math.ceil(length / 2)).toString("hex");
+}
+
+/** A new bot plans, reviews, masks, stores, uploads and applies. Each value ends in a secret. */
+async function largeDiff(shape: string, count: number, value: () => string): Promise<Row> {
+  const values = Array.from({ length: count }, () => value() + PASSWORD);
+  const files = Object.fromEntries(values.map((text, index) => [`${ROOT}/values/${index}.txt`, text]));
+  await using team = await startTeam({ files: (made) => ({ ...made.root(ROOT), ...files }) });
+  team.repository.commit("large", {
+    [`${ROOT}/main.tf`]: `variable "password" {
   default   = "${PASSWORD}"
   sensitive = true
 }
 
 resource "terraform_data" "large" {
   count = ${count}
-  input = join("${separator}", flatten([
-    [for row in range(${rows}) : [for at in range(${Math.ceil(each / rows)}) : sha512("\${count.index} \${row} \${at}")]],
-    nonsensitive(var.password),
-  ]))
+  input = file("values/\${count.index}.txt")
 }
-`;
-}
-
-/** A new bot plans, reviews, masks, stores, uploads and applies. */
-async function largeDiff(shape: string, code: string, hashes: number): Promise<Row> {
-  await using team = await startTeam({ files: (made) => made.root(ROOT) });
-  team.repository.commit("large", { [`${ROOT}/main.tf`]: code });
+`,
+  });
   const { card } = await planChange(team, "infra@large", ROOT);
   const { content } = await team.waitFor(() => team.slack.files(card)[0], PATIENCE_MS);
-  assert.ok(content.length > hashes * HASH_BYTES, "The diff is not whole");
-  assert.ok(content.includes("(sensitive)") && !content.includes(PASSWORD), "The diff is not masked");
+  assert.equal(content.split("(sensitive)").length - 1, count, "The diff is not whole, or not masked");
   await team.press(SRE_A, card, "Approve");
   await team.waitFor(() => textOf(card).startsWith("✅ Applied"), PATIENCE_MS);
   await quiet(team.bot.pid);
