@@ -21,7 +21,7 @@ test("the card leads with what is lost, and ends with who may approve", () => {
   });
   expect(textOf(card).split("\n")).toEqual([
     "📋 Awaiting approval · infra@feature aws/dev -w blue",
-    "⚠️ This plan destroys 1, replaces 1 and forgets 1",
+    "⚠️ This plan destroys 1 resource, replaces 1 and forgets 1",
     "2 to add, 1 to change, 2 to destroy, 1 to move, 1 to import, 1 to forget, 1 output change",
     "- destroy a.to_destroy",
     "± replace a.to_replace",

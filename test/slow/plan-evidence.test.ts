@@ -72,7 +72,7 @@ describe.each(["terraform", "opentofu"])("%s", (engine) => {
     expect(unchanged).toMatch(/No changes.*check.certificate fails: It expires soon/s);
     const report = await drift("checked");
     expect(textOf(report)).toMatch(
-      /1 with check blocks that do not pass.*New checked.*check.certificate \(It expires/s,
+      /1 with check blocks that do not pass.*New in checked.*check.certificate \(It expires/s,
     );
     expect(labelsOf(report)).toEqual(["Acknowledge"]);
     await team.said(await team.plan(DEV_A, "infra --all"), /checked.*check.certificate: It expires soon/s);

@@ -122,13 +122,13 @@ test("--target, --replace and --destroy do their jobs, and lead the card", async
 
   const replacing = await team.plan(DEV_A, "infra flags --replace terraform_data.a");
   expect(textOf(replacing)).toMatch(
-    /^.*\n♻️ --replace terraform_data\.a\n(.*\n)*⚠️ This plan replaces 1\n.*: --replace asked for it\./,
+    /^.*\n♻️ --replace terraform_data\.a\n(.*\n)*⚠️ This plan replaces 1 resource\n.*: --replace asked for it\./,
   );
   await team.apply(replacing);
   expect(id()).not.toBe(original);
 
   const destroying = await team.plan(DEV_A, "infra flags --destroy");
-  expect(textOf(destroying)).toMatch(/^.*\n🔥 --destroy: (.*\n)+⚠️ This plan destroys 2\n/);
+  expect(textOf(destroying)).toMatch(/^.*\n🔥 --destroy: (.*\n)+⚠️ This plan destroys 2 resources\n/);
   expect(buttonsOf(destroying)[0]!.confirm!.text.text).toBe(
     "Apply infra flags. It will destroy 2 resources.",
   );

@@ -41,10 +41,10 @@ test("one report tells the kinds of drift apart, and Reconcile mends those that 
   const report = await check("kinds");
   const text = textOf(report);
   expect(text).toContain("3 drifted, 1 could not be checked, 1 clean");
-  expect(text).toMatch(/New kinds\/edited\s+Changed outside Terraform: local_file.motd \(deleted\)/);
-  expect(text).toMatch(/New kinds\/forgotten\s+Merged but never applied: terraform_data.queue/);
-  expect(text).toMatch(/New kinds\/held\s+Ahead of the default branch: held by <@U0DEVA> on trial/);
-  expect(text).toMatch(/New kinds\/broken\s+Could not be checked: .*undeclared input variable/);
+  expect(text).toMatch(/New in kinds\/edited\s+Changed outside Terraform: local_file.motd \(deleted\)/);
+  expect(text).toMatch(/New in kinds\/forgotten\s+Merged but never applied: terraform_data.queue/);
+  expect(text).toMatch(/New in kinds\/held\s+Ahead of the default branch: held by <@U0DEVA> on trial/);
+  expect(text).toMatch(/New in kinds\/broken\s+Could not be checked: .*undeclared input variable/);
   expect(new Set(team.backend.requests.slice(before).map(({ method }) => method))).toEqual(new Set(["GET"]));
   expect(motd.read()).toBe("by hand");
   const audited = await team.audit();
@@ -73,7 +73,7 @@ test("one report tells the kinds of drift apart, and Reconcile mends those that 
 
 test("a rule sends its roots' drift to their team, who can reconcile it there", async () => {
   const report = await team.cardAfter(() => check("data"), DATA_CHANNEL);
-  expect(textOf(report)).toMatch(/New data\s+Merged but never applied/);
+  expect(textOf(report)).toMatch(/New in data\s+Merged but never applied/);
 
   await team.apply(await team.cardAfter(() => team.press(DEV_A, report, "Reconcile"), DATA_CHANNEL));
   expect(team.inState("data")).toEqual(["terraform_data.table"]);

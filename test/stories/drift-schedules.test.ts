@@ -71,7 +71,7 @@ test("after a restart the schedulers are those of the config, and missed ticks g
   expect(next).toBeGreaterThan(Date.now());
   expect((new Date(next).getUTCHours() + 9) % 24).toBe(hourInTokyo);
   expect(await sweepsFor("C0DAILY")).toHaveLength(1);
-  expect(reports("C0DAILY")).toEqual([expect.stringMatching(/New net\s+Merged but never applied/)]);
+  expect(reports("C0DAILY")).toEqual([expect.stringMatching(/New in net\s+Merged but never applied/)]);
 });
 
 test("two processes give one report for each tick, and a reminder has the drift's age", async () => {
@@ -85,7 +85,7 @@ test("two processes give one report for each tick, and a reminder has the drift'
 
 test("a schedule covers what a rule would, and tells of drift when it is new and when it is resolved", async () => {
   await sweepAfter("C0APPS", (await sweepAfter("C0APPS", 0)).createdAt);
-  expect(reports("C0APPS")).toEqual([expect.stringMatching(/2 drifted\nNew apps\s.*New apps\/web\s/s)]);
+  expect(reports("C0APPS")).toEqual([expect.stringMatching(/2 drifted\nNew in apps\s.*New in apps\/web\s/s)]);
 
   const report = await team.cardAfter(
     async () => team.repository.commit("main", { "apps/main.tf": "" }),

@@ -164,7 +164,7 @@ async function acknowledgedDrift({ team }: Installation) {
 
 async function driftReport(site: Installation) {
   const report = await site.request(DEV_A, "drift infra forgotten");
-  await site.team.shows(report, /New forgotten\s+Merged but never applied/);
+  await site.team.shows(report, /New (in )?forgotten\s+Merged but never applied/);
   return report;
 }
 

@@ -23,9 +23,10 @@ export function riskNote({ riskKinds = [] }: Plan): Phrase {
 export function lossBlocks(plan: Plan, room: number, tense: Tense): Blocks {
   const { destroy = 0, replace = 0, forget = 0 } = plan.totals;
   const verbs = tense === "past" ? ["destroyed", "replaced", "forgot"] : ["destroys", "replaces", "forgets"];
-  const lost = [destroy, replace, forget].flatMap((count, index) =>
-    count > 0 ? `${verbs[index]} ${count}` : [],
-  );
+  const lost = [destroy, replace, forget]
+    .map((count, index) => ({ count, verb: verbs[index] }))
+    .filter(({ count }) => count > 0)
+    .map(({ count, verb }, index) => `${verb} ${index === 0 ? counted(count, "resource") : count}`);
   if (lost.length === 0) return [];
   const shown = lossPhrases(plan, tense).slice(0, Math.ceil(room / 2));
   return sections([

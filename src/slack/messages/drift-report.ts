@@ -215,7 +215,7 @@ export function entryLines({ run, repoName }: RunView, entry: DriftEntry, room: 
     failed: [clip((error ?? "").replaceAll(/\s+/g, " "), room * 50)],
   };
   const lead =
-    { new: "New", changed: `Changed, ${isOnlyChecks(entry) ? "reported" : "drifting"} for ${age}` }[
+    { new: "New in", changed: `Changed, ${isOnlyChecks(entry) ? "reported" : "drifting"} for ${age}` }[
       news as string
     ] ?? `Still there after ${age}`;
   return lines([

@@ -90,7 +90,7 @@ export function rootCard(view: RootView, order: Order): Message {
 function whereabouts({ run, root, policy }: RootView): Phrase {
   const shared = policy.sharedWith.map((name) => code(name));
   return joined([
-    isPickedByChange(run) && [`Picked: ${root.reason}`],
+    isPickedByChange(run) && [`Planned because: ${root.reason}`],
     root.state?.local && ["Local state, kept in tfchat's data folder"],
     shared.length > 0 && say`Shares its state with ${listOf(shared)}, whose rules also apply`,
   ]);
