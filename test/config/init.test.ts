@@ -79,6 +79,14 @@ test.each([
   expect((await loadConfig(path)).isolation).toBe(isolation);
 });
 
+test("it does not offer to do without a sandbox that start will install", async () => {
+  await writeFile(join(dir, "micromamba"), "#!/bin/sh\nexit 1\n", { mode: 0o755 });
+  const given = { url: "/srv/infra", channel: "C1", approvers: "U1", alone: false, production: "prod" };
+  const { stdout } = await init(given, "yes\n", { PATH: dir, XDG_CACHE_HOME: dir });
+  expect(stdout).not.toContain("sandbox");
+  expect((await loadConfig(path)).isolation).toBe("bubblewrap");
+});
+
 test("a wrong answer writes nothing", async () => {
   expect((await init({}, "/srv/infra\n#infra\n")).stderr).toContain('"#infra" must be a Slack channel ID');
   expect(existsSync(path)).toBe(false);
