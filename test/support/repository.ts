@@ -53,9 +53,13 @@ export class Repository {
   }
 
   /** A new branch starts at `from` (a branch or a commit), by default the default branch. */
-  commit(branch: string, files: Files, { from = this.defaultBranch, message = "" } = {}): string {
+  commit(
+    branch: string,
+    files: Files,
+    { from = this.defaultBranch, message = "", author = "" } = {},
+  ): string {
     this.#switchTo(this.#find(branch) ?? this.#find(from) ?? from);
-    this.#commitFiles(files, message);
+    this.#commitFiles(files, message, author ? ["--author", `${author} <test@example.com>`] : []);
     return this.#push(branch);
   }
 
