@@ -63,7 +63,9 @@ export function noteContents(
         body: (detail.risks?.length ?? 0) > MOST_NAMED ? riskList(detail) : "",
       },
       {
-        comment: say`Findings for ${rootName(root)}. Paste any moved blocks into the root, after the edits named above them. Then push, and plan again.`,
+        comment: detail.findings.some(({ fix }) => fix)
+          ? say`Findings for ${rootName(root)}. Paste any moved blocks into the root, after the edits named above them. Then push, and plan again.`
+          : say`Findings for ${rootName(root)}.`,
         name: fileName(root, "-findings.tf"),
         body: findingsAsHcl(detail.findings),
       },
@@ -126,7 +128,7 @@ export function progressMessage({ root }: RootView): Message {
   const { steps, done, omitted } = root.apply.progress;
   const ended = root.status !== "applying";
   const words = ended
-    ? say`Steps in ${rootName(root)}: ${counted(done, "resource")} done. The result follows.`
+    ? say`Progress in ${rootName(root)}: ${counted(done, "resource")} done. The result follows.`
     : say`Applying ${rootName(root)}: ${counted(done, "resource")} done so far. This message will update.`;
   return message(words, (room) => {
     const left = omitted + Math.max(0, steps.length - room);
