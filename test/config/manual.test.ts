@@ -20,14 +20,28 @@ test("every command of the bin is in docs/commands.md", async () => {
   expect(names.filter((name) => !commands.includes(`\`tfchat ${name}`))).toEqual([]);
 });
 
-test("every link in the manual leads to a file", () => {
-  const docs = readdirSync("docs", { recursive: true }).map((name) => `docs/${name}`);
-  const links = ["README.md", "CONTRIBUTING.md", ...docs.filter((name) => name.endsWith(".md"))].flatMap(
-    (page) =>
-      (readFileSync(page, "utf8").match(/(?<=\]\()(?!https?:)[^#)]+/g) ?? []).map((link) =>
-        join(dirname(page), link),
-      ),
+function anchorsOf(page) {
+  const prose = readFileSync(page, "utf8").replace(/```[^]*?```/g, "");
+  const headings = prose.match(/(?<=^#+ ).*/gm) ?? [];
+  return headings.map((heading) =>
+    heading
+      .toLowerCase()
+      .replace(/[^\w -]/g, "")
+      .replaceAll(" ", "-"),
   );
-  expect(links).toContain("docs/setup.md");
-  expect(links.filter((path) => !existsSync(path))).toEqual([]);
+}
+
+test("every link in the manual leads to a file, and to its heading", () => {
+  const docs = readdirSync("docs", { recursive: true }).map((name) => `docs/${name}`);
+  const pages = [...readdirSync("."), ...docs].filter((name) => name.endsWith(".md"));
+  const links = pages.flatMap((page) =>
+    (readFileSync(page, "utf8").match(/(?<=\]\()(?!https?:)[^)]+/g) ?? []).map((link) => {
+      const [file, anchor] = link.split("#");
+      return { page, path: file ? join(dirname(page), file) : page, anchor };
+    }),
+  );
+  expect(links.map(({ path }) => path)).toContain("docs/setup.md");
+  expect(
+    links.filter(({ path, anchor }) => !existsSync(path) || (anchor && !anchorsOf(path).includes(anchor))),
+  ).toEqual([]);
 });
