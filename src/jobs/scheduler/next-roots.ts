@@ -27,9 +27,11 @@ export function awaitsPlan({ root, policy }: RootView): boolean {
 /** Passes a planned root's place on, so that no worker idles while `advance` pauses. That would queue the same roots. */
 export async function queueNextRoots(services: Services, planned: RootId): Promise<void> {
   const reader = services.store.reader();
-  const run = await findRun(reader, planned.run);
+  const [run, { store, config }] = await Promise.all([
+    findRun(reader, planned.run),
+    withConfigInForce(services),
+  ]);
   if (!run || !isPaced(run)) return;
-  const { store, config } = await withConfigInForce(services);
   const next = await firstUnplanned(store, run.id, config.repos[run.repo]?.parallel_roots ?? 0);
   // It has kept its place, and trying it again at once would go round in circles.
   if (next.some(({ index }) => index === planned.index)) return;

@@ -6,8 +6,8 @@ import type { Store } from "../../store/store.ts";
 
 /** A smaller run is cheap to read, and is never kept waiting. */
 const FEWEST_ROOTS = 10;
-const PAUSE_MS_PER_ROOT = 5;
-const LONGEST_PAUSE_MS = 3000;
+const PAUSE_MS_PER_ROOT = 10;
+const LONGEST_PAUSE_MS = 5000;
 const LOOK_MS = 100;
 
 export function isPaced({ rootCount }: Run): boolean {
@@ -23,7 +23,7 @@ export async function pace(store: Store, run: Run): Promise<void> {
   const pause = Math.min(run.rootCount * PAUSE_MS_PER_ROOT, LONGEST_PAUSE_MS);
   const endsAt = Date.now() + pause;
   // Its roots go on changing after their plans.
-  if (operationOf(run).applies) await sleep(pause / 3);
+  if (operationOf(run).applies) await sleep(pause / 5);
   while (Date.now() < endsAt && (await firstUnplanned(store, run.id, 1)).length > 0)
     await sleep(Math.min(LOOK_MS, Math.max(endsAt - Date.now(), 0)));
 }

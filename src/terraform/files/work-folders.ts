@@ -1,4 +1,4 @@
-import { mkdirSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { nanoid } from "nanoid";
@@ -27,7 +27,7 @@ export class WorkFolder {
   readonly tree: string;
   readonly index: string;
   readonly inits: string;
-  /** Everything below is deleted when the job ends. */
+  /** Every file below is deleted when the job ends. */
   readonly job: string;
   readonly out: string;
   readonly launches: string;
@@ -120,7 +120,11 @@ export class WorkFolders {
   async giveBack(folder: WorkFolder): Promise<void> {
     if (!folder.usage) return this.discard(folder);
     try {
-      await removeTree(folder.job);
+      // Its own two folders stay, since making and removing one costs more than all the files.
+      for (const dir of [folder.launches, folder.job]) {
+        const paths = existsSync(dir) ? readdirSync(dir).map((name) => join(dir, name)) : [];
+        for (const path of paths) if (path !== folder.launches) await removeTree(path);
+      }
       folder.usage.lastUsed = Date.now();
       // A note that is cut off counts as missing.
       writeFileSync(join(folder.dir, NOTE), JSON.stringify(folder.usage), { mode: 0o600 });

@@ -163,7 +163,8 @@ function followingRotation(token: string): string {
 /** Without comment lines. A file that cannot be read is the engine's to report. */
 function settingsIn(file: string): string {
   try {
-    return statSync(file).isFile() ? readFileSync(file, "utf8").replaceAll(/^\s*(#|;|\/\/).*/gm, "") : "";
+    if (!statSync(file, { throwIfNoEntry: false })?.isFile()) return "";
+    return readFileSync(file, "utf8").replaceAll(/^\s*(#|;|\/\/).*/gm, "");
   } catch {
     return "";
   }
