@@ -2,9 +2,9 @@ import assert from "node:assert/strict";
 import { cpSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { RedisServer } from "../test/support/redis-server.ts";
-import { DEV_A, resource, type Team } from "../test/support/team.ts";
+import { DEV_A, resource, textOf, type Team } from "../test/support/team.ts";
 import { APPLY, Baseline, CHANGED, INIT, PLAN } from "./baseline.ts";
-import { ends, startTeam, thenQuiet } from "./driving.ts";
+import { isUnderWay, PATIENCE_MS, startTeam, thenQuiet } from "./driving.ts";
 import { alternately, compared, timed, type Options, type Row } from "./figures.ts";
 import { numbered, padding, putState, roots } from "./samples.ts";
 
@@ -84,6 +84,10 @@ function check(team: Team, glob: string, count: number): Promise<number> {
   const clean = new RegExp(`No drift.* ${count} clean`);
   return thenQuiet(
     team,
-    timed(async () => ends(team, await team.request(DEV_A, `drift infra ${glob}`), clean)),
+    timed(async () => {
+      const card = await team.request(DEV_A, `drift infra ${glob}`);
+      await team.waitFor(() => !isUnderWay(card), PATIENCE_MS + count * 1000);
+      assert.match(textOf(card), clean);
+    }),
   );
 }
