@@ -113,14 +113,16 @@ class SkeletonReader {
 
 /** Undefined if it only looked like a string. */
 function decoded(parts: Buffer[]): string | undefined {
-  const literal = Buffer.concat(parts).toString();
+  const decoder = new StringDecoder();
+  const literal = parts.map((part) => decoder.write(part)).join("") + decoder.end();
+  noteGarbage(2 * literal.length);
   try {
-    noteGarbage(literal.length);
-    return JSON.parse(literal) as string;
+    // A slice is no copy.
+    return literal.endsWith('"') && !/[\\\p{Cc}]/u.test(literal)
+      ? literal.slice(1, -1)
+      : (JSON.parse(literal) as string);
   } catch {
     return undefined;
-  } finally {
-    noteGarbage(literal.length);
   }
 }
 

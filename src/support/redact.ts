@@ -1,5 +1,6 @@
 import { noteGarbage } from "./garbage.ts";
 import { isNumber, parseJson, stringifyJson } from "./json.ts";
+import { slicesOf } from "./slices.ts";
 
 const SHORTEST_SECRET = 8;
 /** As printed. Shorter items, such as 1 and 80, are in too many other lists. */
@@ -86,17 +87,19 @@ export class Redactor {
     let held = "";
     let isFirst = true;
     // A piece may begin within a value, where what looks like a name is none.
-    const scrubbed = () => this.#scrub(held, isFirst ? 0 : held.search(BLOCK_START));
+    const scrubbed = () => {
+      const [text, namesFrom] = [held, isFirst ? 0 : held.search(BLOCK_START)];
+      [held, isFirst] = ["", false];
+      noteGarbage(2 * text.length);
+      const result = this.#scrub(text, namesFrom);
+      noteGarbage(2 * text.length);
+      return slicesOf(result);
+    };
     for await (const piece of wholeLines(chunks, PIECE + 4 * this.#reach())) {
-      if (held !== "" && !this.#mayRunOn(held, piece)) {
-        yield scrubbed();
-        const { length } = held;
-        [held, isFirst] = ["", false];
-        noteGarbage(2 * length);
-      }
+      if (held !== "" && !this.#mayRunOn(held, piece)) yield* scrubbed();
       held += piece;
     }
-    yield scrubbed();
+    yield* scrubbed();
   }
 
   /** Names are spared from `namesFrom` on, or nowhere if that is -1. */

@@ -57,16 +57,20 @@ test("a secret is masked wherever the diff is cut, and names are spared only whe
   const expected = redactor.scrub(whole);
   expect(expected).not.toMatch(/two|4471| {12}terraform_data\.database/);
   expect(expected).toContain("# terraform_data.database will");
-  const counts = new Set();
+  const cuts = new Set();
   for (let cut = opened.length; cut < opened.length + tail.length; cut += 7) {
     const pieces = [];
     for await (const piece of redactor.scrubInPieces([whole.slice(0, cut), whole.slice(cut)]))
       pieces.push(piece);
     expect(pieces.join("") === expected).toBe(true);
-    counts.add(pieces.length);
+    cuts.add(
+      pieces.some(
+        (piece) => piece.startsWith("\n            (sensitive)") || piece.startsWith("(sensitive)"),
+      ),
+    );
   }
   // It was cut beside the secret, and left whole within it.
-  expect(counts).toEqual(new Set([1, 2]));
+  expect(cuts).toEqual(new Set([true, false]));
 });
 
 test("a long output gives the same diff, counts and warnings from its outline", async ({
