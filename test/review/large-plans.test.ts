@@ -60,8 +60,9 @@ test("a secret is masked wherever the diff is cut, and names are spared only whe
   const cuts = new Set();
   for (let cut = opened.length; cut < opened.length + tail.length; cut += 7) {
     const pieces = [];
-    for await (const piece of redactor.scrubInPieces([whole.slice(0, cut), whole.slice(cut)]))
-      pieces.push(piece);
+    const end = opened.length + tail.length + 1000;
+    const chunks = [whole.slice(0, cut), whole.slice(cut, end), whole.slice(end)];
+    for await (const piece of redactor.scrubInPieces(chunks)) pieces.push(piece);
     expect(pieces.join("") === expected).toBe(true);
     cuts.add(
       pieces.some(
