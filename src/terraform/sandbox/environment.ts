@@ -22,6 +22,7 @@ const isBasic = anyOf(`
 const isCloud = anyOf(`
   AWS_* GOOGLE_* GCLOUD_* CLOUDSDK_* GCE_METADATA_* ARM_* AZURE_* MSI_{ENDPOINT,SECRET}
   IDENTITY_{ENDPOINT,HEADER,SERVER_THUMBPRINT} IMDS_ENDPOINT ACTIONS_ID_TOKEN_REQUEST_* KUBECONFIG KUBE_*`);
+const isInherited = (name: string) => isBasic(name) || isCloud(name) || name.startsWith("TF_VAR_");
 /** Given only when configured: the worker's own are the bot's access to the repository. */
 const isModuleAccess = anyOf("GIT_* SSH_AUTH_SOCK NETRC");
 
@@ -53,10 +54,12 @@ export type EnvRules = Pick<RootRules, "env" | "plan_env" | "apply_env">;
 
 /** The worker's variables that every root gets. */
 export function inheritedFrom(botEnv: Env): [name: string, value: string][] {
-  return Object.entries(botEnv).filter(
-    ([name, value]) =>
-      (isBasic(name) || isCloud(name) || name.startsWith("TF_VAR_")) && !botSecretIn(value, botEnv),
-  );
+  return Object.entries(botEnv).filter(([name, value]) => isInherited(name) && !botSecretIn(value, botEnv));
+}
+
+/** Whether a root may have this variable although neither tfchat.yml nor a step sets it. */
+export function isCommon(name: string): boolean {
+  return isInherited(name) || Object.hasOwn(UNATTENDED, name);
 }
 
 /** The whole environment of a root's commands, and the values in it that must never be shown. */

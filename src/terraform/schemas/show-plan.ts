@@ -13,9 +13,8 @@ import type { Finished, Invocation } from "../sandbox/sandbox.ts";
 import { MEGABYTE } from "../size-limits.ts";
 import type { Unit } from "../unit.ts";
 import type { ProviderSchema } from "./plugin-protocol.ts";
+import { maySwitchSchema } from "./schema-switches.ts";
 
-/** Variables that choose other providers, or by which some providers switch to another schema. */
-const OTHER_SCHEMAS = /^(TF_REATTACH_PROVIDERS$|TF_DATA_DIR$|TF_X_|(?!TF_VAR_).*(BETA|EXPERIMENT))/;
 const DEV_OVERRIDES = "Provider development overrides are in effect";
 /** More than this is not searched on the main thread. */
 const MOST_SEARCHED = 8 * MEGABYTE;
@@ -33,9 +32,10 @@ export async function showPlan(unit: Unit, init: InitRecord, o: { usedOverrides:
     );
 
   const variables = Object.keys({ ...sandbox.env, ...show.env });
-  if (!o.usedOverrides && !variables.some((name) => OTHER_SCHEMAS.test(name))) {
+  const providers = init.providers.filter(({ address }) => !maySwitchSchema(address, variables));
+  if (!o.usedOverrides && providers.length > 0) {
     try {
-      const path = await fromRecords(unit, init, run);
+      const path = await fromRecords(unit, { lock: init.lock, providers }, run);
       if (path) return path;
     } catch (error) {
       unit.context.signal.throwIfAborted();
@@ -57,11 +57,10 @@ export function usedOverrides({ stdout, stderr }: Finished): boolean {
 /** A provider without a record is started as usual. */
 async function fromRecords(
   { context, workingDir }: Unit,
-  init: InitRecord,
+  init: Pick<InitRecord, "lock" | "providers">,
   run: (env: Invocation["env"], readable: string[]) => Promise<{ code: number; stdoutPath: string }>,
 ): Promise<string | undefined> {
   const { tree, savedPlan } = context.folder;
-  if (init.providers.length === 0) return undefined;
   // The branch's code has run since init, and may have put a provider of its own in place.
   if ((await readLinkedTextAt(tree, join(workingDir, LOCK_FILE))) !== init.lock) return undefined;
   const { onlyTypes } = await import("./messages.ts");
