@@ -12,10 +12,15 @@ const HEAD_BYTES = NONCE_BYTES + TAG_BYTES;
 const PART_BYTES = 2 * 1024 * 1024;
 /** How long the parts of a value outlast a process that died while it sent them. */
 const DRAFT_MS = 600_000;
-/** A command whose answer was lost is sent again, and then finds no draft. */
+/** Gives a draft its head, name and life, if it has the length that was sent. Returns the length that it has. */
 const PUBLISH = `
-if redis.call("EXISTS", KEYS[1]) == 1 then redis.call("RENAME", KEYS[1], KEYS[2]) end
-if redis.call("PEXPIRE", KEYS[2], ARGV[1]) == 0 then return redis.error_reply("the value was lost") end`;
+local length = redis.call("STRLEN", KEYS[1])
+if length == tonumber(ARGV[1]) then
+  redis.call("SETRANGE", KEYS[1], 0, ARGV[2])
+  redis.call("RENAME", KEYS[1], KEYS[2])
+  redis.call("PEXPIRE", KEYS[2], ARGV[3])
+end
+return length`;
 
 /** Encrypted, expiring values. Each is bound to its name, so that one cannot stand in for another. */
 export class Vault {
@@ -117,19 +122,34 @@ export class Vault {
     const nonce = randomBytes(NONCE_BYTES);
     const cipher = this.#cipher(name, nonce);
     const draft = keyName("drafts", nonce.toString("hex"));
-    const write = (at: number, bytes: Buffer) =>
-      Promise.all([this.#redis.setrange(draft, at, bytes), this.#redis.pexpire(draft, DRAFT_MS)]);
-    let at = HEAD_BYTES;
-    for await (const chunk of chunks) {
-      for (const part of partsOf(chunk)) {
-        await write(at, cipher.update(part));
-        at += part.length;
-        noteGarbage(2 * part.length);
+    let sent = HEAD_BYTES;
+    // Between two parts, Redis may have restarted, or given way to a replica that was behind.
+    const confirm = (length: unknown) => {
+      if (length !== sent) throw new Error("Redis lost part of a value while it was being stored.");
+    };
+    try {
+      await this.#redis.set(draft, Buffer.alloc(HEAD_BYTES), "PX", DRAFT_MS);
+      for await (const chunk of chunks) {
+        for (const part of partsOf(chunk)) {
+          const [length] = await Promise.all([
+            this.#redis.append(draft, cipher.update(part)),
+            this.#redis.pexpire(draft, DRAFT_MS),
+          ]);
+          sent += part.length;
+          confirm(length);
+          noteGarbage(2 * part.length);
+        }
       }
+      cipher.final();
+      const head = Buffer.concat([nonce, cipher.getAuthTag()]);
+      confirm(
+        await this.#redis.eval(PUBLISH, 2, draft, keyName("vault", name), sent, head, Math.ceil(lifeMs)),
+      );
+    } catch (error) {
+      // If Redis is full, the draft would keep it so.
+      await this.#redis.unlink(draft).catch(() => {});
+      throw error;
     }
-    cipher.final();
-    await write(0, Buffer.concat([nonce, cipher.getAuthTag()]));
-    await this.#redis.eval(PUBLISH, 2, draft, keyName("vault", name), Math.ceil(lifeMs));
   }
 
   async #read(name: string): Promise<Buffer | undefined> {

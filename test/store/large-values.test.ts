@@ -24,6 +24,8 @@ afterAll(async () => {
   await redis.stop();
 });
 
+const drafts = () => store.redis.keys(`${keyName("drafts")}*`);
+
 test.each([0, 2 ** 21 - 28, 2 ** 21, 5_000_000])(
   "%d bytes come back, expire, and cannot be altered",
   async (size) => {
@@ -32,7 +34,7 @@ test.each([0, 2 ** 21 - 28, 2 ** 21, 5_000_000])(
     await store.vault.put("large", value, 2 * LIFE_MS);
     expect((await store.vault.get("large"))?.equals(value)).toBe(true);
     expect(await store.redis.pttl(key)).toBeGreaterThan(LIFE_MS);
-    expect(await store.redis.keys(`${keyName("drafts")}*`)).toEqual([]);
+    expect(await drafts()).toEqual([]);
 
     await store.redis.append(key, "x");
     expect(await store.vault.get("large")).toBeUndefined();
@@ -47,6 +49,18 @@ test("a text that fails halfway is not stored", async () => {
   }
   await expect(store.vault.putPieces("half", failing(), LIFE_MS)).rejects.toThrow("unreadable");
   expect(await store.redis.exists(keyName("vault", "half"))).toBe(0);
+  expect(await drafts()).toEqual([]);
+});
+
+test("a text whose first parts Redis has lost is refused, not stored with a hole", async () => {
+  async function* losing() {
+    while ((await drafts()).length === 0) yield randomBytes(500_000).toString("hex");
+    await store.redis.del(await drafts());
+    yield randomBytes(500_000).toString("hex");
+  }
+  await expect(store.vault.putPieces("holed", losing(), LIFE_MS)).rejects.toThrow("Redis lost");
+  expect(await store.redis.exists(keyName("vault", "holed"))).toBe(0);
+  expect(await drafts()).toEqual([]);
 });
 
 test("a file has each long diff whole, or its ends once the rest is gone", async () => {
