@@ -38,8 +38,17 @@ class SkeletonReader {
   /** The string that the last chunk ended in. */
   #open: Buffer[] = [];
   #isEscaped = false;
+  /** One that ends a chunk waits for the byte that tells whether it opens or closes. */
+  #lastQuote: Buffer = Buffer.alloc(0);
 
   read(chunk: Buffer): void {
+    const bytes = this.#lastQuote.length > 0 ? Buffer.concat([this.#lastQuote, chunk]) : chunk;
+    const cut = bytes.length - Number(bytes.at(-1) === QUOTE);
+    this.#lastQuote = bytes.subarray(cut);
+    this.#read(bytes.subarray(0, cut));
+  }
+
+  #read(chunk: Buffer): void {
     let kept = 0;
     if (this.#open.length > 0) {
       const end = this.#endOfString(chunk, 0);
@@ -52,6 +61,7 @@ class SkeletonReader {
   }
 
   end(): Skeleton {
+    this.#read(this.#lastQuote);
     for (const part of this.#open) this.#keep(part);
     const strings = this.#strings;
     const parse = (json: string) =>
@@ -75,13 +85,17 @@ class SkeletonReader {
     this.#keep(chunk.subarray(kept));
   }
 
-  /** Just past the closing quote, or -1. A line's end closes it too, since a hook may print a lone quote. */
+  /**
+   * Just past the closing quote, or -1. A hook may print a lone quote, so a string also ends with its line, or where
+   * a document's first key opens: no letter follows a closing quote.
+   */
   #endOfString(chunk: Buffer, from: number): number {
     let isEscaped = this.#isEscaped;
     this.#isEscaped = false;
     for (let at = from; at < chunk.length; at++) {
       const byte = chunk[at];
-      if (byte === NEWLINE || (byte === QUOTE && !isEscaped)) return at + 1;
+      if (byte === NEWLINE) return at + 1;
+      if (byte === QUOTE && !isEscaped) return isLetter(chunk[at + 1]) ? at : at + 1;
       isEscaped = byte === BACKSLASH && !isEscaped;
     }
     this.#isEscaped = isEscaped;
@@ -109,6 +123,10 @@ class SkeletonReader {
     }
     return this.#standIns.get(digest);
   }
+}
+
+function isLetter(byte = 0): boolean {
+  return byte >= 0x61 && byte <= 0x7a;
 }
 
 /** Undefined if it only looked like a string. */

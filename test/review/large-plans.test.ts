@@ -39,6 +39,15 @@ test("long values are not in the skeleton, even after a hook's lone quote", asyn
   expect([...documentsIn(skeleton.text, skeleton.parse)]).toEqual([state]);
 });
 
+test("a hook's lone quote on the line of a document changes none of its values", async () => {
+  const plan = { format_version: "1.2", policy: `{"Sid":"${"v".repeat(200)}`, ports: Array(70).fill(1) };
+  for (const size of [1, 2, 11, 1000]) {
+    const skeleton = await skeletonOf(`a 3" disk${JSON.stringify(plan)}\n"`, size);
+    expect([...documentsIn(skeleton.text, skeleton.parse)]).toEqual([plan]);
+    expect(skeleton.text).toMatch(/^a 3" disk\{.*\n"$/);
+  }
+});
+
 const block = (name: string, lines: string) =>
   `\n\n  # terraform_data.${name} will be created\n  + resource "terraform_data" "${name}" {\n      + input = <<-EOT${lines}\n        EOT\n    }`;
 const FILLER = "\n            é some text".repeat(12_000);
