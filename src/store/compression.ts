@@ -1,4 +1,4 @@
-import { Readable } from "node:stream";
+import { pipeline } from "node:stream";
 import { promisify } from "node:util";
 import {
   brotliCompress,
@@ -21,9 +21,8 @@ export async function compress(text: string): Promise<Buffer> {
 
 export async function* compressPieces(pieces: AsyncIterable<string>): AsyncIterable<Buffer> {
   yield Buffer.of(MARK);
-  yield* Readable.from(pieces, { objectMode: false }).compose(
-    createBrotliCompress({ params, chunkSize: CHUNK }),
-  );
+  // The reader gets any error. With `compose`, a reader that stops early can cause an uncaught one.
+  yield* pipeline(pieces, createBrotliCompress({ params, chunkSize: CHUNK }), () => {});
 }
 
 export function decompressInPieces(stored: Buffer): AsyncIterable<string> {
