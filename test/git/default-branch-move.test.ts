@@ -124,6 +124,16 @@ test("policies, tflint's settings and a gate's files count, since the plan was j
   expect(await gated.replans({ ".ci/gate.sh": "false\n" })).toBe(true);
 });
 
+test("a step before the apply does not run an outdated script from the plan's files", async () => {
+  const steps = { before_apply: [step("window", "sh ../scripts/window.sh")] };
+  const guessed = planned({ branch: "main", rule: { steps } });
+  expect(await guessed.replans(UNRELATED)).toBe(false);
+  expect(await guessed.replans({ "scripts/window.sh": "false\n" })).toBe(true);
+  const listed = planned({ branch: "main", rule: { steps, inputs: ["scripts/**"] } });
+  expect(await listed.replans({ "data/x.json": "{}" })).toBe(false);
+  expect(await listed.replans({ "scripts/window.sh": "false\n" })).toBe(true);
+});
+
 test("a root that must be promoted first counts, and so does a deleted root if the state is empty", async () => {
   expect(await planned({ rule: { after: ["other"] } }).replans({ "other/more.tf": RESOURCE })).toBe(true);
   expect(await planned().replans({ other: null })).toBe(false);
@@ -135,11 +145,22 @@ test("the checks under the lock are made again for a new address, a step's files
   expect(await plain.rechecks({ ...UNRELATED, closed: "" })).toBe(false);
   expect(await plain.rechecks({ "twin/main.tf": state("app") })).toBe(true);
 
-  const gated = planned({ rule: { steps: { before_apply: [step("window", "true")] } } });
+  const before_apply = [step("window", 'test ! -e "$TFCHAT_BASE_DIR/closed"')];
+  const gated = planned({ rule: { steps: { before_apply } } });
   expect([await gated.replans({ closed: "" }), await gated.rechecks({ closed: "" })]).toEqual([false, true]);
 
   const orphan = planned({ branch: "main", root: { dir: "gone", lastCommit: "1".repeat(40) } });
   expect(await orphan.replans(UNRELATED)).toBe(false);
   expect(await orphan.rechecks({ "README.md": "Three\n" })).toBe(false);
   expect(await orphan.rechecks({ "other/more.tf": RESOURCE })).toBe(true);
+});
+
+test("a module counts once nothing calls it, since it is then a root", async () => {
+  const files = {
+    "other/call.tf": 'module "twin" {\n  source = "../twin"\n}\n',
+    "twin/main.tf": `provider "aws" {}\n${RESOURCE}`,
+  };
+  const move = { "other/call.tf": null };
+  expect.soft(await planned({ files, rule: { after: ["twin", "net"] } }).replans(move)).toBe(true);
+  expect.soft(await planned({ files }).rechecks(move)).toBe(true);
 });

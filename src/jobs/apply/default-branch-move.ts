@@ -99,10 +99,11 @@ async function changeBetween(
   return { ...selectAffected(before, after, files), before, after, files };
 }
 
-/** Those that the change selects or deletes. */
+/** Those that the change selects, deletes or makes roots, which a module can become with no change of its own. */
 function touchedRoots({ before, after, picked }: Change, repo: RepoConfig): RootName[] {
   const deleted = before.roots.filter(({ dir }) => !after.variants.has(dir));
-  return [...picked, ...deleted].flatMap(({ dir }) => rootsAt(repo, dir));
+  const added = after.roots.filter(({ dir }) => !before.variants.has(dir));
+  return [...picked, ...deleted, ...added].flatMap(({ dir }) => rootsAt(repo, dir));
 }
 
 function affects(change: Change, repo: RepoConfig, root: RootName, rules: RootRules): boolean {
@@ -119,8 +120,11 @@ function affects(change: Change, repo: RepoConfig, root: RootName, rules: RootRu
 
 /** `inputs` lists what a plan is made from, which says nothing of the default branch's scripts that judge it. */
 function stepsThatMayReadMore({ steps, inputs }: RootRules): Step[] {
-  const earlier = stepsBeforePlan(steps).filter((step) => !inputs || mentions(step, "TFCHAT_BASE_DIR"));
-  return [...earlier, ...steps.after_plan];
+  const readsBase = (step: Step) => mentions(step, "TFCHAT_BASE_DIR");
+  const earlier = stepsBeforePlan(steps).filter((step) => !inputs || readsBase(step));
+  // Before the apply, the copy of the default branch is fresh, but the files around a step are the plan's.
+  const later = steps.before_apply.filter((step) => !inputs && !readsBase(step));
+  return [...earlier, ...steps.after_plan, ...later];
 }
 
 /** The guess for unknown inputs, with the ignored folders, and the documentation and CI settings that a step names. */
