@@ -9,7 +9,7 @@ import { z } from "zod";
 import { LOCK_FILE } from "../discovery/names.ts";
 import { Refusal } from "../support/errors.ts";
 import { noteGarbage } from "../support/garbage.ts";
-import { zipEntries } from "../support/zip.ts";
+import { bytesOf, zipEntries } from "../support/zip.ts";
 import { savedCloneSchema } from "./files/clone.ts";
 import { entryAt, namesAt, removeAt } from "./files/job-files.ts";
 import { packFiles, packHolds, removeFiles, unpackFiles, type PackedFiles } from "./files/packed-files.ts";
@@ -121,8 +121,8 @@ export class OtherBundleFormat extends Refusal {
   override name = "OtherBundleFormat";
 }
 
-export function openBundle(bytes: Buffer): Bundle {
-  const { manifest, plan, json, tree, source } = partsOf(bytes);
+export async function openBundle(bytes: Buffer): Promise<Bundle> {
+  const { manifest, plan, json, tree, source } = await partsOf(bytes);
   const { data } = manifestSchema.safeParse(JSON.parse(new TextDecoder().decode(manifest)));
   if (!data || !plan || !tree || !source)
     throw new OtherBundleFormat("The saved plan was made by another version of tfchat. Plan again.");
@@ -157,9 +157,11 @@ export async function unpackPlanJson(folder: WorkFolder, { json }: Bundle): Prom
   return planJsonIn(folder);
 }
 
-function partsOf(bytes: Buffer) {
+async function partsOf(bytes: Buffer) {
   try {
-    return Object.fromEntries(Array.from(zipEntries(bytes), ([name, entry]) => [name, entry.whole()]));
+    const parts: Partial<Record<string, Buffer>> = {};
+    for (const [name, entry] of await zipEntries(bytes)) parts[name] = await bytesOf(entry);
+    return parts;
   } catch {
     throw new Refusal("The saved plan is damaged. Plan again.");
   }

@@ -121,7 +121,7 @@ export class Workbench {
     await refuseWhatCannotRun(job, this.#options.botEnv);
     await this.#load();
     await this.#refuseWithoutSpace(config.limits.min_free_megabytes);
-    const bundle = job.bundle && openBundle(job.bundle);
+    const bundle = job.bundle && (await openBundle(job.bundle));
     const engine = await engines.resolve(root.engine, job.engineVersion ?? root.version?.constraint);
     signal.throwIfAborted();
     const inClone = { name: cloneName(job.mirror.remote.url), dir: root.dir, workspace: job.workspace };

@@ -42,7 +42,7 @@ export async function prepareApply(
           ...unit.command([...args, folder.savedPlan], unit.isTerragrunt ? env : {}),
           readable: [folder.savedPlan],
         },
-    sizes: push ? { state: push.state.length, output: 0 } : sizesOf(bundle.plan),
+    sizes: push ? { state: push.state.length, output: 0 } : await sizesOf(bundle.plan),
     record: {
       folder: folder.id,
       workingDir: unit.workingDir,
@@ -58,7 +58,7 @@ export async function prepareApply(
       wrapped: unit.isTerragrunt,
       retries,
       stateCommands: await stateCommands(unit),
-      plan: factsOf(bundle.plan),
+      plan: await factsOf(bundle.plan),
       edit: push?.edit,
       backendSecrets: backendSecrets(backendIn(init.backendState)?.config ?? {}),
     },

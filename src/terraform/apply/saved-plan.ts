@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { zipEntries } from "../../support/zip.ts";
+import { bytesOf, startOf, zipEntries } from "../../support/zip.ts";
 import type { Sizes } from "./room.ts";
 
 export const planFactsSchema = z.object({
@@ -11,26 +11,25 @@ export const planFactsSchema = z.object({
 export type PlanFacts = z.output<typeof planFactsSchema>;
 
 /** A saved plan is a zip file with its state and its code, unless OpenTofu has encrypted it. */
-export function factsOf(plan: Uint8Array): PlanFacts {
+export async function factsOf(plan: Uint8Array): Promise<PlanFacts> {
   try {
-    const files = zipEntries(plan);
-    const serial = /"serial": ?(\d+)/.exec(files.get("tfstate")?.start(200) ?? "")?.[1];
-    return {
-      serial: serial === undefined ? undefined : Number(serial),
-      mayUnmark: [...files].some(
-        ([name, file]) => name.startsWith("tfconfig/") && file.whole().includes("nonsensitive"),
-      ),
-    };
+    const files = await zipEntries(plan);
+    const state = files.get("tfstate");
+    const serial = state && /"serial": ?(\d+)/.exec(await startOf(state))?.[1];
+    let mayUnmark = false;
+    for (const [name, file] of files)
+      mayUnmark ||= name.startsWith("tfconfig/") && (await bytesOf(file)).includes("nonsensitive");
+    return { serial: serial === undefined ? undefined : Number(serial), mayUnmark };
   } catch {
     return { mayUnmark: true };
   }
 }
 
 /** Generous, since the plan lacks the values that only the apply learns. */
-export function sizesOf(plan: Uint8Array): Sizes {
+export async function sizesOf(plan: Uint8Array): Promise<Sizes> {
   let files;
   try {
-    files = zipEntries(plan);
+    files = await zipEntries(plan);
   } catch {
     // An encrypted plan shows only its size, which is that of compressed text.
     return { state: 20 * plan.length, output: 20 * plan.length };
