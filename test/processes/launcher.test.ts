@@ -231,9 +231,12 @@ describe("after a restart", () => {
   test.each(["linux", "darwin"])("a zombie does not count as running, asked as on %s", async (platform) => {
     vi.spyOn(process, "platform", "get").mockReturnValue(platform);
     onTestFinished(() => void vi.restoreAllMocks());
-    const parent = spawn("/bin/sh", ["-c", "sleep 60 & echo $!; exec sleep 60"]);
+    const parent = spawn("/bin/sh", ["-c", "sleep 60 & echo $!; exec cat"]);
     onTestFinished(() => void parent.kill("SIGKILL"));
     const child = await identify(Number(String(await once(parent.stdout, "data"))));
+    // Until it has become cat, the shell would collect its child.
+    parent.stdin.write("ready");
+    await once(parent.stdout, "data");
     expect(await isRunning(child)).toBe(true);
     process.kill(child.pid, "SIGKILL");
     await ended(child);
