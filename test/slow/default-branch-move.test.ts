@@ -4,7 +4,7 @@ import { rulesFor } from "../../src/config/rules.ts";
 import { outdatesChecks, outdatesPlan } from "../../src/jobs/apply/default-branch-move.ts";
 import { Repositories } from "../../src/jobs/repositories.ts";
 import { step } from "../support/steps.ts";
-import { repository } from "./setup.ts";
+import { repository } from "../git/setup.ts";
 
 const state = (key) => `terraform {\n  backend "s3" {\n    bucket = "b"\n    key = "${key}"\n  }\n}\n`;
 const reads = (key) =>

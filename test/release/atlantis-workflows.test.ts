@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { planning, repositoryWith, roots } from "./sample.ts";
+import { planning, repositoryWith, roots } from "../atlantis/sample.ts";
 
 const translate = repositoryWith({
   ...roots("app", "unit"),
