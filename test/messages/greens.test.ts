@@ -3,6 +3,7 @@ import { textOf } from "../../src/demo/slack/reading.ts";
 import { messageContent } from "../../src/demo/slack/validation.ts";
 import { homeView } from "../../src/slack/messages/home.ts";
 import { postsOf } from "../../src/slack/messages/outbox.ts";
+import { noteContents } from "../../src/slack/messages/replies.ts";
 import { HOLD, planWith, stateWith, viewWith } from "../runs/views.ts";
 
 const UNCHANGED = { status: "no changes", plan: { ...planWith([]), changed: false } };
@@ -170,4 +171,18 @@ test("Home does not say that nothing waits while a group's members are unknown, 
   const read = (unread: string[]) => textOf(homeView({ ...home, unread }) as any);
   expect(read([])).toMatch(/Nothing waits for you[^]*A root that no check covers may have drifted/);
   expect(read(["SSRE"])).toMatch(/^⚠️ Slack did not list[^]*It is not known whether anything waits/);
+});
+
+test.each([
+  [[true, false], "Fix it, push, and plan again."],
+  [[false, false], "These are only warnings."],
+])("checks that block (%j) are told from those that warn", (blocking, advice) => {
+  const checks = blocking.map((blocks) => ({
+    name: "fmt",
+    status: "failed",
+    blocks,
+    problems: [{ message: "No." }],
+  }));
+  const detail: any = { diff: "", findings: [], checks };
+  expect(JSON.stringify(noteContents(viewWith(), { text: [], plan: "plan" }, { detail }))).toContain(advice);
 });

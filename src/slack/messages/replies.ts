@@ -70,7 +70,9 @@ export function noteContents(
         body: findingsAsHcl(detail.findings),
       },
       {
-        comment: say`What the checks found in ${rootName(root)}. Fix it, push, and plan again.`,
+        comment: detail.checks.some(({ blocks }) => blocks)
+          ? say`What the checks found in ${rootName(root)}. Fix it, push, and plan again.`
+          : say`What the checks found in ${rootName(root)}. These are only warnings.`,
         name: fileName(root, "-checks.txt"),
         body: describeProblems(detail.checks),
       },
