@@ -110,7 +110,7 @@ export async function findStore(config: string): Promise<Environment> {
       throw new Refusal(
         `${environment.dataDir} holds no store. Give --config, TFCHAT_DATA_DIR or REDIS_URL as the bot has it.`,
       );
-    await ensurePrograms([STORE]);
+    if (!(await (await EmbeddedServer.in(environment.dataDir)).isRunning())) await ensurePrograms([STORE]);
   }
   return environment;
 }
