@@ -1,6 +1,9 @@
+import { readFileSync, statSync } from "node:fs";
 import { open, readFile, writeFile } from "node:fs/promises";
 import { dirname } from "node:path";
 import writeFileAtomic from "write-file-atomic";
+
+export const SMALL_FILE_BYTES = 1_000_000;
 
 /**
  * Leaves the old file or the new one, whenever the disk fills or the process is killed. Without `flush`, a power
@@ -22,9 +25,14 @@ export async function writeWhole(
   await folder.close();
 }
 
+/** Handing a small read to another thread takes many times as long as making it. */
+export async function readWhole(path: string): Promise<Buffer> {
+  return statSync(path).size <= SMALL_FILE_BYTES ? readFileSync(path) : readFile(path);
+}
+
 /** Undefined if the file is missing, or as a full disk or a power cut leaves one: empty, or all zeros. */
 export async function readUnlessBlank(path: string): Promise<string | undefined> {
-  const text = await readFile(path, "utf8").catch((error: NodeJS.ErrnoException) => {
+  const text = await readWhole(path).then(String, (error: NodeJS.ErrnoException) => {
     if (error.code !== "ENOENT" && error.code !== "ENOTDIR") throw error;
     return "";
   });

@@ -1,6 +1,6 @@
-import { createReadStream } from "node:fs";
-import { readFile, stat } from "node:fs/promises";
+import { createReadStream, statSync } from "node:fs";
 import { text } from "node:stream/consumers";
+import { readWhole } from "../support/whole-file.ts";
 
 const CHUNK_BYTES = 256 * 1024;
 const LONG_OUTPUT_BYTES = 1024 * 1024;
@@ -21,9 +21,9 @@ export interface PlanOutput {
 }
 
 export async function readPlanOutput(path: string): Promise<PlanOutput> {
-  const { size } = await stat(path);
+  const { size } = statSync(path);
   const gaps = size < LONG_OUTPUT_BYTES ? [] : await indentedRuns(path);
-  if (gaps.length === 0) return { outline: await readFile(path, "utf8") };
+  if (gaps.length === 0) return { outline: String(await readWhole(path)) };
   const read = ([start, end]: Range): AsyncIterable<string> =>
     createReadStream(path, { start, end: end - 1, encoding: "utf8", highWaterMark: CHUNK_BYTES });
   const between = async (start: number, end: number) => (start < end ? text(read([start, end])) : "");

@@ -153,7 +153,21 @@ describe("downloads", () => {
     (text) =>
     ({ publish }) =>
       publish("/terraform/1.9.2", "terraform", "1.9.2", text);
+  /** Changes a field in the archive's directory, and publishes the checksum of the result. */
+  const misdescribed =
+    (field, value) =>
+    ({ files }) => {
+      const zip = Buffer.from(files.get(ZIP));
+      zip.writeUInt16LE(
+        value,
+        zip.lastIndexOf("PK\x01\x02") + { method: 10, packedSize: 20, size: 24 }[field],
+      );
+      files.set(ZIP, zip).set(SUMS, `${sha256(zip)}  ${ZIP.split("/").at(-1)}\n`);
+    };
   test.each([
+    ["not a zip archive", misdescribed("method", 12)],
+    ["not a zip archive", misdescribed("packedSize", 5)],
+    ["not a zip archive", misdescribed("size", 5)],
     ["checksum differs", ({ files }) => files.set(ZIP, zipSync({ terraform: Buffer.from("other") }))],
     ["HTTP 404", ({ files }) => files.delete(SUMS)],
     ["lists no terraform_1.9.2", ({ files }) => files.set(SUMS, "<html>")],

@@ -1,5 +1,5 @@
-import { readFile, stat } from "node:fs/promises";
 import { once } from "node:events";
+import { statSync } from "node:fs";
 import { isMainThread, parentPort, Worker, workerData } from "node:worker_threads";
 import { unknownPoliciesIn } from "../../discovery/planned-code.ts";
 import type { ReviewFacts } from "../../review/findings.ts";
@@ -10,6 +10,7 @@ import { plannedLists, type PlannedLists, type Probe } from "../../review/shifts
 import { wantedBy } from "../../review/state-edit.ts";
 import { Refusal } from "../../support/errors.ts";
 import { readSkeleton } from "../../support/large-json.ts";
+import { readWhole } from "../../support/whole-file.ts";
 import { filesAt, type CodePlace } from "../../terraform/files/root-files.ts";
 import { priorStateIn, type PriorState } from "../../terraform/state/prior-state.ts";
 
@@ -35,7 +36,7 @@ const READERS = {
   lists: async (path: string, probes: Probe[]) => plannedLists(await planAt(path), probes),
   import: async (path: string, address: string) => plannedImport(await planAt(path), address),
   wanted: async (path: string) => wantedBy(await planAt(path)),
-  priorState: async (path: string) => priorStateIn(await readFile(path)),
+  priorState: async (path: string) => priorStateIn(await readWhole(path)),
 };
 
 type Task = { path: string } & (
@@ -73,7 +74,7 @@ export function priorStateOffThread(savedPlan: string): Promise<PriorState | und
 
 /** A large plan is read on its own thread, or acknowledgements and Socket Mode pings would wait for it. */
 async function read(task: Task): Promise<unknown> {
-  if ((await stat(task.path)).size < INLINE_BYTES[task.reader]) return perform(task);
+  if (statSync(task.path).size < INLINE_BYTES[task.reader]) return perform(task);
   const thread = new Worker(new URL(import.meta.url), { workerData: { review: task } });
   const [reply] = (await once(thread, "message")) as [{ result: unknown } | { refusal: string }];
   // Its memory is given back before the next step takes any.

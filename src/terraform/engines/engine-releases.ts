@@ -1,12 +1,11 @@
 import { unescape } from "node:querystring";
-import { promisify } from "node:util";
-import { unzip } from "fflate";
 import { EnvHttpProxyAgent, fetch } from "undici";
 import { z } from "zod";
 import { PROGRAMS, type EngineName } from "../../runs/engines.ts";
 import { messageOf, Refusal } from "../../support/errors.ts";
 import { sha256 } from "../../support/hash.ts";
 import { proxySettings } from "../../support/proxy.ts";
+import { bytesOf, zipEntries } from "../../support/zip.ts";
 
 const DOWNLOAD_TIMEOUT_MS = 15 * 60_000;
 const GO_ARCHITECTURES: Record<string, string> = { x64: "amd64", ia32: "386" };
@@ -76,9 +75,10 @@ export class ReleaseSite {
     if (sha256(archive) !== expected.toLowerCase()) {
       throw this.#refusal(archiveUrl, "its checksum differs from the one in SHA256SUMS, so it was discarded");
     }
-    const files = await promisify(unzip)(archive).catch(() => undefined);
-    if (!files?.[program]) throw this.#refusal(archiveUrl, `it is not a zip archive with ${program} in it`);
-    return files[program];
+    const file = (await zipEntries(archive).catch(() => undefined))?.get(program);
+    const bytes = file && (await bytesOf(file).catch(() => undefined));
+    if (!bytes) throw this.#refusal(archiveUrl, `it is not a zip archive with ${program} in it`);
+    return bytes;
   }
 
   async #get(address: string): Promise<Buffer> {

@@ -16,13 +16,14 @@ import {
   writeFileSync,
   type Stats,
 } from "node:fs";
-import { lstat, open, readdir, rm, type FileHandle } from "node:fs/promises";
+import { lstat, open, readdir, readFile, rm, type FileHandle } from "node:fs/promises";
 import { dirname, join, relative } from "node:path";
 import { execa } from "execa";
+import { SMALL_FILE_BYTES } from "../../support/whole-file.ts";
 
 const READ = constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK;
 /** Larger files and fuller folders are left to another thread. */
-const SMALL = { bytes: 1_000_000, entries: 50 };
+const SMALL = { bytes: SMALL_FILE_BYTES, entries: 50 };
 
 export async function unlessMissing<T>(attempt: Promise<T>): Promise<T | undefined> {
   try {
@@ -77,23 +78,20 @@ export async function openFileAt(base: string, path: string): Promise<FileHandle
   return open(join(base, path), READ);
 }
 
-export async function readTextAt(base: string, path: string): Promise<string | undefined> {
+export async function readBytesAt(base: string, path: string): Promise<Buffer | undefined> {
   const entry = await entryAt(base, path);
   if (!entry?.isFile()) return undefined;
-  if (entry.size <= SMALL.bytes) {
-    const fd = openSync(join(base, path), READ);
-    try {
-      return readFileSync(fd, "utf8");
-    } finally {
-      closeSync(fd);
-    }
-  }
-  const file = await open(join(base, path), READ);
+  if (entry.size > SMALL.bytes) return readFile(join(base, path), { flag: READ });
+  const fd = openSync(join(base, path), READ);
   try {
-    return await file.readFile("utf8");
+    return readFileSync(fd);
   } finally {
-    await file.close();
+    closeSync(fd);
   }
+}
+
+export async function readTextAt(base: string, path: string): Promise<string | undefined> {
+  return (await readBytesAt(base, path))?.toString();
 }
 
 /** For files that a repository may share by symlink: follows links as long as they end below the base. */

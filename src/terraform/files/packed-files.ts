@@ -6,6 +6,7 @@ import { createGunzip } from "node:zlib";
 import { create, extract } from "tar";
 import { Refusal } from "../../support/errors.ts";
 import { entryAt, leavesBase, linkAt, makeFolderAt, namesAt, removeAt } from "./job-files.ts";
+import { noteGarbage } from "../../support/garbage.ts";
 import { MEGABYTE, pastLimit } from "../size-limits.ts";
 
 /** Links travel beside the archive and are made last, so that nothing is unpacked through one. */
@@ -52,6 +53,7 @@ export async function streamHolds(chunks: AsyncIterable<Buffer>, text: string): 
     const joined = Buffer.concat([tail, chunk]);
     if (joined.includes(text)) return true;
     tail = joined.subarray(-text.length);
+    noteGarbage(2 * chunk.length);
   }
   return false;
 }

@@ -23,7 +23,7 @@ export async function priorStateIn(plan: Uint8Array): Promise<PriorState | undef
     const asRead = files.get("tfstate-prev") ?? refreshed;
     if (!refreshed || !asRead) return undefined;
     const lineage = /"lineage": ?"([^"]*)"/.exec(await startOf(refreshed))?.[1];
-    const { text, parse } = await readSkeleton(await asRead.open());
+    const { text, parse } = await readSkeleton(asRead.chunks());
     const [state] = statesIn(text, parse);
     return state && lineage !== undefined
       ? asPriorState({ ...state, lineage: lineage || undefined })
