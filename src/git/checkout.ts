@@ -2,13 +2,14 @@ import { existsSync, lstatSync, type Stats } from "node:fs";
 import { mkdir, readdir, rm, rmdir } from "node:fs/promises";
 import { join, posix } from "node:path";
 import { LRUCache } from "lru-cache";
+import { allOf } from "../support/all-of.ts";
 import { sha256 } from "../support/hash.ts";
 import { SUBMODULE, type TreeEntry } from "./commit-files.ts";
 import type { Mirror } from "./mirror.ts";
 import { isEqual, isUntouched, readStamps, stampOf, versionOf, writeStamps, type Stamp } from "./stamps.ts";
 import type { TreePart } from "./tree-part.ts";
 import { walk } from "./walk.ts";
-import { makeRealFolder, writeFromGit, writeFromLfs } from "./write-files.ts";
+import { makeRealFolder, writeFromGit, writeFromLfs, writeIndex } from "./write-files.ts";
 
 interface WorkFolder {
   dir: string;
@@ -50,7 +51,14 @@ export async function checkout(mirror: Mirror, o: WorkFolder & Contents): Promis
   const [{ top }, before] = await Promise.all([mirror.tree(o.commit), readStamps(o.indexFile)]);
   const parts = [top, ...(o.submodules ?? [])];
   const wanted = top.downloads.length === 0 ? top.files.entries : entriesOf(parts, o.lfs);
-  const { stamps, folders } = await removeWrong(o, wanted, before.files);
+  const isBehind = (part: TreePart) =>
+    before.commits.get(part.dir) !== part.files.commit || !existsSync(indexOf(o.indexFile, part.dir));
+  // Both take long in a large repository, and neither needs the other.
+  const early = isBehind(top) ? top : undefined;
+  const [{ stamps, folders }] = await allOf([
+    removeWrong(o, wanted, before.files),
+    early && writeIndex(early.files, o.indexFile),
+  ]);
 
   let changed = stamps.size !== before.files.size || parts.length !== before.commits.size;
   for (const part of parts) {
@@ -59,8 +67,9 @@ export async function checkout(mirror: Mirror, o: WorkFolder & Contents): Promis
       return mode && !(mode === SUBMODULE ? folders : stamps).has(part.outer(own));
     });
     const paths = missing.filter((own) => !part.files.entries.get(own)?.lfs);
-    const indexFile = indexOf(o.indexFile, part.dir);
-    if (paths.length > 0 || before.commits.get(part.dir) !== part.files.commit || !existsSync(indexFile)) {
+    if (paths.length > 0 || part === early || isBehind(part)) {
+      const indexFile = indexOf(o.indexFile, part.dir);
+      if (part !== early) await writeIndex(part.files, indexFile);
       await writeFromGit(part.files, { dir: makeRealFolder(o.dir, part.dir), indexFile, paths });
       changed = true;
     }

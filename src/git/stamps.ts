@@ -5,10 +5,12 @@ import { setTimeout } from "node:timers/promises";
 import { z } from "zod";
 import { SYMLINK, type TreeEntry } from "./commit-files.ts";
 
-const stampSchema = z.tuple([z.string(), z.string(), z.number(), z.number(), z.string().optional()]);
 const stampsSchema = z.object({
   commits: z.array(z.tuple([z.string(), z.string()])),
-  files: z.array(z.tuple([z.string(), stampSchema])),
+  // Checking thousands of them would take longer than reading them, and a wrong one matches no file.
+  files: z.custom<[string, Stamp][]>(
+    (files) => Array.isArray(files) && files.every((file) => Array.isArray(file?.[1])),
+  ),
 });
 
 /** How a file was left. No program can write to a file and keep both its inode and its change time. */

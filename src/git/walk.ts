@@ -9,7 +9,7 @@ export interface Contents {
   unnameable: Buffer[];
 }
 
-const ENTRIES_PER_TURN = 1000;
+const ENTRIES_PER_TURN = 100;
 
 /**
  * Visits all but folders, without following links. Unlike git, it sees empty folders, stray .git folders

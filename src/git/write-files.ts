@@ -3,22 +3,26 @@ import { chmod, copyFile, mkdir, rm, writeFile } from "node:fs/promises";
 import { dirname, join, posix, resolve } from "node:path";
 import type { CommitFiles, TreeEntry } from "./commit-files.ts";
 
-/** Brings a repository's index to its commit, and has git write these paths, converted as their attributes say. */
-export async function writeFromGit(
-  { git, commit, entries, downloads }: CommitFiles,
-  o: { dir: string; indexFile: string; paths: string[] },
-): Promise<void> {
-  await mkdir(dirname(o.indexFile), { recursive: true });
+/** Brings a repository's index to its commit. Git is not shown the folder, which may still be as a job left it. */
+export async function writeIndex({ git, commit }: CommitFiles, indexFile: string): Promise<void> {
+  await mkdir(dirname(indexFile), { recursive: true });
   // A folder serves one job at a time, so a lock can only be left from a crash.
-  await rm(`${o.indexFile}.lock`, { force: true });
-  const env = { GIT_INDEX_FILE: resolve(o.indexFile), GIT_WORK_TREE: resolve(o.dir) };
-  const readTree = () => git.run(["read-tree", "--reset", commit], { env });
+  await rm(`${indexFile}.lock`, { force: true });
+  const env = { GIT_INDEX_FILE: resolve(indexFile) };
+  const readTree = () => git.run(["read-tree", "--reset", "-i", commit], { env });
   await readTree().catch(async () => {
     // The index only saves time; a crash may have damaged it.
-    await rm(o.indexFile, { force: true });
+    await rm(indexFile, { force: true });
     await readTree();
   });
+}
 
+/** Has git write these paths of the index, converted as their attributes say. */
+export async function writeFromGit(
+  { git, entries, downloads }: CommitFiles,
+  o: { dir: string; indexFile: string; paths: string[] },
+): Promise<void> {
+  const env = { GIT_INDEX_FILE: resolve(o.indexFile), GIT_WORK_TREE: resolve(o.dir) };
   const runOn = async (paths: string[], args: string[]) => {
     if (paths.length === 0) return;
     let input: string | Buffer = paths.join("\0");

@@ -75,7 +75,7 @@ export class Repositories {
   /** Good enough to plan on, and spares the remote a fetch for each root. An apply always asks again. */
   async recentBase(repo: RepoConfig, source: Source): Promise<string> {
     if (Date.now() - source.fetchedAt < FRESH_MS) return source.base;
-    const cacheKey = hashOf([repo, source.fetchedAt]);
+    const cacheKey = keyOf(repo, source.fetchedAt);
     const cached = this.#bases.get(cacheKey);
     if (cached) return cached;
     const { base } = await this.mirror(repo).fetch();
@@ -85,7 +85,7 @@ export class Repositories {
 
   /** The roots of `head` merged onto `base`. */
   async layout(repo: RepoConfig, base: string, head = base): Promise<Layout> {
-    const cacheKey = hashOf([repo, base, head]);
+    const cacheKey = keyOf(repo, base, head);
     const cached = this.#layouts.get(cacheKey);
     if (cached) return cached;
 
@@ -101,7 +101,7 @@ export class Repositories {
 
   /** As `layout`, but tries again to fetch what could not be had, if the root at `dir` may need it. */
   async layoutFor(dir: string, repo: RepoConfig, base: string, head: string): Promise<Layout> {
-    const cacheKey = hashOf([repo, base, head]);
+    const cacheKey = keyOf(repo, base, head);
     const { incomplete, roots, tree } = this.#layouts.get(cacheKey) ?? {};
     const root = incomplete ? roots?.find((found) => found.dir === dir) : undefined;
     if (root?.error || root?.downloads?.needed.some((path) => tree?.unavailable.has(path)))
@@ -135,6 +135,14 @@ export class Repositories {
     const slug = github?.slugOf(repo);
     return slug ? github?.gitCredentials(slug, url, access) : undefined;
   }
+}
+
+/** A repository may have hundreds of rules, and each root of a run asks several times. */
+const digests = new WeakMap<RepoConfig, string>();
+
+function keyOf(repo: RepoConfig, ...more: (string | number)[]): string {
+  if (!digests.has(repo)) digests.set(repo, hashOf(repo));
+  return [digests.get(repo), ...more].join();
 }
 
 function describeConflicts(files: string[]): string {

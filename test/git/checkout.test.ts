@@ -159,3 +159,27 @@ test("a root is still right only while its own folders are untouched, at the sam
     expect(await isRight()).toBe(true);
   }
 });
+
+test("git reads nothing that a job left, such as a pipe on which it would wait for ever", async () => {
+  const { repo, options, at, write, update } = await workFolder();
+  const pipe = join(repo.dir, "pipe");
+  execFileSync("mkfifo", [pipe]);
+  fs.linkSync(pipe, at("app/.gitattributes"));
+  // These are removed first, and git looks again at files that are no older than its index.
+  for (let count = 0; count < 1000; count++) write(`stray-${count}`, "");
+  fs.utimesSync(options.indexFile, 1, 1);
+  repo.commit("main", { "shared/a.tf": "b\n" });
+
+  let hadReader = false;
+  const watch = setInterval(() => {
+    try {
+      fs.closeSync(fs.openSync(pipe, fs.constants.O_WRONLY | fs.constants.O_NONBLOCK));
+      hadReader = true;
+    } catch {
+      // Without a reader, a pipe cannot be opened.
+    }
+  }, 10);
+  await update().finally(() => clearInterval(watch));
+  expect(hadReader).toBe(false);
+  expect(contentsOf(options.dir)).toEqual({ ...CHECKED_OUT, "shared/a.tf": "b\n" });
+});

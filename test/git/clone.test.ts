@@ -168,6 +168,10 @@ test("a report keeps the folder's .git only if no job has changed it", async () 
       symlinkSync(at("../HEAD"), at(".git/HEAD"));
     },
   ]) {
+    // An index that has been equal for a while is no longer read.
+    vi.setSystemTime(Date.now() + 1000);
+    await report();
+    vi.useRealTimers();
     change();
     await report();
     expect(contents()).toEqual(clean);

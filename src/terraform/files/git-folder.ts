@@ -1,5 +1,6 @@
-import { copyFileSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { copyFileSync, mkdirSync, readFileSync, statSync, writeFileSync, type Stats } from "node:fs";
 import { dirname, join, relative } from "node:path";
+import { LRUCache } from "lru-cache";
 import type { Refs } from "../../git/remote.ts";
 import type { TreePart } from "../../git/tree-part.ts";
 import { walk } from "../../git/walk.ts";
@@ -16,6 +17,11 @@ export interface GitFolder {
 }
 
 const HEADS = "refs/heads/";
+/** File times move in ticks, and an edit within a file's last tick would go unseen. */
+const SETTLED_MS = 100;
+
+/** Pairs of files that were found equal, by inode and change time. */
+const equalFiles = new LRUCache<string, true>({ max: 100 });
 
 /** The mirror's folder of objects, which a .git borrows and never writes. */
 export function objectsOf({ mirror }: TreePart): string {
@@ -49,16 +55,28 @@ export async function hasGitFolder(tree: string, part: TreePart, o: GitFolder): 
   if (!(await entryAt(tree, ".git"))?.isDirectory()) return false;
   const dir = join(tree, ".git");
   const wanted = new Map(Object.entries(filesOf(part, o)).map(([name, text]) => [name, Buffer.from(text)]));
-  wanted.set("index", readFileSync(o.index));
   let [right, wrong] = [0, 0];
   const { folders, unnameable } = await walk(dir, [], (name, stats) => {
-    const content = wanted.get(name);
-    const isAlike = stats.isFile() && stats.nlink === 1 && stats.size === content?.length;
-    if (isAlike && readFileSync(join(dir, name)).equals(content)) right++;
+    const [path, content] = [join(dir, name), wanted.get(name)];
+    const isAlike = () =>
+      name === "index"
+        ? isCopyOf(o.index, path, stats)
+        : stats.size === content?.length && readFileSync(path).equals(content);
+    if (stats.isFile() && stats.nlink === 1 && isAlike()) right++;
     else wrong++;
   });
   const isNeeded = (folder: string) => [...wanted.keys()].some((name) => name.startsWith(`${folder}/`));
-  return right === wanted.size && wrong + unnameable.length === 0 && folders.every(isNeeded);
+  return right === wanted.size + 1 && wrong + unnameable.length === 0 && folders.every(isNeeded);
+}
+
+/** An index is as large as its repository, so it is read again only after a change. */
+function isCopyOf(original: string, copy: string, stats: Stats): boolean {
+  const both = [statSync(original), stats];
+  const pair = both.flatMap(({ ino, ctimeMs }) => [ino, ctimeMs]).join();
+  if (equalFiles.has(pair)) return true;
+  const isEqual = both[0]!.size === stats.size && readFileSync(copy).equals(readFileSync(original));
+  if (isEqual && both.every(({ ctimeMs }) => ctimeMs < Date.now() - SETTLED_MS)) equalFiles.set(pair, true);
+  return isEqual;
 }
 
 /** All but the index. */
