@@ -34,7 +34,10 @@ const STEPS: Record<Operation["kind"], Steps> = {
 
 export async function prepare(worker: WorkerServices, id: RootId): Promise<void> {
   await prepareRoot(worker, id, (work) => STEPS[operationOf(work.run).kind].prepare(worker, work));
-  await queueNextRoots(worker, id);
+  // The job's place goes to a root that is queued already. If this fails, `advance` queues the rest.
+  void queueNextRoots(worker, id).catch((error: unknown) =>
+    worker.log.warn({ run: id.run, err: error }, "could not queue a job"),
+  );
 }
 
 /** The step after a run's last root. */

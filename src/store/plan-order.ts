@@ -20,3 +20,7 @@ export async function firstUnplanned(store: Store, run: string, most: number): P
   const members = await store.redis.zrangebyscore(indexes.unplanned(run), "-inf", "+inf", "LIMIT", 0, most);
   return members.map((index) => ({ run, index: Number(index) }));
 }
+
+export function countUnplanned(store: Store, run: string): Promise<number> {
+  return store.redis.zcard(indexes.unplanned(run));
+}

@@ -5,6 +5,7 @@ import { rootKey, type RootId } from "../runs/names.ts";
 import { operationOf } from "../runs/operations.ts";
 import { plainText } from "../runs/phrase.ts";
 import { currentApprovals, type PlannedRoot, type RunRoot } from "../runs/root.ts";
+import { pauseOf } from "../runs/run-pace.ts";
 import { isStarted, type Run, type StartedRun } from "../runs/run.ts";
 import { stateKeysOf } from "../runs/state-identity.ts";
 import { assertTransition, isFinal, isInLockQueue, isPlanning } from "../runs/transitions.ts";
@@ -76,7 +77,8 @@ export async function saveRoot(tx: Transaction, next: RunRoot, entry: AuditField
   assertTransition(before.status, next.status);
   const moved = next.status !== before.status;
   tx.write(keys.root(next), moved ? { ...next, since: tx.now } : next);
-  tx.touch(run.id);
+  // Whoever reads a large run pauses while it is planned, so one wake can stand for many roots.
+  tx.touch(run.id, isPlanning(before) ? pauseOf(run) / 4 : 0);
   dropSuperseded(tx, before, next);
   // The run's other roots may not know the secret that this plan found in the reason.
   const reason = next.plan?.id === before.plan?.id ? undefined : next.plan?.why?.reason;

@@ -46,6 +46,7 @@ export class Store implements Reader {
   readonly #log: Log;
   readonly #queueConnection: Redis;
   readonly #closing = new AbortController();
+  readonly #laterWakes = new Map<string, NodeJS.Timeout>();
   readonly #fence = keys.fence(nanoid());
   /** Commits that got no answer, and how many of them can no longer take effect. */
   readonly #unanswered = { sent: 0, fenced: 0 };
@@ -133,7 +134,7 @@ export class Store implements Reader {
         if (outcome === "committed") {
           if (tx.auditEntry) this.witness?.saw(tx.auditEntry);
           for (const action of tx.afterCommit) action(this.#log);
-          void this.wake([...tx.touchedRuns]);
+          for (const [run, mayWaitMs] of tx.touchedRuns) this.#wakeWithin(run, mayWaitMs);
           return result;
         }
         if (outcome === "reserved") await sleep(RESERVED_PAUSE_MS);
@@ -164,6 +165,10 @@ export class Store implements Reader {
 
   /** Has each run's next steps taken and its messages redrawn. The sweep makes up for a failure here. */
   async wake(runs: string[]): Promise<void> {
+    for (const run of runs) {
+      clearTimeout(this.#laterWakes.get(run));
+      this.#laterWakes.delete(run);
+    }
     const jobs = runs.flatMap((run) => [
       this.queues.add("advance", { run }),
       this.queues.add("deliver", { run }),
@@ -171,6 +176,15 @@ export class Store implements Reader {
     await Promise.all(jobs).catch((error: unknown) =>
       this.#log.warn({ err: error }, "could not queue a job"),
     );
+  }
+
+  #wakeWithin(run: string, ms: number): void {
+    if (ms === 0) return void this.wake([run]);
+    if (!this.#laterWakes.has(run))
+      this.#laterWakes.set(
+        run,
+        setTimeout(() => void this.wake([run]), ms),
+      );
   }
 
   /** True for the first caller only, until `lifeMs` has passed. */
@@ -189,7 +203,7 @@ export class Store implements Reader {
 
   async close(): Promise<void> {
     this.#closing.abort();
-    await this.witness?.checkIfAble();
+    await Promise.all([this.wake([...this.#laterWakes.keys()]), this.witness?.checkIfAble()]);
     await this.queues.close();
     this.redis.disconnect();
   }

@@ -23,7 +23,8 @@ return entry`;
 /** Reads, then writes that take effect together and only if nothing that was read has changed. */
 export class Transaction {
   readonly now = Date.now();
-  readonly touchedRuns = new Set<string>();
+  /** Each with the time for which its jobs may wait. */
+  readonly touchedRuns = new Map<string, number>();
   readonly afterCommit: ((log: Log) => void)[] = [];
   /** After the commit, the ID of the last audit entry that it wrote. */
   auditEntry: string | undefined;
@@ -95,9 +96,10 @@ export class Transaction {
   }
 
   /** Puts the run where the sweep will find it, in case the jobs that follow this commit are lost. */
-  touch(run: string): void {
-    if (this.touchedRuns.has(run)) return;
-    this.touchedRuns.add(run);
+  touch(run: string, mayWaitMs = 0): void {
+    const earlier = this.touchedRuns.get(run);
+    this.touchedRuns.set(run, Math.min(earlier ?? Infinity, mayWaitMs));
+    if (earlier !== undefined) return;
     this.command("INCR", keys.revision(run).name);
     this.command("SADD", indexes.unfinished, run);
     this.command("SADD", indexes.undelivered, run);
@@ -117,7 +119,7 @@ export class Transaction {
           .digest("hex"),
       ]),
     );
-    const reservations = [...this.touchedRuns].flatMap((run) =>
+    const reservations = [...this.touchedRuns.keys()].flatMap((run) =>
       run === own ? [] : keys.reservation(run).name,
     );
     const parts = [reads, this.#commands, reservations, this.#bounds].map((part) => JSON.stringify(part));

@@ -21,6 +21,8 @@ export function memoryReturner(signal: AbortSignal): () => Promise<void> {
     await sleep(QUIET_MS, undefined, { signal }).catch(() => {});
     const { user, system } = process.cpuUsage(before);
     if (signal.aborted || (user + system) / 1000 > QUIET_MS * IDLE_SHARE_OF_A_CORE) return;
+    // It only waits for Terraform, and will need its memory and its compiled code again.
+    if (process.getActiveResourcesInfo().includes("ProcessWrap")) return;
     // Only the inspector can ask for a collection that shrinks the heap. A session in the process opens no port.
     const session = new (await import("node:inspector/promises")).Session();
     session.connect();

@@ -1,4 +1,4 @@
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { concludeDrift } from "../../src/jobs/drift/conclude.ts";
 import { advanceRun } from "../../src/jobs/scheduler/advance.ts";
 import { queueNextRoots } from "../../src/jobs/scheduler/next-roots.ts";
@@ -47,6 +47,36 @@ test("a planned root passes its place on, within parallel_roots, to the root tha
   await changeRoot(store, roots[11], (root) => failPlan(root, ["No credentials."]));
   expect(await queuedBy(queueNextRoots(world, roots[11]))).toEqual([3]);
   expect(await queuedBy(advanceRun(world, { run: run.id }))).toEqual([1, 2, 3]);
+});
+
+test("the roots of a large run share a wake while it is planned, and nothing else waits", async () => {
+  await using world = await slackRoles();
+  const { store } = world;
+  const { run, roots } = await seed(world, 2000);
+  const wake = vi.spyOn(store, "wake");
+  vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
+  try {
+    for (const root of roots.slice(0, 3)) await changeRoot(store, root, (it) => moveTo(it, "planning"));
+    expect(wake).not.toHaveBeenCalled();
+    vi.advanceTimersByTime(1250);
+    expect(wake.mock.calls).toEqual([[[run.id]]]);
+
+    await changeRoot(store, roots[0], (root) => failPlan(root, ["No credentials."]));
+    await store.transact((tx) => saveRun(tx, run));
+    expect(wake).toHaveBeenCalledTimes(2);
+    vi.advanceTimersByTime(1250);
+    expect(wake).toHaveBeenCalledTimes(2);
+  } finally {
+    vi.useRealTimers();
+  }
+});
+
+test("the last planned root of a large run wakes it at once", async () => {
+  await using world = await slackRoles();
+  const { run, roots } = await seed(world, 12, (root) => failPlan(moveTo(root, "planning"), ["No."]));
+  const wake = vi.spyOn(world.store, "wake");
+  await queueNextRoots(world, roots[11]);
+  expect(wake.mock.calls).toEqual([[[run.id]]]);
 });
 
 test("a run of as many roots as the default limit allows is cancelled in one step", async () => {

@@ -57,10 +57,15 @@ export async function recordPlan(
   const result = { state, plan, contains, unmet };
 
   const mattersToOthers = await store.transact(async (tx) => {
-    const [{ root: stored }] = await Promise.all([readRoot(tx, lease.root), lease.assertOwned(tx)]);
+    const [{ root: stored }, stateRecord, record] = await Promise.all([
+      readRoot(tx, lease.root),
+      readState(tx, state),
+      readRecord(tx, run.repo, planning),
+      lease.assertOwned(tx),
+    ]);
     if (!isIn(stored, "planning", "waiting for lock")) throw new Abandoned();
     const root = notes.reduce((current, one) => (one ? withNote(current, one) : current), stored);
-    const before = { state: await readState(tx, state), record: await readRecord(tx, run.repo, root) };
+    const before = { state: stateRecord, record };
     // Nothing would check a report again, as the lock does a plan.
     if (!applies && before.state.applies !== plan.applies) {
       await saveRoot(tx, moveTo({ ...root, state, attempts: 0 }, "queued"));

@@ -4,11 +4,11 @@ import { liveApply } from "../../runs/holds.ts";
 import { rootKey, type RootId } from "../../runs/names.ts";
 import { operationOf } from "../../runs/operations.ts";
 import type { RootView } from "../../runs/policy-context.ts";
+import { pauseOf } from "../../runs/run-pace.ts";
 import type { Run } from "../../runs/run.ts";
 import { firstUnplanned } from "../../store/plan-order.ts";
 import { findRun } from "../../store/runs.ts";
 import { readRootView } from "../../store/views.ts";
-import { isPaced } from "./pace.ts";
 
 /** Lower goes first: one person's plan, then people's large runs, then what nobody waits for, as its operation says. */
 export const PRIORITY = { single: 1, many: 2, verification: 3 };
@@ -31,8 +31,9 @@ export async function queueNextRoots(services: Services, planned: RootId): Promi
     findRun(reader, planned.run),
     withConfigInForce(services),
   ]);
-  if (!run || !isPaced(run)) return;
+  if (!run || pauseOf(run) === 0) return;
   const next = await firstUnplanned(store, run.id, config.repos[run.repo]?.parallel_roots ?? 0);
+  if (next.length === 0) return store.wake([run.id]);
   // It has kept its place, and trying it again at once would go round in circles.
   if (next.some(({ index }) => index === planned.index)) return;
   const fresh = next.filter((id) => !seenTo.has(rootKey(id)));
