@@ -19,18 +19,9 @@ import {
   namespaceRunsCommand,
   parentOf,
   processIdentitySchema,
+  signal,
 } from "./process-identity.ts";
-
-export interface Command {
-  file: string;
-  args: string[];
-  cwd: string;
-  env: Record<string, string>;
-  /** A sandbox (bubblewrap's --info-fd) reports the real process group as JSON on this descriptor, 3 to 7. */
-  groupFd?: number;
-  /** Killed when the bot dies, so that it cannot disturb a work folder that the next bot hands out. */
-  diesWithBot?: boolean;
-}
+import type { Command } from "./shell.ts";
 
 /** Lost: gone, or never started, without a recorded status. Death by a signal is 128 plus its number. */
 export type Exit = { code: number } | { lost: true };
@@ -47,7 +38,6 @@ type Processes = z.output<typeof processesSchema>;
 
 const POLL_MS = 100;
 const STARTUP_POLL_MS = 2;
-const KILLED = 137;
 
 function filesIn(dir: string) {
   const at = (name: string) => join(resolve(dir), name);
@@ -59,7 +49,6 @@ function filesIn(dir: string) {
     processes: at("processes"),
     /** Whoever removes it sends the interrupt. Removing works on a full disk, too. */
     uninterrupted: at("uninterrupted"),
-    killed: at("killed"),
     unstarted: at("unstarted"),
   };
 }
@@ -71,7 +60,7 @@ export function outputFilesIn(dir: string): Pick<Files, "stdout" | "stderr" | "e
   return { stdout, stderr, exit };
 }
 
-/** Starts a command detached, with its output and exit status in files under `dir`. */
+/** Starts a command that outlives the bot, with its output and exit status in files under `dir`. */
 export async function launch(dir: string, command: Command): Promise<Launch> {
   const files = filesIn(dir);
   const isNew = mkdirSync(dir, { recursive: true, mode: 0o700 }) !== undefined;
@@ -84,7 +73,7 @@ export async function launch(dir: string, command: Command): Promise<Launch> {
     writeFileSync(files.uninterrupted, "");
     record(files, found);
     // A missing record means that nothing ran, and for an apply that must hold after a power cut too.
-    if (!command.diesWithBot) await Promise.all([files.processes, dirname(files.processes)].map(flush));
+    await Promise.all([files.processes, dirname(files.processes)].map(flush));
     processes = found;
   } finally {
     wrapper.proceed(processes !== undefined);
@@ -167,15 +156,6 @@ export class Launch {
     return this.#processes.wrapper !== undefined && !existsSync(this.#files.uninterrupted);
   }
 
-  /** The last resort for a plan that ignores the interrupt. An apply would lose state. */
-  async kill(): Promise<void> {
-    const group = await this.#group();
-    if (group === undefined) return;
-    ignoring("ENOSPC", () => writeFileSync(this.#files.killed, ""));
-    // A sandbox ends with its init process, which may not lead a group yet.
-    signal(this.#processes.sandbox ? group : -group, "SIGKILL");
-  }
-
   /** Standard output from its start until the process has ended. */
   async *lines(): AsyncIterable<string> {
     if (!existsSync(this.stdoutPath)) return;
@@ -219,7 +199,6 @@ export class Launch {
 
     const recorded = readIfPresent(this.#files.exit);
     code ??= /^\d+\n$/.test(recorded) ? Number(recorded) : undefined;
-    code ??= existsSync(this.#files.killed) ? KILLED : undefined;
     return code === undefined ? { lost: true } : { code };
   }
 
@@ -259,10 +238,6 @@ async function flush(path: string): Promise<void> {
   // Some network file systems cannot flush a folder.
   await file.sync().catch(() => undefined);
   await file.close();
-}
-
-function signal(pid: number, name: NodeJS.Signals): void {
-  ignoring("ESRCH", () => process.kill(pid, name));
 }
 
 function readIfPresent(path: string): string {

@@ -23,15 +23,32 @@ export function parentOf(pid: number): number | undefined {
   return parent === undefined ? undefined : Number(parent);
 }
 
+/** The one with the highest pid. Linux only. */
+export async function childOf(parent: number): Promise<ProcessIdentity | undefined> {
+  const child = (await pids()).find((pid) => parentOf(pid) === parent);
+  return child === undefined ? undefined : identify(child);
+}
+
 /** Whether the command that a pid namespace was made for, its pid 2, is running. Linux only. */
 export async function namespaceRunsCommand(init: ProcessIdentity | undefined): Promise<boolean> {
   if (!init || !(await isRunning(init))) return false;
-  const pids = (await readdir("/proc")).map(Number).filter(Number.isInteger);
-  for (const pid of pids.reverse()) {
+  return (await pids()).some((pid) => {
     const status = procFile(pid, "status");
-    if (status.includes(`\nPPid:\t${init.pid}\n`) && /^NSpid:.*\t2$/m.test(status)) return true;
+    return status.includes(`\nPPid:\t${init.pid}\n`) && /^NSpid:.*\t2$/m.test(status);
+  });
+}
+
+/** A negative pid means a group. It is no error if that has ended. */
+export function signal(pid: number, name: NodeJS.Signals): void {
+  try {
+    process.kill(pid, name);
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== "ESRCH") throw error;
   }
-  return false;
+}
+
+async function pids(): Promise<number[]> {
+  return (await readdir("/proc")).map(Number).filter(Number.isInteger).reverse();
 }
 
 let boot: string | undefined;

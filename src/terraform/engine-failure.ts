@@ -1,6 +1,10 @@
 import { Refusal } from "../support/errors.ts";
 import type { Finished } from "./sandbox/sandbox.ts";
 
+const KILLED = 137;
+/** It comes first, since what the engine had printed until then seldom shows the cause. */
+const WAS_KILLED = "The engine was killed. The usual cause is that the worker ran out of memory.";
+
 export interface StateLock {
   id: string;
   who: string;
@@ -17,7 +21,12 @@ export class EngineFailure extends Refusal {
     const stderr = whole.replaceAll(/^Detected that init is needed, but Auto-Init is disabled.*\n/gm, "");
     // Warnings about the CLI config, and Terragrunt's progress, come before the first error.
     const firstError = Math.max(stderr.search(/^Error: /m), 0);
-    super(stderr.slice(firstError).trim() || stdout.trim() || `The engine exited with status ${code}.`);
+    const errors = stderr.slice(firstError).trim();
+    super(
+      code === KILLED
+        ? `${WAS_KILLED}\n\n${errors}`.trim()
+        : errors || stdout.trim() || `The engine exited with status ${code}.`,
+    );
     this.stateLock = stateLockIn(this.message);
   }
 }

@@ -293,7 +293,7 @@ export class Workbench {
         ...(!isolation.active && { GIT_CEILING_DIRECTORIES: this.#dataDir }),
       },
       mounts,
-      launchesDir: folder.launches,
+      outputDir: folder.job,
       outputMegabytes: job.limits.output_megabytes,
       signal: job.signal,
     });

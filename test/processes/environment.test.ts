@@ -239,10 +239,7 @@ test.each(ISOLATIONS)("variables and files reach real Terraform (isolation: %s)"
   );
   const isolation = await Isolation.probe(mode, { env: { PATH }, hidden: [] });
   const apply = { file: "terraform", args: ["apply", "-auto-approve"], cwd: work, env };
-  const result = await run(
-    at("launch"),
-    isolation.wrap(apply, { writable: [work], readable: [], outlivesBot: true }),
-  );
+  const result = await run(at("launch"), isolation.wrap(apply, { writable: [work], readable: [] }));
   expect(result).toMatchObject({ code: 0, stderr: "" });
 
   const { outputs } = JSON.parse(readFileSync(at("work/terraform.tfstate"), "utf8"));
@@ -270,10 +267,7 @@ test.runIf(HAS_SANDBOX)(
     const { env } = envOf({ PATH, HOME: at("home"), TF_CLI_CONFIG_FILE: config });
     const isolation = await Isolation.probe("bubblewrap", { env: { PATH }, hidden: [] });
     const init = { file: "terraform", args: ["init"], cwd: work, env };
-    const result = await run(
-      at("launch"),
-      isolation.wrap(init, { writable: [work], readable: [], outlivesBot: false }),
-    );
+    const result = await run(at("launch"), isolation.wrap(init, { writable: [work], readable: [] }));
     expect(result).toMatchObject({
       code: 0,
       stdout: expect.stringContaining("Installed example.test/acme/thing"),

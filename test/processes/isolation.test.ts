@@ -5,7 +5,7 @@ import { describe, expect, test } from "vitest";
 import { Refusal } from "../../src/support/errors.ts";
 import { launch } from "../../src/support/launcher.ts";
 import { Isolation } from "../../src/terraform/sandbox/isolation.ts";
-import { folder, PATH, put, run, scratch, untilLine } from "./support.ts";
+import { folder, PATH, put, run, scratch, untilPrinted } from "./support.ts";
 import { HAS_SANDBOX } from "../support/sandbox.ts";
 import { appArmorProfile } from "../../src/terraform/sandbox/remedies.ts";
 
@@ -19,7 +19,7 @@ async function machine({ data = "data", config = "etc/tfchat.yml" } = {}) {
   const command = (script, { env = {}, readable = [], args = [] } = {}) =>
     isolation.wrap(
       { file: "/bin/sh", args: ["-c", script, "sh", ...args], cwd: job, env: { PATH, HOME: home, ...env } },
-      { writable: [job], readable, outlivesBot: false },
+      { writable: [job], readable },
     );
   const sh = (script, options) => run(at("launch"), command(script, options));
   const those = (check) => async (paths, options) => {
@@ -98,10 +98,7 @@ describe.runIf(HAS_SANDBOX)("what a job can reach", () => {
     const at = scratch();
     const isolation = await Isolation.probe("bubblewrap", { env: { PATH }, hidden: ["/usr/bin/id"] });
     const command = { file: "ls", args: ["-l", "/usr/bin/id", "/usr/bin/env"], cwd: "/", env: { PATH } };
-    const { stdout } = await run(
-      at(),
-      isolation.wrap(command, { writable: [], readable: [], outlivesBot: false }),
-    );
+    const { stdout } = await run(at(), isolation.wrap(command, { writable: [], readable: [] }));
     expect(stdout).toMatch(/^-.*\/env\nc.*\/id\n$/);
   });
 
@@ -236,7 +233,7 @@ describe.runIf(HAS_SANDBOX)("credential files", () => {
     const print = 'cat "$AWS_WEB_IDENTITY_TOKEN_FILE"';
     const script = `${print}; until [ -e renewed ]; do sleep 0.02; done; ${print}`;
     const started = await launch(at("launch"), command(script, { env }));
-    await untilLine(started, "old");
+    await untilPrinted(started, "old");
     put(at("volume/..2/token"), "new\n");
     renameSync(link("..2", at("volume/..next")), at("volume/..data"));
     rmSync(at("volume/..1"), { recursive: true });

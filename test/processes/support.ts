@@ -1,10 +1,11 @@
+import { randomUUID } from "node:crypto";
 import { mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
-import { onTestFinished } from "vitest";
+import { onTestFinished, vi } from "vitest";
 import { rulesFor } from "../../src/config/rules.ts";
 import { configSchema } from "../../src/config/schema.ts";
-import { launch } from "../../src/support/launcher.ts";
+import { TiedProcess } from "../../src/support/tied-process.ts";
 
 export const PATH = process.env.PATH;
 
@@ -34,17 +35,20 @@ export function rules(keys = {}) {
   );
 }
 
-export async function run(dir, command) {
-  const started = await launch(dir, command);
-  const exit = await started.wait();
-  return {
-    ...exit,
-    stdout: readFileSync(started.stdoutPath, "utf8"),
-    stderr: readFileSync(started.stderrPath, "utf8"),
-  };
+export function startTied(dir, command) {
+  return TiedProcess.start(join(folder(dir), randomUUID()), command);
 }
 
-export async function untilLine(started, wanted) {
-  for await (const line of started.lines()) if (line.includes(wanted)) return line;
-  throw new Error(`It ended without printing ${wanted}: ${readFileSync(started.stderrPath, "utf8")}`);
+export async function run(dir, command) {
+  const started = await startTied(dir, command);
+  return { code: await started.exited, ...outputOf(started) };
+}
+
+export function outputOf({ stdoutPath, stderrPath }) {
+  return { stdout: readFileSync(stdoutPath, "utf8"), stderr: readFileSync(stderrPath, "utf8") };
+}
+
+export function untilPrinted(started, wanted) {
+  const isPrinted = () => outputOf(started).stdout.includes(wanted);
+  return vi.waitUntil(isPrinted, { timeout: 60_000, interval: 10 });
 }

@@ -50,7 +50,7 @@ test("a unit that excludes `state` and `show` still has its secrets read", async
   const { outputs, secrets } = await bench.planAndApply();
   expect(secrets).toContain(outputs.copy);
   const folder = await bench.open();
-  expect(await folder.outputs()).toEqual(outputs);
+  expect(await folder.state.outputs()).toEqual(outputs);
   expect(bench.redactor.secrets).toEqual(expect.arrayContaining([outputs.copy, "read-from-a-file"]));
   await folder.release();
 });

@@ -63,7 +63,8 @@ describe.each(ISOLATIONS)("with isolation: %s", (isolation) => {
     await team.startBot();
     await team.press(SRE_A, rival, "Approve");
     await team.shows(rival, "Waiting for lock");
-    expect(textOf(card)).toContain("Applying");
+    // The kill may have cut short the job that redraws the card.
+    await team.shows(card, "Applying");
 
     gate.open();
     await team.said(card, "Applied in");

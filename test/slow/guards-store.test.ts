@@ -1,8 +1,9 @@
-import { readFileSync, rmSync } from "node:fs";
+import { existsSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { Redis } from "ioredis";
 import { expect, test, vi } from "vitest";
 import { EmbeddedServer } from "../../src/store/embedded.ts";
+import { put } from "../processes/support.ts";
 import { ALL_STEPS, midApply, planNew, QUICK, runOf } from "../support/faults.ts";
 import { RedisServer } from "../support/redis-server.ts";
 import { ADMIN, CHANNEL, DEV_A, labelsOf, SRE_A, SRE_B, Team, textOf } from "../support/team.ts";
@@ -21,7 +22,10 @@ test("the audit log says who did what, with the bot running or stopped, outlives
   await team.slack.command(ADMIN, CHANNEL, "unlock infra cancelled");
   await team.waitFor(() => team.slack.transcript().includes("unlocked infra cancelled"));
 
-  const log = await team.audit();
+  // While the bot's store runs, no other is looked for, or installed.
+  const spy = put(join(team.dir, "bin/valkey-server"), '#!/bin/sh\n: > "$0.asked"\n', 0o755);
+  const log = await team.audit({ PATH: `${join(team.dir, "bin")}:${process.env.PATH}` });
+  expect(existsSync(`${spy}.asked`)).toBe(false);
   const commits = { head: team.repository.head("applied"), base: team.repository.head() };
   const digest = expect.stringMatching(/^[a-f\d]{64}$/);
   for (const entry of [

@@ -1,9 +1,8 @@
-import { existsSync, mkdirSync, readdirSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { nanoid } from "nanoid";
 import { z } from "zod";
-import { attach } from "../../support/launcher.ts";
 import { removeTree } from "./job-files.ts";
 import { namesIn, readCached } from "./records.ts";
 
@@ -30,7 +29,6 @@ export class WorkFolder {
   /** Every file below is deleted when the job ends. */
   readonly job: string;
   readonly out: string;
-  readonly launches: string;
   readonly savedPlan: string;
   /** Undefined for a folder that is not to be used again. */
   usage: Usage | undefined;
@@ -44,7 +42,6 @@ export class WorkFolder {
     this.inits = join(this.dir, "inits");
     this.job = join(this.dir, "job");
     this.out = join(this.job, "out");
-    this.launches = join(this.job, "launches");
     this.savedPlan = join(this.job, "saved.tfplan");
   }
 }
@@ -78,7 +75,8 @@ export class WorkFolders {
       folder.usage = usage;
       if (reserved.has(id)) this.#taken.set(id, folder);
       else if (usage) this.#free.add(folder);
-      else await this.#abandon(folder);
+      // What cannot be deleted yet has no note, so the next start tries again.
+      else await removeTree(folder.dir).catch(() => undefined);
     }
   }
 
@@ -120,11 +118,8 @@ export class WorkFolders {
   async giveBack(folder: WorkFolder): Promise<void> {
     if (!folder.usage) return this.discard(folder);
     try {
-      // Its own two folders stay, since making and removing one costs more than all the files.
-      for (const dir of [folder.launches, folder.job]) {
-        const paths = existsSync(dir) ? readdirSync(dir).map((name) => join(dir, name)) : [];
-        for (const path of paths) if (path !== folder.launches) await removeTree(path);
-      }
+      // The folder itself stays, since making and removing one costs more than all the files.
+      for (const name of readdirSync(folder.job)) await removeTree(join(folder.job, name));
       folder.usage.lastUsed = Date.now();
       // A note that is cut off counts as missing.
       writeFileSync(join(folder.dir, NOTE), JSON.stringify(folder.usage), { mode: 0o600 });
@@ -159,14 +154,5 @@ export class WorkFolders {
 
   #newestFirst(): WorkFolder[] {
     return [...this.#free].sort((a, b) => (b.usage?.lastUsed ?? 0) - (a.usage?.lastUsed ?? 0));
-  }
-
-  /** A plan that outlived the bot is of no use to anybody, and may still be writing. */
-  async #abandon(folder: WorkFolder): Promise<void> {
-    for (const name of await namesIn(folder.launches)) {
-      await (await attach(join(folder.launches, name))).kill();
-    }
-    // What cannot be deleted yet has no note, so the next start tries again.
-    await removeTree(folder.dir).catch(() => undefined);
   }
 }

@@ -1,16 +1,18 @@
 import { homedir, tmpdir } from "node:os";
 import { isAbsolute, resolve } from "node:path";
 import { execa } from "execa";
+import { LRUCache } from "lru-cache";
 import which from "which";
 import { Refusal } from "../../support/errors.ts";
-import type { Command } from "../../support/launcher.ts";
+import type { Command } from "../../support/shell.ts";
 import { credentialPaths, expandHome } from "./credential-files.ts";
-import { isWithin, mountArguments, realPathOf, type Moved } from "./mount-table.ts";
+import { isWithin, mountArguments, realPathOf, traceAll, type Moved, type Trace } from "./mount-table.ts";
 import { forbidden, NOT_INSTALLED, NOT_LINUX, type Obstacle } from "./remedies.ts";
 import { SYSTEM_PATHS, toolPaths } from "./tool-paths.ts";
 
-const GROUP_FD = 3;
 const PROBE_TIMEOUT_MS = 30_000;
+/** A drift check starts many sandboxes a second, and the system's paths are hundreds. */
+const TRACES_MS = 1000;
 const SPARE_HOME = "/tmp/home";
 const CONFINEMENT = [
   "--unshare-user",
@@ -27,7 +29,6 @@ export interface Access {
   clone?: Moved;
   /** Those that do not exist are left out. */
   readable: string[];
-  outlivesBot: boolean;
 }
 
 /** A path on the worker as a job names it. */
@@ -43,6 +44,7 @@ export class Isolation {
   readonly #bwrap: string | undefined;
   readonly #hidden: string[];
   readonly #toolsByPath = new Map<string, string[]>();
+  readonly #tracesByPath = new LRUCache<string, Trace[]>({ max: 10, ttl: TRACES_MS });
 
   private constructor(o: { bwrap?: string; hidden?: string[]; fallbackReason?: string }) {
     this.active = o.bwrap !== undefined;
@@ -71,8 +73,7 @@ export class Isolation {
 
   /** Paths keep their names inside, but for the clone's. System, tool and credential paths are added here. */
   wrap(command: Command, access: Access): Command {
-    const diesWithBot = !access.outlivesBot;
-    if (!this.#bwrap) return { ...command, diesWithBot };
+    if (!this.#bwrap) return command;
     const env = { ...command.env };
     const home = env.HOME && isAbsolute(env.HOME) && env.HOME !== "/" ? env.HOME : SPARE_HOME;
     env.HOME = home;
@@ -93,19 +94,26 @@ export class Isolation {
         ...program,
         ...(homeIsHidden ? dotFiles : []),
       ],
-      implied: [...SYSTEM_PATHS, ...this.#tools(env.PATH ?? "", home), ...credentials.readable],
+      implied: credentials.readable,
+      system: this.#system(env.PATH ?? "", home),
       scratch: ["/tmp", "/var/tmp", home, ...credentials.scratch],
       hidden: this.#hidden,
     });
     const args = [
       CONFINEMENT,
-      diesWithBot ? ["--die-with-parent"] : [],
-      ["--info-fd", String(GROUP_FD), "--dev", "/dev"],
+      ["--dev", "/dev"],
       mounts,
       ["--proc", "/proc", "--remount-ro", "/", "--chdir", seenByJob(resolve(command.cwd), clone)],
       ["--", command.file, ...command.args],
     ].flat();
-    return { file: this.#bwrap, args, cwd: command.cwd, env, groupFd: GROUP_FD, diesWithBot };
+    return { file: this.#bwrap, args, cwd: command.cwd, env, isSandbox: true };
+  }
+
+  #system(searchPath: string, home: string): Trace[] {
+    const known = this.#tracesByPath.get(searchPath);
+    const traces = known ?? traceAll([...SYSTEM_PATHS, ...this.#tools(searchPath, home)]);
+    if (!known) this.#tracesByPath.set(searchPath, traces);
+    return traces;
   }
 
   #tools(searchPath: string, home: string): string[] {
@@ -122,12 +130,12 @@ export class Isolation {
     const env = { PATH: botEnv.PATH ?? "", HOME: botEnv.HOME ?? "" };
     const trial = this.wrap(
       { file: "/bin/sh", args: ["-c", ":"], cwd: "/", env },
-      { writable: [], readable: [], outlivesBot: false },
+      { writable: [], readable: [] },
     );
     const result = await execa(trial.file, trial.args, {
       env: trial.env,
       extendEnv: false,
-      stdio: ["ignore", "ignore", "pipe", "pipe"],
+      stdio: ["ignore", "ignore", "pipe"],
       timeout: PROBE_TIMEOUT_MS,
       reject: false,
     });

@@ -16,6 +16,8 @@ export interface MountRequest {
   named: string[];
   /** Read-only, unless hidden. */
   implied: string[];
+  /** The same, but traced beforehand. */
+  system: Trace[];
   /** Empty, writable and forgotten afterwards. */
   scratch: string[];
   hidden: string[];
@@ -23,7 +25,7 @@ export interface MountRequest {
 
 type Kind = "write" | "read" | "scratch" | "hidden";
 
-interface Trace {
+export interface Trace {
   real: string;
   /** Undefined when nothing is there. */
   stats: Stats | undefined;
@@ -39,10 +41,7 @@ export function isWithin(path: string, folder: string): boolean {
  * mounted at its real path, with the links that lead there, so no second name gets around a hidden path.
  */
 export function mountArguments(request: MountRequest): string[] {
-  // Most of the paths start alike, and a drift check builds this table for every root.
-  const seen = new Map<string, Stats | undefined>();
-  const look = (path: string) => (seen.has(path) ? seen : seen.set(path, statsOf(path))).get(path);
-  const trace = (path: string) => follow(path, look);
+  const trace = tracer();
   const { moved } = request;
   const inPlace = request.writable.map(trace);
   const writable = moved ? [...inPlace, trace(moved.dir)] : inPlace;
@@ -64,7 +63,7 @@ export function mountArguments(request: MountRequest): string[] {
     !folders.some(({ real }) => isWithin(found.real, real));
 
   add(scratch, "scratch");
-  add(request.implied.map(trace).filter(outside([...hidden, ...writable])), "read");
+  add([...request.system, ...request.implied.map(trace)].filter(outside([...hidden, ...writable])), "read");
   add(request.named.map(trace), "read");
   add(inPlace, "write");
   if (moved) kinds.set(moved.seenAt, "write");
@@ -93,6 +92,18 @@ export function mountArguments(request: MountRequest): string[] {
   }
   for (const [path, target] of links) if (!showsHost(path)) args.push("--symlink", target, path);
   return [...args, ...sealed];
+}
+
+/** Those that exist. */
+export function traceAll(paths: string[]): Trace[] {
+  return paths.map(tracer()).filter(({ stats }) => stats);
+}
+
+/** Most paths start alike, so it looks at each folder once. */
+function tracer(): (path: string) => Trace {
+  const seen = new Map<string, Stats | undefined>();
+  const look = (path: string) => (seen.has(path) ? seen : seen.set(path, statsOf(path))).get(path);
+  return (path) => follow(path, look);
 }
 
 export function realPathOf(path: string): string {

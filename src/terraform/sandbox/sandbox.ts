@@ -1,10 +1,11 @@
-import { readFileSync, statSync } from "node:fs";
-import { readFile } from "node:fs/promises";
+import { statSync } from "node:fs";
 import { join } from "node:path";
 import { nanoid } from "nanoid";
 import { z } from "zod";
-import { Refusal } from "../../support/errors.ts";
-import { launch, type Command, type Launch } from "../../support/launcher.ts";
+import { launch, type Launch } from "../../support/launcher.ts";
+import type { Command } from "../../support/shell.ts";
+import { TiedProcess } from "../../support/tied-process.ts";
+import { readWhole } from "../../support/whole-file.ts";
 import { MEGABYTE, pastLimit, type OutputLimit } from "../size-limits.ts";
 import { overlay } from "./credential-precedence.ts";
 import type { Isolation } from "./isolation.ts";
@@ -46,7 +47,8 @@ interface Settings {
   isolation: Isolation;
   env: Record<string, string>;
   mounts: Mounts;
-  launchesDir: string;
+  /** For what commands print. */
+  outputDir: string;
   outputMegabytes: number;
   signal: AbortSignal;
 }
@@ -94,18 +96,18 @@ export class Sandbox {
   ): Promise<Finished & { timedOut: boolean }> {
     const limit = { megabytes: this.#settings.outputMegabytes, key: "output_megabytes" } as const;
     const { stdoutPath, ...finished } = await this.runToFile(invocation, limit, timeoutMs);
-    return { ...finished, stdout: await textOf(stdoutPath) };
+    return { ...finished, stdout: String(await readWhole(stdoutPath)) };
   }
 
   async runToFile(invocation: Invocation, limit: OutputLimit, timeoutMs?: number) {
-    const running = this.#supervise(this.#wrap(invocation, false), limit, timeoutMs);
+    const running = this.#supervise(this.#wrap(invocation), limit, timeoutMs);
     this.#running.add(running);
     return running.finally(() => this.#running.delete(running));
   }
 
   /** Starts a process that neither a limit nor the bot's death stops. */
   async start(dir: string, invocation: Invocation): Promise<Launch> {
-    return launch(dir, this.#wrap(invocation, true));
+    return launch(dir, this.#wrap(invocation));
   }
 
   /** Interrupts what still runs, and waits for its end. */
@@ -114,10 +116,7 @@ export class Sandbox {
     await Promise.allSettled(this.#running);
   }
 
-  #wrap(
-    { file, args, cwd, env = {}, readable = [], writable = [] }: Invocation,
-    outlivesBot: boolean,
-  ): Command {
+  #wrap({ file, args, cwd, env = {}, readable = [], writable = [] }: Invocation): Command {
     // An invocation may repeat, or build on, a variable that a step has set.
     const own = Object.entries(env);
     const isSet = ([name]: [string, string]) => Object.hasOwn(this.#variables, name);
@@ -132,7 +131,6 @@ export class Sandbox {
         readable: [...this.mounts.readable, ...readable],
         writable: [...this.mounts.writable, ...writable],
         clone: this.mounts.clone,
-        outlivesBot,
       },
     );
     return {
@@ -145,7 +143,7 @@ export class Sandbox {
     const signals = [this.#settings.signal, this.#closing.signal];
     const throwIfStopped = () => signals.forEach((signal) => signal.throwIfAborted());
     throwIfStopped();
-    const process = await launch(join(this.#settings.launchesDir, nanoid()), command);
+    const process = await TiedProcess.start(join(this.#settings.outputDir, nanoid()), command);
     const size = () => sizeOf(process.stdoutPath) + sizeOf(process.stderrPath);
     const allowed = limit.megabytes * MEGABYTE;
     const endsAt = Date.now() + (timeoutMs ?? Infinity);
@@ -163,20 +161,15 @@ export class Sandbox {
     const check = () => void enforce().catch(() => undefined);
     const timer = setInterval(check, SIZE_CHECK_MS);
     for (const signal of signals) signal.addEventListener("abort", check);
-    const exit = await process.wait().finally(() => {
+    const code = await process.exited.finally(() => {
       clearInterval(timer);
       for (const signal of signals) signal.removeEventListener("abort", check);
     });
     throwIfStopped();
     if (size() > allowed) throw pastLimit(limit);
-    if ("lost" in exit && !timedOut) throw new Refusal("The process was killed before it ended. Try again.");
-    const stderr = await textOf(process.stderrPath);
-    return { code: "lost" in exit ? -1 : exit.code, stdoutPath: process.stdoutPath, stderr, timedOut };
+    const stderr = String(await readWhole(process.stderrPath));
+    return { code, stdoutPath: process.stdoutPath, stderr, timedOut };
   }
-}
-
-async function textOf(path: string): Promise<string> {
-  return sizeOf(path) < MEGABYTE ? readFileSync(path, "utf8") : readFile(path, "utf8");
 }
 
 function sizeOf(path: string): number {

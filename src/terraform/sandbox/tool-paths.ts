@@ -4,7 +4,7 @@ import { isWithin, realPathOf } from "./mount-table.ts";
 
 /** Not the whole of /etc, which holds host keys and, often, the bot's own environment file. */
 const SETTINGS = [
-  "alternatives ld.so.cache ld.so.conf ld.so.conf.d localtime os-release mime.types passwd group",
+  "alternatives ld.so.cache localtime os-release mime.types passwd group",
   "resolv.conf hosts host.conf nsswitch.conf gai.conf services protocols",
   "ssl/certs ssl/cert.pem ssl/ca-bundle.pem ssl/openssl.cnf ca-certificates crypto-policies",
   "pki/ca-trust pki/tls/certs pki/tls/cert.pem pki/tls/openssl.cnf",

@@ -2,7 +2,7 @@ import { lstat, mkdir, readFile, rename, stat } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Client, credentials, status } from "@grpc/grpc-js";
-import { launch, type Launch } from "../../support/launcher.ts";
+import { TiedProcess } from "../../support/tied-process.ts";
 import type { Isolation } from "../sandbox/isolation.ts";
 import { MEGABYTE } from "../size-limits.ts";
 import { checkAnswers } from "./messages.ts";
@@ -33,10 +33,9 @@ export function askProvider(program: string, o: Asking): Promise<ProviderSchema>
     const env = { ...PLUGIN_ENV, PATH: o.searchPath, HOME: home, TMPDIR: home };
     const command = o.isolation.wrap(
       { file: program, args: [], cwd: home, env },
-      { readable: [dirname(program)], writable: [home], outlivesBot: false },
+      { readable: [dirname(program)], writable: [home] },
     );
-    const provider = await launch(join(dir, "launch"), command);
-    const ended = provider.wait();
+    const provider = await TiedProcess.start(join(dir, "provider"), command);
     const deadline = Date.now() + o.timeoutMs;
     const watch = async <T>(result: () => Promise<T | undefined>): Promise<T> => {
       for (;;) {
@@ -62,16 +61,16 @@ export function askProvider(program: string, o: Asking): Promise<ProviderSchema>
       return await watch(async () => (hasSettled ? answers : undefined));
     } finally {
       await provider.kill();
-      await ended;
+      await provider.exited;
     }
   });
 }
 
-async function refuseUnhealthy(provider: Launch, deadline: number): Promise<void> {
+async function refuseUnhealthy(provider: TiedProcess, deadline: number): Promise<void> {
   if (Date.now() > deadline) throw new Error("The provider did not answer in time.");
   for (const path of [provider.stdoutPath, provider.stderrPath])
     if ((await stat(path)).size > MEGABYTE) throw new Error("The provider printed too much.");
-  if (!(await provider.running())) throw new Error("The provider ended before it answered.");
+  if (!provider.isRunning) throw new Error("The provider ended before it answered.");
 }
 
 async function call(socket: string, protocol: 5 | 6, deadline: number): Promise<ProviderSchema> {
