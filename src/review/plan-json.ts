@@ -68,6 +68,7 @@ const stateModule = z.object({
       z.object({
         address: z.string().optional(),
         mode: z.string().optional(),
+        type: z.string().optional(),
         values: anything,
         sensitive_values: anything,
         tainted: z.boolean().nullish(),

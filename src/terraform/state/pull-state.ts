@@ -13,6 +13,7 @@ import { parseLockFile } from "../providers/lock-file.ts";
 import { invocationSchema, type Finished, type Invocation, type Sandbox } from "../sandbox/sandbox.ts";
 import { outputLimitSchema, type OutputLimit } from "../size-limits.ts";
 import type { Unit } from "../unit.ts";
+import { providerSchemasJson, secretsBySchema, SHOWS_MARKS_SINCE } from "./schema-marks.ts";
 import { NO_STATE, statesIn, type StateFile } from "./state-file.ts";
 
 /**
@@ -23,6 +24,8 @@ export const stateCommandsSchema = z.object({
   pull: z.array(invocationSchema),
   /** For an engine whose states do not mark all that a provider's schema calls sensitive. */
   show: z.object({ commands: z.array(invocationSchema), forDataOnly: z.boolean() }).optional(),
+  /** For an engine whose `show` does not mark it either. */
+  schemas: invocationSchema.optional(),
   limit: outputLimitSchema.optional(),
 });
 export type StateCommands = z.output<typeof stateCommandsSchema>;
@@ -39,6 +42,9 @@ export async function stateCommands(unit: Unit): Promise<StateCommands> {
   return {
     pull: waysToRun(unit, pull, env),
     show: marksAll ? undefined : { commands: await showCommands(unit), forDataOnly: marksResources },
+    schemas: semver.lt(engine.version, SHOWS_MARKS_SINCE)
+      ? unit.engine(["providers", "schema", "-json"], NO_EXTRA_ARGUMENTS)
+      : undefined,
     limit: { megabytes: limits.plan_megabytes, key: "plan_megabytes" },
   };
 }
@@ -87,11 +93,17 @@ const shownState = z.object({ format_version: z.string(), values: stateValues.nu
 /** The sensitive values that the engine's state does not mark. It starts the providers, so it is slow. */
 export async function schemaSecrets(
   sandbox: Sandbox,
-  { show, limit }: StateCommands,
+  { show, schemas, limit }: StateCommands,
   { ofData }: { ofData: boolean },
 ): Promise<string[]> {
   if (!show || (show.forDataOnly && !ofData)) return [];
-  return (await shownStates(sandbox, show.commands, limit)).flatMap((state) => secretsInState(state));
+  const states = await shownStates(sandbox, show.commands, limit);
+  const marked = states.flatMap((state) => secretsInState(state));
+  if (!schemas) return marked;
+  const result = await run(sandbox, schemas, limit);
+  const { data } = providerSchemasJson.safeParse([...documentsIn(result.stdout, result.parse)][0]);
+  if (result.code !== 0 || !data) throw unreadable(result);
+  return [...marked, ...states.flatMap((state) => secretsBySchema(state?.root_module, data))];
 }
 
 /** What the first command that works prints. A hook may add a state of its own. */

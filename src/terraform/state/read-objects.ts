@@ -5,16 +5,14 @@ import { Refusal } from "../../support/errors.ts";
 import { EngineFailure } from "../engine-failure.ts";
 import type { Unit } from "../unit.ts";
 import { showCommands, shownStates, stateCommands } from "./pull-state.ts";
-
-/** The first version whose `show -json` marks what a provider's schema calls sensitive. */
-const MARKS_SINCE = "1.4.6";
+import { SHOWS_MARKS_SINCE } from "./schema-marks.ts";
 
 /** The state as the providers' schemas read it. It starts the providers, so it is slow. */
 export async function objectsOf(unit: Unit): Promise<{ objects: StateObject[]; secrets: string[] }> {
   const { sandbox, engine } = unit.context;
-  if (semver.lt(engine.version, MARKS_SINCE))
+  if (semver.lt(engine.version, SHOWS_MARKS_SINCE))
     throw new Refusal(
-      `Nothing is shown: Terraform ${engine.version} does not say which values in a state are secret. That takes ${MARKS_SINCE} or later.`,
+      `Nothing is shown: Terraform ${engine.version} does not say which values in a state are secret. That takes ${SHOWS_MARKS_SINCE} or later.`,
     );
   try {
     const [commands, { limit }] = [await showCommands(unit), await stateCommands(unit)];
