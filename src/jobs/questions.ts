@@ -82,7 +82,7 @@ const ANSWERS: Answers = {
       worker,
       code,
       { phase: "plan", redactor, signal: worker.stopping },
-      ({ folder }) => folder.outputs(),
+      ({ folder }) => folder.state.outputs(),
     ).catch((error: unknown) => {
       throw error instanceof Refusal ? new Refusal(redactor.scrub(error.message)) : error;
     });

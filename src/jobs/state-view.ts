@@ -50,7 +50,7 @@ async function read(worker: WorkerServices, asked: Asked, redactor: Redactor): P
   const opening = { phase: "plan", redactor, signal } as const;
   const { state, file, found } = await withRoot(worker, code, opening, async ({ folder, init }) => {
     if (!init.state) throw new Refusal("Terraform did not say where this root keeps its state.");
-    const pulled = await folder.pullState();
+    const pulled = await folder.state.pull();
     return {
       state: await stateAt(store, init.state, own, { onDefaultBranch: false }),
       file: pulled,
@@ -133,8 +133,9 @@ async function find(
   const lines = listLines(matches);
   const isOne = withValues && lines.length === 1;
   // An instance's key may be a copy of a value that only a provider's schema calls sensitive.
-  const shown = isOne ? await folder.stateObjects() : undefined;
-  if (!shown && entries.some((entry) => entry.address.includes('["'))) await folder.learnSchemaSecrets(file);
+  const shown = isOne ? await folder.state.objects() : undefined;
+  if (!shown && entries.some((entry) => entry.address.includes('["')))
+    await folder.state.learnSchemaSecrets(file);
   const masked = (list: StateEntry[]) => list.map((entry) => redactor.scrubAddress(entry.address));
   const named = redactor.scrubAddress(address ?? "");
 

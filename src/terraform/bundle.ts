@@ -52,14 +52,17 @@ const manifestSchema = z.object({
 });
 type Manifest = z.output<typeof manifestSchema>;
 
-export async function makeBundle(
+/** A bundle but for the plan itself, which may be large and stays on the disk until the bundle is stored. */
+export type BundleFiles = Record<string, Uint8Array>;
+
+export async function packBundle(
   unit: Unit,
   init: InitRecord,
   {
     leaveOut,
     shown,
   }: { leaveOut: Set<string>; shown: () => Promise<{ path: string; holdsClonePath: boolean }> },
-): Promise<Buffer> {
+): Promise<BundleFiles> {
   const { folder, clone, clonePath, limits } = unit.context;
   const megabytes = limits.plan_megabytes;
   const strays = await clone.strays();
@@ -101,16 +104,17 @@ export async function makeBundle(
   };
   const { before_apply, after_apply } = unit.rules.steps;
   const wantsJson = before_apply.length + after_apply.length > 0;
-  const bundle = zipSync(
-    {
-      manifest: Buffer.from(JSON.stringify(manifest)),
-      plan: await readFile(folder.savedPlan),
-      tree: tree.archive,
-      source: source.archive,
-      ...(wantsJson && { json: await buffer(createReadStream((await shown()).path).compose(createGzip())) }),
-    },
-    { level: 0 },
-  );
+  return {
+    manifest: Buffer.from(JSON.stringify(manifest)),
+    tree: tree.archive,
+    source: source.archive,
+    ...(wantsJson && { json: await buffer(createReadStream((await shown()).path).compose(createGzip())) }),
+  };
+}
+
+export async function makeBundle({ context }: Unit, files: BundleFiles): Promise<Buffer> {
+  const megabytes = context.limits.plan_megabytes;
+  const bundle = zipSync({ ...files, plan: await readFile(context.folder.savedPlan) }, { level: 0 });
   if (bundle.length > megabytes * MEGABYTE) throw pastLimit({ megabytes, key: "plan_megabytes" });
   noteGarbage(bundle.length);
   return Buffer.from(bundle.buffer, bundle.byteOffset, bundle.length);

@@ -1,35 +1,38 @@
-import { createReadStream, createWriteStream } from "node:fs";
+import { createReadStream, writeFileSync } from "node:fs";
 import { writeFile } from "node:fs/promises";
 import { isAbsolute, join, relative, resolve } from "node:path";
-import { pipeline } from "node:stream/promises";
 import type { RepoConfig } from "../config/schema.ts";
 import { stepsBeforePlan } from "../config/steps.ts";
 import { listed } from "../review/findings.ts";
 import { editAsPlanJson, type PlannedEdit } from "../review/state-edit.ts";
 import { Refusal } from "../support/errors.ts";
+import { noteGarbage } from "../support/garbage.ts";
 import { stringifyJson } from "../support/json.ts";
 import type { Applies } from "./apply/applies.ts";
-import { NO_EXTRA_ARGUMENTS } from "./arguments.ts";
 import { backendIn, givenSettings } from "./state/backend.ts";
-import { makeBundle, planJsonIn, unpackPlanJson, type Bundle } from "./bundle.ts";
+import {
+  makeBundle,
+  packBundle,
+  planJsonIn,
+  unpackPlanJson,
+  type Bundle,
+  type BundleFiles,
+} from "./bundle.ts";
 import { EngineFailure } from "./engine-failure.ts";
 import type { Engine } from "./engines/engines.ts";
 import { restore, type InitRecord } from "./init/init-record.ts";
 import { Initialiser } from "./init/initialise.ts";
 import { makeClone } from "./files/clone.ts";
-import { leavesBase, openFileAt, removeAt } from "./files/job-files.ts";
+import { entryAt, leavesBase, readBytesAt, removeAt } from "./files/job-files.ts";
 import { streamHolds, unpackFiles } from "./files/packed-files.ts";
 import type { CodePlace } from "./files/root-files.ts";
 import type { LockFileStatus } from "./providers/lock-file.ts";
 import { usedMocks } from "./terragrunt/mock-outputs.ts";
 import { refuseExcluded } from "./terragrunt/exclusion.ts";
 import { hasChanges, ownPlanFile, refuseSplitVariables } from "./terragrunt/plan.ts";
-import { pullState, schemaSecrets, stateCommands } from "./state/pull-state.ts";
+import { RootState } from "./state/root-state.ts";
 import { savedEdit, stateText } from "./state/state-edit.ts";
-import type { StateFile } from "./state/state-file.ts";
 import { generateStack, provesPinned } from "./terragrunt/stack.ts";
-import { objectsOf } from "./state/read-objects.ts";
-import { outputsOf } from "./state/read-outputs.ts";
 import { prepareApply } from "./apply/prepare-apply.ts";
 import { pushOf } from "./apply/state-push.ts";
 import { readPlanOutput } from "./plan-output.ts";
@@ -75,6 +78,7 @@ export class RootFolder {
   readonly engine: Engine;
   readonly treeDir: string;
   readonly rootDir: string;
+  readonly state: RootState;
   /** The calls of modules whose `ref` init has found to be no branch. */
   pinnedModules: string[] = [];
   readonly #parts: Parts;
@@ -85,6 +89,8 @@ export class RootFolder {
   #ownPlanFile: string | undefined;
   #usedOverrides = false;
   #shown: Promise<{ path: string; holdsClonePath: boolean }> | undefined;
+  #onShow: (() => void) | undefined;
+  #packed: Promise<BundleFiles> | undefined;
   #released: Promise<void> | undefined;
 
   constructor(parts: Parts) {
@@ -93,6 +99,7 @@ export class RootFolder {
     this.engine = parts.unit.context.engine;
     this.treeDir = parts.unit.context.folder.tree;
     this.rootDir = parts.unit.rootDir;
+    this.state = new RootState(() => this.#initialised().then(() => parts.unit), parts.job.redactor);
   }
 
   /** Runs no process when the folder is warm. In phase lint there is no backend, and so no state. */
@@ -202,6 +209,7 @@ export class RootFolder {
     const path = planJsonIn(folder);
     await writeFile(folder.savedPlan, JSON.stringify(savedEdit(edit)), { mode: 0o600 });
     await writeFile(path, stringifyJson(editAsPlanJson(edit)), { mode: 0o600 });
+    this.#packed = undefined;
     this.#shown = Promise.resolve({ path, holdsClonePath: false });
     // It would be bundled, and is not what is applied.
     if (this.#ownPlanFile) await removeAt(this.treeDir, this.#ownPlanFile);
@@ -222,58 +230,14 @@ export class RootFolder {
     return this.#unit.context.folder.savedPlan;
   }
 
-  /** The state as the backend has it now. */
-  async pullState(): Promise<StateFile> {
-    await this.#initialised();
-    const state = await pullState(this.#unit.context.sandbox, await stateCommands(this.#unit));
-    this.#parts.job.redactor.add(state.secrets);
-    return state;
-  }
-
-  /** Not yet masked. Their sensitive values also go to the redactor. */
-  async stateObjects(): ReturnType<typeof objectsOf> {
-    await this.#initialised();
-    const shown = await objectsOf(this.#unit);
-    this.#parts.job.redactor.add(shown.secrets);
-    return shown;
-  }
-
-  /** Gives the redactor the sensitive values that this engine's states do not mark. */
-  async learnSchemaSecrets({ hasDataSources }: StateFile): Promise<void> {
-    const commands = await stateCommands(this.#unit);
-    const secrets = await schemaSecrets(this.#unit.context.sandbox, commands, { ofData: hasDataSources });
-    this.#parts.job.redactor.add(secrets);
+  /** Sets aside the files that the plan needs, as they are now. `bundle` does so too, if this has not. */
+  async packFiles(): Promise<void> {
+    await this.#packedFiles();
   }
 
   /** Holds secrets in clear: the caller encrypts it. */
   async bundle(): Promise<Buffer> {
-    await refuseSplitVariables(this.#unit);
-    const { record } = await this.#initialised();
-    return makeBundle(this.#unit, record, { leaveOut: this.#upstream.links, shown: () => this.#shownPlan() });
-  }
-
-  /** Non-sensitive only; sensitive values go to the redactor. */
-  async outputs(): Promise<Record<string, unknown>> {
-    await this.#initialised();
-    const { values, secrets } = await outputsOf(this.#unit);
-    this.#parts.job.redactor.add(secrets);
-    return values;
-  }
-
-  async forceUnlock(lockId: string): Promise<void> {
-    if (!/^\w[^\s]*$/.test(lockId)) throw new Refusal(`${lockId} is not the ID of a state lock.`);
-    await this.#initialised();
-    const args = [
-      "force-unlock",
-      "-force",
-      "-no-color",
-      ...(await this.#unit.variablesFor("force-unlock")),
-      lockId,
-    ];
-    const result = await this.#unit.context.sandbox.run(this.#unit.command(args, NO_EXTRA_ARGUMENTS));
-    // Terragrunt also exits with 0 when it passes over a unit.
-    if (result.code !== 0 || !result.stdout.includes("successfully unlocked"))
-      throw new EngineFailure(result);
+    return makeBundle(this.#unit, await this.#packedFiles());
   }
 
   /** Runs a check in the job's sandbox. "engine" is the root's engine in its working folder. */
@@ -299,7 +263,7 @@ export class RootFolder {
       throw new Error("Only a job of phase apply, with a bundle, can apply.");
     const { sandbox } = this.#unit.context;
     const { record: init } = await this.#initialised();
-    const state = keepState && (await this.pullState());
+    const state = keepState && (await this.state.pull());
     const push = state && pushOf(bundle.plan, state);
     await keepState?.(stateText(state?.document));
     const { command, sizes, record } = await prepareApply(this.#unit, { bundle, init, push });
@@ -379,11 +343,30 @@ export class RootFolder {
     await generateStack(this.#unit, stacks);
   }
 
+  #packedFiles(): Promise<BundleFiles> {
+    return (this.#packed ??= (async () => {
+      await refuseSplitVariables(this.#unit);
+      const { record } = await this.#initialised();
+      // Looking through a large checkout would hold up the start of `show`, which it can as well run beside.
+      await new Promise<unknown>((resolve, reject) => {
+        this.#onShow = () => resolve(undefined);
+        this.#shownPlan().then(resolve, reject);
+      });
+      return packBundle(this.#unit, record, {
+        leaveOut: this.#upstream.links,
+        shown: () => this.#shownPlan(),
+      });
+    })());
+  }
+
   #shownPlan() {
     this.#shown ??= (async () => {
       const { clonePath } = this.#unit.context;
       const { record } = await this.#initialised();
-      const path = await showPlan(this.#unit, record, { usedOverrides: this.#usedOverrides });
+      const path = await showPlan(this.#unit, record, {
+        usedOverrides: this.#usedOverrides,
+        onStart: () => this.#onShow?.(),
+      });
       const holdsClonePath = await streamHolds(createReadStream(path), clonePath.marker);
       if (holdsClonePath) clonePath.keep();
       return { path, holdsClonePath };
@@ -408,18 +391,15 @@ export class RootFolder {
   /** Copies the plan out of the job's reach, so that what is shown and what is bundled are the same. */
   async #keepPlan([base, path]: [string, string]): Promise<boolean> {
     const { folder, limits } = this.#unit.context;
-    this.#shown = undefined;
-    const plan = await openFileAt(base, path);
+    this.#shown = this.#packed = undefined;
+    const megabytes = limits.plan_megabytes;
+    if (((await entryAt(base, path))?.size ?? 0) > megabytes * MEGABYTE)
+      throw pastLimit({ megabytes, key: "plan_megabytes" });
+    const plan = await readBytesAt(base, path);
     if (!plan) return false;
-    try {
-      const megabytes = limits.plan_megabytes;
-      if ((await plan.stat()).size > megabytes * MEGABYTE)
-        throw pastLimit({ megabytes, key: "plan_megabytes" });
-      await pipeline(plan.createReadStream(), createWriteStream(folder.savedPlan, { mode: 0o600 }));
-      return true;
-    } finally {
-      await plan.close();
-    }
+    writeFileSync(folder.savedPlan, plan, { mode: 0o600 });
+    noteGarbage(plan.length);
+    return true;
   }
 
   async #withVariables(args: string[]): Promise<string[]> {

@@ -63,8 +63,8 @@ test.each([
   expect(backend.state("app")).toHaveProperty("encrypted_data");
 
   const later = await bench.open();
-  expect(await later.outputs()).toEqual({ said: "hello" });
-  await later.forceUnlock(backend.holdLock("app").ID);
+  expect(await later.state.outputs()).toEqual({ said: "hello" });
+  await later.state.forceUnlock(backend.holdLock("app").ID);
   expect(backend.locks.size).toBe(0);
   await later.release();
 });
@@ -123,7 +123,7 @@ test("outputs are read where a local module's source is a variable and the state
   const bench = await worker(remote, { repo: { engine: "opentofu", var_files: "prod.tfvars" } });
   await bench.planAndApply();
   const later = await bench.open();
-  expect(await later.outputs()).toEqual({ said: "hello" });
+  expect(await later.state.outputs()).toEqual({ said: "hello" });
   await later.release();
 });
 
@@ -157,6 +157,6 @@ test("a backend made from Terragrunt's arguments is found by every command", asy
   const bench = await worker(remote, { repo: { engine: "opentofu" } });
   expect(await bench.planAndApply()).toMatchObject({ errors: "", outputs: { said: "hello" } });
   const later = await bench.open();
-  expect(await later.outputs()).toEqual({ said: "hello" });
+  expect(await later.state.outputs()).toEqual({ said: "hello" });
   await later.release();
 });

@@ -150,7 +150,7 @@ test.each(["terraform", "opentofu"])("%s reports a lock left behind, which can b
     stateLock: { id: ID, who: Who, created: expect.stringContaining("2026-01-02") },
   });
   const folder = await bench.open({ phase: "apply" });
-  await folder.forceUnlock(ID);
+  await folder.state.forceUnlock(ID);
   await folder.release();
   expect(backend.locks.size).toBe(0);
 });
@@ -198,7 +198,7 @@ test("outputs leaves the sensitive ones to the redactor", async () => {
   );
   await bench.planAndApply();
   const folder = await bench.open();
-  expect(await folder.outputs()).toEqual({ open: 1 });
+  expect(await folder.state.outputs()).toEqual({ open: 1 });
   expect(bench.redactor.secrets).toContain("hunter2hunter2");
   await folder.release();
 });

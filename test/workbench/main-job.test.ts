@@ -1,5 +1,6 @@
 import { existsSync, readFileSync } from "node:fs";
 import { expect, test } from "vitest";
+import { EngineFailure } from "../../src/terraform/engine-failure.ts";
 import { filesBelow, httpBackend, repository } from "./fixtures.ts";
 import { WHOLE, worker } from "./worker.ts";
 
@@ -56,4 +57,12 @@ test.each(["terraform", "opentofu"])("%s plans, shows, bundles and applies", asy
 
   expect(await bench.plan()).toMatchObject({ changed: false, text: "", ran: ["plan"] });
   expect(await bench.apply(bundle)).toMatchObject({ exit: "failed", stalePlan: true, touchedNothing: true });
+});
+
+test("a plan that is killed says so first, whatever it had printed", async () => {
+  const folder = await (await worker(repository({ "app/main.tf": "" }))).open();
+  const script = "echo Refreshing state...; echo Warning: Unable to open CLI configuration file >&2";
+  const killed = await folder.run("sh", ["-c", `${script}; kill -KILL $$`]);
+  await folder.release();
+  expect(new EngineFailure(killed).message).toMatch(/^The engine was killed. .* out of memory/);
 });

@@ -10,7 +10,7 @@ test("no edit is made ready unless its copy can be read back", async () => {
   const bench = await worker(repository({ "app/main.tf": main, "app/backend.tf": backend.block("app") }));
   await bench.planAndApply();
   const planning = await bench.open();
-  const state = await planning.pullState();
+  const state = await planning.state.pull();
   const objects = selectObjects(state, { action: "rm", addresses: ["terraform_data.a"] });
   await planning.saveEdit({ action: "rm", objects, state: bindingOf(state) });
   const bundle = await planning.bundle();

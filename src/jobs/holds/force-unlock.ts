@@ -36,7 +36,7 @@ export async function forceUnlock(worker: Needs, id: RootId): Promise<void> {
       { phase: "apply", redactor },
       async ({ folder }) => {
         await refuseOtherLock(folder, stateLock.id);
-        await folder.forceUnlock(stateLock.id);
+        await folder.state.forceUnlock(stateLock.id);
       },
     );
   } catch (error) {

@@ -94,7 +94,7 @@ async function writeImport(
   const to = guard && (needsCode || counted) ? `${address}[0]` : address;
 
   const trial = new ImportTrial(folder, root.dir, redactor, importedWith(module.files, id));
-  const state = await folder.pullState();
+  const state = await folder.state.pull();
   trial.learn(state.secrets);
   const present = [address, to].find((one) => state.instances.has(one));
   if (present)

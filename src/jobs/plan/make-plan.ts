@@ -1,3 +1,4 @@
+import { setImmediate } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import { nanoid } from "nanoid";
 import type { CheckResult } from "../../checks/result.ts";
@@ -6,51 +7,38 @@ import { showSteps } from "../../checks/steps/outcomes.ts";
 import { runSteps } from "../../checks/steps/run-steps.ts";
 import { marksOf } from "../../config/rule-marks.ts";
 import type { Steps } from "../../config/steps.ts";
-import type { ReviewFacts } from "../../review/findings.ts";
 import { maskReview } from "../../review/mask.ts";
 import { objectsAfter } from "../../review/objects.ts";
 import { describeUnmatched } from "../../review/unmatched.ts";
 import { matchRules } from "../../runs/approval-rules.ts";
-import { otherEngine, TITLES, whyEngineIsRefused, type EngineName } from "../../runs/engines.ts";
+import { otherEngine, TITLES, whyEngineIsRefused } from "../../runs/engines.ts";
 import { liveApply } from "../../runs/holds.ts";
 import { operationOf } from "../../runs/operations.ts";
-import type { Plan, PlanDetail, Prerequisite } from "../../runs/plan.ts";
+import type { Plan, PlanDetail } from "../../runs/plan.ts";
 import { retirementOf, sparesRetired } from "../../runs/retirement.ts";
 import type { PlannedRoot, RunRoot } from "../../runs/root.ts";
-import { onDefaultBranch, type Run } from "../../runs/run.ts";
+import { onDefaultBranch } from "../../runs/run.ts";
 import { isSameRoot, type Sighting } from "../../runs/state-identity.ts";
 import type { Actor, StateRecord } from "../../runs/state.ts";
 import { scrubDetail, summarise, UNCHANGED } from "../../runs/summary.ts";
-import { creatorsOf } from "../../store/creators.ts";
 import { discardPlan, saveBundle, saveDetail, saveObjects } from "../../store/plans.ts";
 import { stateAt } from "../../store/state-addresses.ts";
 import { readRecord, stateOfRoot } from "../../store/states.ts";
+import { allOf } from "../../support/all-of.ts";
 import { Refusal } from "../../support/errors.ts";
 import { HOUR_MS } from "../../support/time.ts";
 import { inputsOf } from "../../discovery/inputs.ts";
-import { rootIn } from "../../discovery/layout.ts";
 import { unusedVarFilesOf } from "../../discovery/var-files.ts";
 import { asPriorState } from "../../terraform/state/prior-state.ts";
-import { heldCommitsIn } from "../holds/settle-holds.ts";
-import {
-  checkJob,
-  intentOf,
-  stepSubject,
-  withRoot,
-  type OpenRoot,
-  type RootCode,
-  type RootWork,
-} from "../open-root.ts";
+import { checkJob, intentOf, stepSubject, withRoot, type OpenRoot, type RootWork } from "../open-root.ts";
 import { guardOrphanPlan } from "../orphans/guard-plan.ts";
 import type { WorkerServices } from "../services.ts";
-import { isNewAddress, mayHideNewAddress } from "./address-facts.ts";
-import { appliedLayout } from "./applied-layout.ts";
+import { mayHideNewAddress } from "./address-facts.ts";
 import { readCodeChange, summariseCodeChange } from "./code-change.ts";
-import { emptyStateFacts } from "./empty-state-facts.ts";
 import { addFoundOrder } from "./found-order.ts";
 import { BY_ADDRESS_ALONE, identifyState, locateOnDefaultBranch, type Identity } from "./identify-state.ts";
+import { planContext, type PlanContext } from "./plan-context.ts";
 import { planStateEdit, type Planned } from "./plan-state-edit.ts";
-import { prerequisitesOf } from "./prerequisites.ts";
 import { priorStateOffThread, reviewOffThread } from "./review-thread.ts";
 import { refuseTwinWorkspace, rootsGiving, rulesOnState } from "./shared-state.ts";
 
@@ -202,17 +190,18 @@ async function planIn(
   const describe = () => readCodeChange(worker, { source: run.source, code, layout: open.layout, state });
 
   await folder.prepare();
-  // Nobody waits for converge, and most of its roots have no change to check.
-  const checking = isReviewed && !isUnattended ? check() : undefined;
-  let describing = isReviewed && !isUnattended ? describe() : undefined;
   const { stateEdit } = run.request;
   const planning = stateEdit ? planStateEdit(open, code, stateEdit) : folder.plan(run.request);
+  // These start once the engine has. Nobody waits for converge, and most of its roots have no change to check.
+  const beside = isReviewed && !isUnattended ? setImmediate() : undefined;
+  const checking = beside?.then(check);
+  let describing = beside?.then(describe);
   const result: Planned = await planning.finally(() => checking);
   const { edit } = result;
   const checks: CheckResult[] = (await checking) ?? [];
   // OpenTofu saves what a plan imports as if the state had it already.
   const saved = edit?.prior ?? (result.imports ? undefined : await priorStateOffThread(folder.savedPlan));
-  const prior = saved ?? (isReviewed || result.imports ? asPriorState(await folder.pullState()) : undefined);
+  const prior = saved ?? (isReviewed || result.imports ? asPriorState(await folder.state.pull()) : undefined);
   const id = nanoid();
   const lifeMs = config.plan_expiry_hours * HOUR_MS;
   let changed = false;
@@ -226,10 +215,10 @@ async function planIn(
   if (result.changed || result.warnsOfChecks || targets.length + replace.length > 0) {
     const keeps = isReviewed && result.changed;
     if (keeps) describing ??= describe();
-    const [jsonPath, found, bundle] = await allOf([
+    const [jsonPath, found] = await allOf([
       folder.showJson(),
       keeps ? planContext(worker, run, code, open, { state, aliases, prior }) : undefined,
-      keeps && applies ? folder.bundle() : undefined,
+      keeps && applies ? folder.packFiles() : undefined,
       result.changed ? onCounts?.(result.counts) : undefined,
     ]);
     const facts = { ...found?.facts, secrets: redactor.secrets, targets, replace, refreshOnly };
@@ -246,7 +235,13 @@ async function planIn(
       const site = { ...folder.stepSite, planJson: jsonPath };
       const subject = stepSubject(worker, code, redactor);
       open.stepOutcomes.push(...(await runSteps(open.rules.steps.after_plan, "after_plan", site, subject)));
-      if (bundle) digest = await saveBundle(store, id, { bundle, secrets: redactor.secrets }, lifeMs);
+      if (applies)
+        digest = await saveBundle(
+          store,
+          id,
+          { bundle: await folder.bundle(), secrets: redactor.secrets },
+          lifeMs,
+        );
     }
   }
 
@@ -297,70 +292,4 @@ async function planIn(
     prerequisites: context?.prerequisites ?? [],
   };
   return { plan, detail, sighting: prior && { lineage: prior.lineage, isEmpty: prior.isEmpty } };
-}
-
-/** Waits for all even when one fails, so that nothing still uses the folder when it is released. */
-async function allOf<const T extends readonly unknown[]>(
-  work: T,
-): Promise<{ -readonly [K in keyof T]: Awaited<T[K]> }> {
-  await Promise.allSettled(work);
-  return Promise.all(work);
-}
-
-interface PlanContext {
-  facts: ReviewFacts;
-  knowsBefore: boolean;
-  isNewAddress: boolean;
-  prerequisites: Prerequisite[];
-  /** Of the code before the change, if it is another, and tfchat has yet to see the state applied. */
-  formerEngine?: EngineName;
-}
-
-/** What git and the audit log know about a plan: the code before the change, and what must be promoted first. */
-async function planContext(
-  worker: WorkerServices,
-  run: Run,
-  code: RootCode,
-  open: OpenRoot,
-  { state, aliases, prior }: { state: StateRecord; aliases: StateRecord[]; prior: Sighting | undefined },
-): Promise<PlanContext> {
-  const { repo, root } = code;
-  const onDefault = onDefaultBranch(run.source);
-  // What a branch applied earlier is its own to remove, but its name alone does not show that.
-  const continues =
-    state.branchHold?.branch === code.branch &&
-    (await heldCommitsIn(worker, repo, state.branchHold, code.head)).length > 0;
-  const applied = onDefault || continues ? await appliedLayout(worker, code, state) : undefined;
-  const before = onDefault ? applied : await worker.repositories.layout(repo, code.base);
-
-  const earlier = [before, applied].flatMap((layout) => (layout && rootIn(layout, root)) ?? []);
-  const creators = await Promise.all([...aliases, state].map(({ key }) => creatorsOf(worker.store, key)));
-  const facts: ReviewFacts = {
-    destroyRun: operationOf(run).destroys,
-    dataLossTypes: open.rules.data_loss_types,
-    createdBy: Object.fromEntries(creators.flatMap((byAddress) => Object.entries(byAddress))),
-    emptyState: prior?.isEmpty ? await emptyStateFacts(worker, code, open, state, prior) : undefined,
-  };
-  // The empty address stands for a Terragrunt unit whose whole source is remote.
-  const knowsBefore =
-    before !== undefined &&
-    earlier.every((definition) => !definition.error && !definition.opaqueModules.includes(""));
-  if (before && knowsBefore) {
-    const was = rootIn(before, root);
-    facts.declaredBefore = earlier.flatMap((definition) => definition.declared);
-    facts.opaqueModules = earlier.flatMap((definition) => definition.opaqueModules);
-    facts.protectedBefore = was?.protected;
-    facts.inputsChanged =
-      continues || !was || inputsOf(before, repo, root) !== inputsOf(open.layout, repo, root);
-  }
-  const formerEngine = earlier
-    .map(({ engine }) => engine)
-    .find((engine) => !state.engine && engine !== open.definition.engine);
-  return {
-    facts,
-    knowsBefore,
-    formerEngine,
-    isNewAddress: await isNewAddress(worker, code, open.layout, state),
-    prerequisites: await prerequisitesOf(worker, run, code, open, before),
-  };
 }

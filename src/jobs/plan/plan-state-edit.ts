@@ -24,9 +24,9 @@ export async function planStateEdit(
   { root }: RootCode,
   asked: StateEdit,
 ): Promise<Planned> {
-  const state = await folder.pullState();
+  const state = await folder.state.pull();
   // Policies and steps get the values. An object that its provider cannot read is a reason for the edit.
-  await unlessEngineFails(folder.learnSchemaSecrets(state));
+  await unlessEngineFails(folder.state.learnSchemaSecrets(state));
   const objects = selectObjects(state, asked);
   const guarded = (await folder.preventsDestroy())
     ? objects.map(({ address }) => blockAddress(address))

@@ -25,7 +25,7 @@ export async function pullSnapshot(
     const opening = { phase: "plan", redactor, signal } as const;
     return await withRoot(worker, { ...code, repo, root }, opening, async ({ folder, init }) => {
       if (!init.state) return null;
-      const { lineage, serial, digest, instances, objects } = await folder.pullState();
+      const { lineage, serial, digest, instances, objects } = await folder.state.pull();
       const { key } = await stateAt(store, init.state, root, { onDefaultBranch: false });
       return {
         stateKey: key,

@@ -1,9 +1,9 @@
 // `show -json` hashes and starts each provider only to ask for its schema, which for AWS's takes seconds.
 import { readFile, realpath, stat } from "node:fs/promises";
 import { join } from "node:path";
-import { strFromU8, unzipSync } from "fflate";
 import { LOCK_FILE } from "../../discovery/names.ts";
 import { Refusal } from "../../support/errors.ts";
+import { bytesOf, zipEntries } from "../../support/zip.ts";
 import { NO_EXTRA_ARGUMENTS } from "../arguments.ts";
 import { EngineFailure } from "../engine-failure.ts";
 import { readLinkedTextAt, removeTree, unlessMissing } from "../files/job-files.ts";
@@ -20,16 +20,22 @@ const DEV_OVERRIDES = "Provider development overrides are in effect";
 const MOST_SEARCHED = 8 * MEGABYTE;
 
 /** Writes the saved plan as JSON, and gives the path. */
-export async function showPlan(unit: Unit, init: InitRecord, o: { usedOverrides: boolean }): Promise<string> {
+export async function showPlan(
+  unit: Unit,
+  init: InitRecord,
+  o: { usedOverrides: boolean; onStart: () => void },
+): Promise<string> {
   const { sandbox, folder, limits, schemas } = unit.context;
   const args = ["show", "-json", "-no-color", ...(await unit.variablesFor("show")), folder.savedPlan];
   // The engine alone: no hook of Terragrunt's meets a stand-in.
   const show = unit.engine(args, NO_EXTRA_ARGUMENTS);
-  const run = (env: Invocation["env"] = {}, readable: string[] = []) =>
-    sandbox.runToFile(
+  const run = (env: Invocation["env"] = {}, readable: string[] = []) => {
+    o.onStart();
+    return sandbox.runToFile(
       { ...show, env: { ...show.env, ...env }, readable: [folder.savedPlan, ...readable] },
       { megabytes: limits.plan_megabytes, key: "plan_megabytes" },
     );
+  };
 
   const variables = Object.keys({ ...sandbox.env, ...show.env });
   const providers = init.providers.filter(({ address }) => !maySwitchSchema(address, variables));
@@ -91,18 +97,12 @@ async function fromRecords(
  */
 async function wordsIn(savedPlan: string): Promise<Set<string> | undefined> {
   if ((await stat(savedPlan)).size > MOST_SEARCHED) return undefined;
-  const plan = await readFile(savedPlan);
-  let size = 0;
-  let files: Uint8Array[];
-  try {
-    const filter = (file: { name: string; originalSize: number }) =>
-      file.name !== "tfplan" && (size += file.originalSize) <= MOST_SEARCHED;
-    files = Object.values(unzipSync(plan, { filter }));
-  } catch {
-    return undefined;
-  }
-  if (size > MOST_SEARCHED) return undefined;
+  const entries = await zipEntries(await readFile(savedPlan)).catch(() => undefined);
+  entries?.delete("tfplan");
+  const files = [...(entries?.values() ?? [])];
+  if (!entries || files.reduce((sum, { size }) => sum + size, 0) > MOST_SEARCHED) return undefined;
   const words = new Set<string>();
-  for (const file of files) for (const [word] of strFromU8(file).matchAll(/[\w-]+/g)) words.add(word);
+  for (const file of files)
+    for (const [word] of String(await bytesOf(file)).matchAll(/[\w-]+/g)) words.add(word);
   return words;
 }

@@ -1,0 +1,64 @@
+import { Refusal } from "../../support/errors.ts";
+import type { Redactor } from "../../support/redact.ts";
+import { NO_EXTRA_ARGUMENTS } from "../arguments.ts";
+import { EngineFailure } from "../engine-failure.ts";
+import type { Unit } from "../unit.ts";
+import { pullState, schemaSecrets, stateCommands } from "./pull-state.ts";
+import { objectsOf } from "./read-objects.ts";
+import { outputsOf } from "./read-outputs.ts";
+import type { StateFile } from "./state-file.ts";
+
+/** The state of a root that a job has open. Each secret that is read from it goes to the job's redactor. */
+export class RootState {
+  readonly #initialised: () => Promise<Unit>;
+  readonly #redactor: Redactor;
+
+  constructor(initialised: () => Promise<Unit>, redactor: Redactor) {
+    this.#initialised = initialised;
+    this.#redactor = redactor;
+  }
+
+  /** As the backend has it now. */
+  async pull(): Promise<StateFile> {
+    const unit = await this.#initialised();
+    return this.#learn(await pullState(unit.context.sandbox, await stateCommands(unit)));
+  }
+
+  /** Not yet masked. */
+  async objects(): ReturnType<typeof objectsOf> {
+    return this.#learn(await objectsOf(await this.#initialised()));
+  }
+
+  /** Those that are not sensitive. */
+  async outputs(): Promise<Record<string, unknown>> {
+    return this.#learn(await outputsOf(await this.#initialised())).values;
+  }
+
+  /** Finds the sensitive values that this engine's states do not mark. */
+  async learnSchemaSecrets({ hasDataSources }: StateFile): Promise<void> {
+    const unit = await this.#initialised();
+    const commands = await stateCommands(unit);
+    this.#redactor.add(await schemaSecrets(unit.context.sandbox, commands, { ofData: hasDataSources }));
+  }
+
+  async forceUnlock(lockId: string): Promise<void> {
+    if (!/^\w[^\s]*$/.test(lockId)) throw new Refusal(`${lockId} is not the ID of a state lock.`);
+    const unit = await this.#initialised();
+    const args = [
+      "force-unlock",
+      "-force",
+      "-no-color",
+      ...(await unit.variablesFor("force-unlock")),
+      lockId,
+    ];
+    const result = await unit.context.sandbox.run(unit.command(args, NO_EXTRA_ARGUMENTS));
+    // Terragrunt also exits with 0 when it passes over a unit.
+    if (result.code !== 0 || !result.stdout.includes("successfully unlocked"))
+      throw new EngineFailure(result);
+  }
+
+  #learn<T extends { secrets: string[] }>(read: T): T {
+    this.#redactor.add(read.secrets);
+    return read;
+  }
+}
