@@ -46,7 +46,7 @@ export async function* aws({ rounds, sized }: Options): AsyncGenerator<Row> {
   const list = (): number[] => [];
   const bot = { counts: list(), reviewed: list(), newBranch: list(), unchanged: list(), apply: list() };
   const base = { replay: list(), plan: list(), floor: list(), unchanged: list(), apply: list() };
-  const afterMerge = list();
+  const afterMerge = { bot: list(), base: list() };
   for (let round = 0; round < rounds; round++) {
     const newBranch = `new-${round}`;
     repository.commit(newBranch, { [MAIN]: parameters(newBranch) });
@@ -80,10 +80,15 @@ export async function* aws({ rounds, sized }: Options): AsyncGenerator<Row> {
 
     // The same work again, but another root's branch is merged while the card waits.
     repository.commit("feature", { [MAIN]: parameters(`later-${round}`) });
+    bare.write({ [join(CLONE, MAIN)]: parameters(`later-${round}`) });
+    await bare.terraform(BARE_ROOT, PLAN, CHANGED);
     const { card: waiting } = await planBranch("feature");
     repository.commit(`other-${round}`, { "README.md": `${round}\n`, "probe/notes.tf": `# ${round}\n` });
     repository.merge(`other-${round}`);
-    afterMerge.push(await thenQuiet(team, approve(team, waiting)));
+    await alternately(round, [
+      async () => afterMerge.base.push(await timed(() => bare.terraform(BARE_ROOT, APPLY))),
+      async () => afterMerge.bot.push(await thenQuiet(team, approve(team, waiting))),
+    ]);
     await team.said(waiting, /default branch moved/);
 
     repository.merge("feature");
@@ -101,7 +106,7 @@ export async function* aws({ rounds, sized }: Options): AsyncGenerator<Row> {
   yield compared("The same for a new branch", bot.newBranch, 1.3, "floor", base.floor);
   yield compared("No changes → final card", bot.unchanged, 1.1, "bare `plan`", base.unchanged);
   yield compared("Approve → result in Slack", bot.apply, 1.15, "bare `apply`", base.apply);
-  yield compared("The same after an unrelated merge", afterMerge, 1.15, "bare `apply`", base.apply);
+  yield compared("The same after an unrelated merge", afterMerge.bot, 1.15, "bare `apply`", afterMerge.base);
 }
 
 /** The least that a conventional pipeline does to plan again in a clone that it kept. */
