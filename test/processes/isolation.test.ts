@@ -152,6 +152,14 @@ describe.runIf(HAS_SANDBOX)("tools", () => {
     expect(await sh("one; two; three", { env: { PATH: path.join(":") } })).toMatchObject({ stdout: "123" });
   });
 
+  test("a tool that is uninstalled just before a job starts does not stop the job", async () => {
+    const { at, command } = await machine();
+    const tools = dirname(program(at("tools/bin/one"), ""));
+    const wrapped = command("echo ran", { env: { PATH: `${tools}:${PATH}` } });
+    rmSync(tools, { recursive: true });
+    expect(await run(at("launch"), wrapped)).toEqual({ code: 0, stdout: "ran\n", stderr: "" });
+  });
+
   test("of a home on PATH, and of what lies beside a tool folder, only programs are visible", async () => {
     const { at, home, sh, readable } = await machine();
     program(at("home/tool"), "echo ran");

@@ -86,7 +86,7 @@ export function mountArguments(request: MountRequest): string[] {
     } else if (path === moved?.seenAt) {
       args.push("--bind", moved.dir, path);
     } else if (enclosing(mounted, path) !== kind) {
-      args.push(kind === "write" ? "--bind" : "--ro-bind", path, path);
+      args.push(kind === "write" ? "--bind" : "--ro-bind-try", path, path);
     }
     mounted.set(path, kind);
   }
