@@ -1,4 +1,4 @@
-import { readFileSync, statSync } from "node:fs";
+import { closeSync, constants, openSync, readFileSync, statSync } from "node:fs";
 import { open, readFile, writeFile } from "node:fs/promises";
 import { dirname } from "node:path";
 import writeFileAtomic from "write-file-atomic";
@@ -26,8 +26,14 @@ export async function writeWhole(
 }
 
 /** Handing a small read to another thread takes many times as long as making it. */
-export async function readWhole(path: string): Promise<Buffer> {
-  return statSync(path).size <= SMALL_FILE_BYTES ? readFileSync(path) : readFile(path);
+export async function readWhole(path: string, flag = constants.O_RDONLY): Promise<Buffer> {
+  if (statSync(path).size > SMALL_FILE_BYTES) return readFile(path, { flag });
+  const fd = openSync(path, flag);
+  try {
+    return readFileSync(fd);
+  } finally {
+    closeSync(fd);
+  }
 }
 
 /** Undefined if the file is missing, or as a full disk or a power cut leaves one: empty, or all zeros. */

@@ -2,13 +2,10 @@
 // These functions take a base that no job can replace, and follow no link below it.
 // Small calls are synchronous: handing one to another thread takes many times as long as making it.
 import {
-  closeSync,
   constants,
   lstatSync,
   mkdirSync,
-  openSync,
   readdirSync,
-  readFileSync,
   realpathSync,
   rmdirSync,
   symlinkSync,
@@ -16,10 +13,10 @@ import {
   writeFileSync,
   type Stats,
 } from "node:fs";
-import { lstat, open, readdir, readFile, rm, type FileHandle } from "node:fs/promises";
+import { lstat, open, readdir, rm, type FileHandle } from "node:fs/promises";
 import { dirname, join, relative } from "node:path";
 import { execa } from "execa";
-import { SMALL_FILE_BYTES } from "../../support/whole-file.ts";
+import { readWhole, SMALL_FILE_BYTES } from "../../support/whole-file.ts";
 
 const READ = constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK;
 /** Larger files and fuller folders are left to another thread. */
@@ -79,15 +76,7 @@ export async function openFileAt(base: string, path: string): Promise<FileHandle
 }
 
 export async function readBytesAt(base: string, path: string): Promise<Buffer | undefined> {
-  const entry = await entryAt(base, path);
-  if (!entry?.isFile()) return undefined;
-  if (entry.size > SMALL.bytes) return readFile(join(base, path), { flag: READ });
-  const fd = openSync(join(base, path), READ);
-  try {
-    return readFileSync(fd);
-  } finally {
-    closeSync(fd);
-  }
+  return (await entryAt(base, path))?.isFile() ? readWhole(join(base, path), READ) : undefined;
 }
 
 export async function readTextAt(base: string, path: string): Promise<string | undefined> {
