@@ -1,37 +1,27 @@
-import { createReadStream, writeFileSync } from "node:fs";
-import { writeFile } from "node:fs/promises";
+import { createReadStream } from "node:fs";
 import { isAbsolute, join, relative, resolve } from "node:path";
 import type { RepoConfig } from "../config/schema.ts";
 import { stepsBeforePlan } from "../config/steps.ts";
 import { listed } from "../review/findings.ts";
-import { editAsPlanJson, type PlannedEdit } from "../review/state-edit.ts";
+import type { PlannedEdit } from "../review/state-edit.ts";
 import { Refusal } from "../support/errors.ts";
-import { noteGarbage } from "../support/garbage.ts";
-import { stringifyJson } from "../support/json.ts";
 import type { Applies } from "./apply/applies.ts";
 import { backendIn, givenSettings } from "./state/backend.ts";
-import {
-  makeBundle,
-  packBundle,
-  planJsonIn,
-  unpackPlanJson,
-  type Bundle,
-  type BundleFiles,
-} from "./bundle.ts";
+import { unpackPlanJson, type Bundle } from "./bundle.ts";
 import { EngineFailure } from "./engine-failure.ts";
 import type { Engine } from "./engines/engines.ts";
 import { restore, type InitRecord } from "./init/init-record.ts";
 import { Initialiser } from "./init/initialise.ts";
 import { makeClone } from "./files/clone.ts";
-import { entryAt, leavesBase, readBytesAt, removeAt } from "./files/job-files.ts";
+import { leavesBase, removeAt } from "./files/job-files.ts";
 import { streamHolds, unpackFiles } from "./files/packed-files.ts";
 import type { CodePlace } from "./files/root-files.ts";
 import type { LockFileStatus } from "./providers/lock-file.ts";
 import { usedMocks } from "./terragrunt/mock-outputs.ts";
 import { refuseExcluded } from "./terragrunt/exclusion.ts";
-import { hasChanges, ownPlanFile, refuseSplitVariables } from "./terragrunt/plan.ts";
+import { hasChanges, ownPlanFile } from "./terragrunt/plan.ts";
 import { RootState } from "./state/root-state.ts";
-import { savedEdit, stateText } from "./state/state-edit.ts";
+import { stateText } from "./state/state-edit.ts";
 import { generateStack, provesPinned } from "./terragrunt/stack.ts";
 import { prepareApply } from "./apply/prepare-apply.ts";
 import { pushOf } from "./apply/state-push.ts";
@@ -39,8 +29,8 @@ import { readPlanOutput } from "./plan-output.ts";
 import { readPlanText, type PlanText } from "./plan-text.ts";
 import type { RunningApply } from "./apply/running-apply.ts";
 import type { Finished } from "./sandbox/sandbox.ts";
-import { showPlan, usedOverrides } from "./schemas/show-plan.ts";
-import { MEGABYTE, pastLimit } from "./size-limits.ts";
+import { SavedPlan } from "./saved-plan.ts";
+import { usedOverrides } from "./schemas/show-plan.ts";
 import { backendSecrets, localLocation, remoteLocation, type StateLocation } from "./state/state-location.ts";
 import type { StepSite } from "./step-site.ts";
 import type { Unit } from "./unit.ts";
@@ -87,10 +77,7 @@ export class RootFolder {
   #ready: Promise<Initialised> | undefined;
   #prepared: Promise<void> | undefined;
   #ownPlanFile: string | undefined;
-  #usedOverrides = false;
-  #shown: Promise<{ path: string; holdsClonePath: boolean }> | undefined;
-  #onShow: (() => void) | undefined;
-  #packed: Promise<BundleFiles> | undefined;
+  #saved: SavedPlan | undefined;
   #released: Promise<void> | undefined;
 
   constructor(parts: Parts) {
@@ -181,8 +168,12 @@ export class RootFolder {
       if (await streamHolds(createReadStream(result.stdoutPath), clonePath.marker)) clonePath.keep();
       throw new EngineFailure(result);
     }
-    this.#usedOverrides = usedOverrides(result);
-    const isSaved = await this.#keepPlan(own ? [folder.tree, own] : [folder.out, PLAN]);
+    this.#saved = await SavedPlan.fromFile(
+      await this.#planOrigin(),
+      own ? [folder.tree, own] : [folder.out, PLAN],
+      { usedOverrides: usedOverrides(result) },
+    );
+    const isSaved = this.#saved !== undefined;
     const saysChanged = unit.isTerragrunt ? hasChanges(unit, result, isSaved) : result.code === 2;
     // Of a refresh only the JSON tells: Terraform may exit with 2 for nothing, and OpenTofu with 0 for a move.
     const changed = saysChanged || o.refreshOnly === true;
@@ -203,41 +194,22 @@ export class RootFolder {
     return (await unit.rendered()).prevent_destroy === true;
   }
 
-  /** Makes a state edit the folder's plan, which `showJson` and `bundle` then give. */
+  /** Makes a state edit the folder's saved plan. */
   async saveEdit(edit: PlannedEdit): Promise<void> {
-    const { folder } = this.#unit.context;
-    const path = planJsonIn(folder);
-    await writeFile(folder.savedPlan, JSON.stringify(savedEdit(edit)), { mode: 0o600 });
-    await writeFile(path, stringifyJson(editAsPlanJson(edit)), { mode: 0o600 });
-    this.#packed = undefined;
-    this.#shown = Promise.resolve({ path, holdsClonePath: false });
+    this.#saved = await SavedPlan.fromEdit(await this.#planOrigin(), edit);
     // It would be bundled, and is not what is applied.
     if (this.#ownPlanFile) await removeAt(this.treeDir, this.#ownPlanFile);
   }
 
-  /** The path is valid until release. */
-  async showJson(): Promise<string> {
-    return (await this.#shownPlan()).path;
+  /** The last plan or state edit. */
+  get saved(): SavedPlan {
+    if (!this.#saved) throw new Error("The job has made no plan.");
+    return this.#saved;
   }
 
   /** Valid from init until release. */
   get codePlace(): CodePlace {
     return { tree: this.treeDir, workingDir: this.#unit.workingDir, engine: this.engine.name };
-  }
-
-  /** Where the last plan is saved. The path is valid until release. */
-  get savedPlan(): string {
-    return this.#unit.context.folder.savedPlan;
-  }
-
-  /** Sets aside the files that the plan needs, as they are now. `bundle` does so too, if this has not. */
-  async packFiles(): Promise<void> {
-    await this.#packedFiles();
-  }
-
-  /** Holds secrets in clear: the caller encrypts it. */
-  async bundle(): Promise<Buffer> {
-    return makeBundle(this.#unit, await this.#packedFiles());
   }
 
   /** Runs a check in the job's sandbox. "engine" is the root's engine in its working folder. */
@@ -343,35 +315,8 @@ export class RootFolder {
     await generateStack(this.#unit, stacks);
   }
 
-  #packedFiles(): Promise<BundleFiles> {
-    return (this.#packed ??= (async () => {
-      await refuseSplitVariables(this.#unit);
-      const { record } = await this.#initialised();
-      // Looking through a large checkout would hold up the start of `show`, which it can as well run beside.
-      await new Promise<unknown>((resolve, reject) => {
-        this.#onShow = () => resolve(undefined);
-        this.#shownPlan().then(resolve, reject);
-      });
-      return packBundle(this.#unit, record, {
-        leaveOut: this.#upstream.links,
-        shown: () => this.#shownPlan(),
-      });
-    })());
-  }
-
-  #shownPlan() {
-    this.#shown ??= (async () => {
-      const { clonePath } = this.#unit.context;
-      const { record } = await this.#initialised();
-      const path = await showPlan(this.#unit, record, {
-        usedOverrides: this.#usedOverrides,
-        onStart: () => this.#onShow?.(),
-      });
-      const holdsClonePath = await streamHolds(createReadStream(path), clonePath.marker);
-      if (holdsClonePath) clonePath.keep();
-      return { path, holdsClonePath };
-    })();
-    return this.#shown;
+  async #planOrigin() {
+    return { unit: this.#unit, init: (await this.#initialised()).record, leaveOut: this.#upstream.links };
   }
 
   #stateOf({ localState, backendState }: InitRecord): StateLocation | undefined {
@@ -386,20 +331,6 @@ export class RootFolder {
     return (
       backend && remoteLocation(backend, terraformWorkspace, { env: context.sandbox.env, planEnv, fileName })
     );
-  }
-
-  /** Copies the plan out of the job's reach, so that what is shown and what is bundled are the same. */
-  async #keepPlan([base, path]: [string, string]): Promise<boolean> {
-    const { folder, limits } = this.#unit.context;
-    this.#shown = this.#packed = undefined;
-    const megabytes = limits.plan_megabytes;
-    if (((await entryAt(base, path))?.size ?? 0) > megabytes * MEGABYTE)
-      throw pastLimit({ megabytes, key: "plan_megabytes" });
-    const plan = await readBytesAt(base, path);
-    if (!plan) return false;
-    writeFileSync(folder.savedPlan, plan, { mode: 0o600 });
-    noteGarbage(plan.length);
-    return true;
   }
 
   async #withVariables(args: string[]): Promise<string[]> {

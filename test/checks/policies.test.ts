@@ -15,7 +15,7 @@ const rule = (kind, name) =>
 async function planned(open, branch = "main") {
   const job = await open(branch, { init: true, phase: "plan" });
   await job.folder.plan({ targets: [], replace: [], destroy: false });
-  const plan = await job.folder.showJson();
+  const plan = await job.folder.saved.showJson();
   return (...policies) => policyChecks({ ...job, rules: { ...job.rules, policies } }, plan);
 }
 

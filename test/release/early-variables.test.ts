@@ -55,8 +55,8 @@ test.each([
   const bench = await worker(remote, settings);
   const folder = await bench.open();
   await folder.plan(WHOLE);
-  expect(JSON.parse(readFileSync(await folder.showJson(), "utf8")).resource_changes).toHaveLength(1);
-  const bundle = await folder.bundle();
+  expect(JSON.parse(readFileSync(await folder.saved.showJson(), "utf8")).resource_changes).toHaveLength(1);
+  const bundle = await folder.saved.bundle();
   await folder.release();
   const applied = await (await worker(remote, settings)).apply(bundle);
   expect(applied).toMatchObject({ errors: "", outputs: { said: "hello" } });

@@ -141,7 +141,7 @@ test("in any doubt the usual show runs, and no branch changes what others are se
   expect((await folder.run("ls", [record])).stderr).toContain("No such file");
   const copy = 'for p in .terraform/providers/*/*/*/*/*; do cp -rL "$p" own; rm "$p"; mv own "$p"; done';
   await folder.run("sh", ["-c", copy]);
-  await folder.showJson();
+  await folder.saved.showJson();
   expect(bench.commands.at(-1)?.args[0]).toBe("show");
   expect(bench.commands.at(-1)?.env).not.toHaveProperty("TF_REATTACH_PROVIDERS");
   await folder.release();
@@ -150,7 +150,7 @@ test("in any doubt the usual show runs, and no branch changes what others are se
   const relocked = await bench.open();
   await relocked.plan({ targets: [], replace: [], destroy: false });
   await relocked.run("sh", ["-c", "echo '# edited' >>.terraform.lock.hcl"]);
-  await relocked.showJson();
+  await relocked.saved.showJson();
   expect(bench.commands.at(-1)?.args[0]).toBe("show");
   expect(bench.commands.at(-1)?.env).not.toHaveProperty("TF_REATTACH_PROVIDERS");
   await relocked.release();
@@ -169,7 +169,7 @@ test("in any doubt the usual show runs, and no branch changes what others are se
   own.stepSite.sandbox.allow("readable", config);
   own.stepSite.sandbox.setVariables({ TF_CLI_CONFIG_FILE: config });
   await own.plan({ targets: [], replace: [], destroy: false });
-  await own.showJson();
+  await own.saved.showJson();
   await own.release();
   expect(developer.commands.filter(({ env }) => env.TF_REATTACH_PROVIDERS)).toEqual([]);
 

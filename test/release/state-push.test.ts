@@ -16,7 +16,7 @@ async function applied(files, settings = {}) {
     try {
       const open = { folder, definition: { protected: [] } };
       const { edit } = await planStateEdit(open, { root: {} }, { action: "rm", addresses });
-      return { review: edit.review, bundle: await folder.bundle() };
+      return { review: edit.review, bundle: await folder.saved.bundle() };
     } finally {
       await folder.release();
     }

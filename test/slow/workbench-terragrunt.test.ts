@@ -106,8 +106,8 @@ test("another worker applies a unit on OpenTofu, with its source as it was plann
   const planner = await worker(remote, settings);
   const folder = await planner.open({ gitEnv });
   expect((await folder.plan(WHOLE)).text).toMatch(/^OpenTofu used/);
-  expect(JSON.parse(readFileSync(await folder.showJson(), "utf8")).resource_changes).toHaveLength(1);
-  const bundle = await folder.bundle();
+  expect(JSON.parse(readFileSync(await folder.saved.showJson(), "utf8")).resource_changes).toHaveLength(1);
+  const bundle = await folder.saved.bundle();
   await folder.release();
   library.commit("main", { "app/text": "later" });
   expect(await (await worker(remote, settings)).apply(bundle, { gitEnv })).toMatchObject({

@@ -135,10 +135,10 @@ test("links that a job leaves are not followed", async () => {
   plant("app/.terraform.lock.hcl", join(outside, "terraform.tfstate"));
   const folder = await bench.open();
   await folder.plan(WHOLE);
-  await folder.showJson();
+  await folder.saved.showJson();
   plant("app/.terraform", outside);
   plant("app/notes", join(outside, "terraform.tfstate"));
-  const bundle = await folder.bundle();
+  const bundle = await folder.saved.bundle();
   await folder.release();
   expect(await bench.plan()).toMatchObject({ counts: { add: 2 }, treeDir });
   await bench.apply(bundle);
@@ -156,7 +156,7 @@ test("limits refuse with their names", async () => {
   const small = await worker(remote, { limits: { plan_megabytes: 0.01, output_megabytes: 0.1 } });
   const folder = await small.open();
   await folder.plan(WHOLE);
-  await expect(folder.showJson()).rejects.toThrow("limits.plan_megabytes");
+  await expect(folder.saved.showJson()).rejects.toThrow("limits.plan_megabytes");
   const endless = folder.run("sh", ["-c", "trap '' INT; while :; do seq 9999; sleep 0.05; done"]);
   await expect(endless).rejects.toThrow("limits.output_megabytes");
   await folder.release();

@@ -34,9 +34,9 @@ test.each(["terraform", "opentofu"])("%s plans, shows, bundles and applies", asy
   expect(plan.text).toMatch(
     /^\w+ used the selected providers[^]*random_pet.name will be created[^]*\(sensitive value\)$/,
   );
-  const json = await folder.showJson();
+  const json = await folder.saved.showJson();
   expect(JSON.parse(readFileSync(json, "utf8")).resource_changes).toHaveLength(2);
-  const bundle = await folder.bundle();
+  const bundle = await folder.saved.bundle();
   await folder.release();
   expect(existsSync(json)).toBe(false);
   expect(filesBelow(bench.dataDir).filter((path) => path.includes("tfplan"))).toEqual([]);

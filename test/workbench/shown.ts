@@ -21,7 +21,7 @@ export async function shownBothWays(bench: Worker, records: number, request = {}
     await folder.plan({ ...WHOLE, ...options });
     const dir = join(bench.dataDir, "schemas");
     await vi.waitFor(() => expect(recordsIn(dir)).toHaveLength(records), 100_000);
-    const text = readFileSync(await folder.showJson(), "utf8");
+    const text = readFileSync(await folder.saved.showJson(), "utf8");
     const attached = bench.commands
       .slice(before)
       .map(({ args, env }) => ({ args, names: Object.keys(JSON.parse(env.TF_REATTACH_PROVIDERS ?? "{}")) }));
@@ -29,11 +29,11 @@ export async function shownBothWays(bench: Worker, records: number, request = {}
     const shows = attached
       .filter(({ args }) => args[0] === "show")
       .map(({ names }) => names.map((address) => basename(address)).sort());
-    const usual = await folder.run("engine", ["show", "-json", "-no-color", folder.savedPlan], {
-      readable: [folder.savedPlan],
+    const usual = await folder.run("engine", ["show", "-json", "-no-color", folder.saved.path], {
+      readable: [folder.saved.path],
     });
     expect(text).toBe(usual.stdout);
-    return { shows, json: JSON.parse(text), bundle: await folder.bundle() };
+    return { shows, json: JSON.parse(text), bundle: await folder.saved.bundle() };
   } finally {
     await folder.release();
   }

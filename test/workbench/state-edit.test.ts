@@ -13,7 +13,7 @@ test("no edit is made ready unless its copy can be read back", async () => {
   const state = await planning.state.pull();
   const objects = selectObjects(state, { action: "rm", addresses: ["terraform_data.a"] });
   await planning.saveEdit({ action: "rm", objects, state: bindingOf(state) });
-  const bundle = await planning.bundle();
+  const bundle = await planning.saved.bundle();
   await planning.release();
 
   const forgetful = { store: { vault: { putText() {}, getText() {} } }, log: { error() {} } };

@@ -102,7 +102,7 @@ export async function worker(remote: Pick<Repository, "dir" | "url" | "mirror">,
       const init = await folder.init();
       const result = await folder.plan({ ...WHOLE, ...options });
       const ran = started.slice(before);
-      return { ...init, ...result, bundle: await folder.bundle(), treeDir: folder.treeDir, ran };
+      return { ...init, ...result, bundle: await folder.saved.bundle(), treeDir: folder.treeDir, ran };
     } finally {
       await folder.release();
     }

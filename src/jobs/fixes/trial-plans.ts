@@ -115,7 +115,7 @@ export class TrialPlans {
       return await withRoot(this.#worker, { ...this.code, root, head }, opening, async ({ folder }) => {
         const { usesMockOutputs } = await folder.plan(options);
         if (usesMockOutputs && !this.isOwn(root)) throw new Refusal("Its plan rests on mock outputs.");
-        return read(await folder.showJson());
+        return read(await folder.saved.showJson());
       });
     } catch (error) {
       if (this.isOwn(root)) throw error;

@@ -52,7 +52,7 @@ export class ImportTrial {
   /** Undefined if the plan has no such import. */
   async plan(address: string): Promise<PlannedImport | undefined> {
     await this.#plan(address);
-    const planned = await importOffThread(await this.#folder.showJson(), address);
+    const planned = await importOffThread(await this.#folder.saved.showJson(), address);
     if (planned) this.learn(planned.secrets);
     return planned;
   }

@@ -200,8 +200,9 @@ async function planIn(
   const { edit } = result;
   const checks: CheckResult[] = (await checking) ?? [];
   // OpenTofu saves what a plan imports as if the state had it already.
-  const saved = edit?.prior ?? (result.imports ? undefined : await priorStateOffThread(folder.savedPlan));
-  const prior = saved ?? (isReviewed || result.imports ? asPriorState(await folder.state.pull()) : undefined);
+  const inPlan = edit?.prior ?? (result.imports ? undefined : await priorStateOffThread(folder.saved.path));
+  const prior =
+    inPlan ?? (isReviewed || result.imports ? asPriorState(await folder.state.pull()) : undefined);
   const id = nanoid();
   const lifeMs = config.plan_expiry_hours * HOUR_MS;
   let changed = false;
@@ -216,9 +217,9 @@ async function planIn(
     const keeps = isReviewed && result.changed;
     if (keeps) describing ??= describe();
     const [jsonPath, found] = await allOf([
-      folder.showJson(),
+      folder.saved.showJson(),
       keeps ? planContext(worker, run, code, open, { state, aliases, prior }) : undefined,
-      keeps && applies ? folder.packFiles() : undefined,
+      keeps && applies ? folder.saved.packFiles() : undefined,
       result.changed ? onCounts?.(result.counts) : undefined,
     ]);
     const facts = { ...found?.facts, secrets: redactor.secrets, targets, replace, refreshOnly };
@@ -239,7 +240,7 @@ async function planIn(
         digest = await saveBundle(
           store,
           id,
-          { bundle: await folder.bundle(), secrets: redactor.secrets },
+          { bundle: await folder.saved.bundle(), secrets: redactor.secrets },
           lifeMs,
         );
     }

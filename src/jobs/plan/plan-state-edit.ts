@@ -55,7 +55,7 @@ export async function planStateEdit(
 /** Only a plan knows which keys a count or for_each has. It does not refresh: an object that cannot be read is a common reason for the edit. */
 async function wantedByCode(folder: RootFolder): Promise<Set<string> | undefined> {
   const { usesMockOutputs } = await folder.plan({ ...FULL_PLAN, skipsRefresh: true });
-  return usesMockOutputs ? undefined : wantedOffThread(await folder.showJson());
+  return usesMockOutputs ? undefined : wantedOffThread(await folder.saved.showJson());
 }
 
 async function unlessEngineFails<T>(work: Promise<T>): Promise<T | undefined> {
