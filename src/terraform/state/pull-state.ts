@@ -24,8 +24,8 @@ export const stateCommandsSchema = z.object({
   pull: z.array(invocationSchema),
   /** For an engine whose states do not mark all that a provider's schema calls sensitive. */
   show: z.object({ commands: z.array(invocationSchema), forDataOnly: z.boolean() }).optional(),
-  /** For an engine whose `show` does not mark it either. */
-  schemas: invocationSchema.optional(),
+  /** For an engine whose `show` does not mark it either. These read the state too, so they need the unit's login. */
+  schemas: z.array(invocationSchema).optional(),
   limit: outputLimitSchema.optional(),
 });
 export type StateCommands = z.output<typeof stateCommandsSchema>;
@@ -43,7 +43,7 @@ export async function stateCommands(unit: Unit): Promise<StateCommands> {
     pull: waysToRun(unit, pull, env),
     show: marksAll ? undefined : { commands: await showCommands(unit), forDataOnly: marksResources },
     schemas: semver.lt(engine.version, SHOWS_MARKS_SINCE)
-      ? unit.engine(["providers", "schema", "-json"], NO_EXTRA_ARGUMENTS)
+      ? waysToRun(unit, ["providers", "schema", "-json", "-no-color"], NO_EXTRA_ARGUMENTS)
       : undefined,
     limit: { megabytes: limits.plan_megabytes, key: "plan_megabytes" },
   };
@@ -100,25 +100,36 @@ export async function schemaSecrets(
   const states = await shownStates(sandbox, show.commands, limit);
   const marked = states.flatMap((state) => secretsInState(state));
   if (!schemas) return marked;
-  const result = await run(sandbox, schemas, limit);
-  const { data } = providerSchemasJson.safeParse([...documentsIn(result.stdout, result.parse)][0]);
-  if (result.code !== 0 || !data) throw unreadable(result);
-  return [...marked, ...states.flatMap((state) => secretsBySchema(state?.root_module, data))];
+  const printed = await firstPrinted(sandbox, schemas, limit, providerSchemasJson);
+  const unmarked = printed.flatMap((one) =>
+    states.flatMap((state) => secretsBySchema(state?.root_module, one)),
+  );
+  return [...marked, ...unmarked];
 }
 
-/** What the first command that works prints. A hook may add a state of its own. */
+/** A hook may add a state of its own. */
 export async function shownStates(
   sandbox: Sandbox,
   commands: Invocation[],
   limit: OutputLimit | undefined,
 ): Promise<(StateValues | null | undefined)[]> {
+  return (await firstPrinted(sandbox, commands, limit, shownState)).map(({ values }) => values);
+}
+
+/** The documents of one shape that the first command that works prints, with any from its hooks. */
+async function firstPrinted<T>(
+  sandbox: Sandbox,
+  commands: Invocation[],
+  limit: OutputLimit | undefined,
+  shape: z.ZodType<T>,
+): Promise<T[]> {
   let result: Printed | undefined;
   for (const command of commands) {
     result = await run(sandbox, command, limit);
-    const shown = [...documentsIn(result.stdout, result.parse)].flatMap(
-      (json) => shownState.safeParse(json).data ?? [],
+    const found = [...documentsIn(result.stdout, result.parse)].flatMap(
+      (json) => shape.safeParse(json).data ?? [],
     );
-    if (result.code === 0 && shown.length > 0) return shown.map(({ values }) => values);
+    if (result.code === 0 && found.length > 0) return found;
   }
   throw unreadable(result);
 }
