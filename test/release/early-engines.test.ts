@@ -69,6 +69,9 @@ test("Terraform 1.3 lets no generated password into a result, an error or an out
   await team.waitFor(() => team.slack.transcript().includes("local-exec provisioner error"));
   await team.said(await team.apply(await team.plan(DEV_A, "infra no-provider")), 'name = "plain"');
   expectNoPassword(team, ["shows", "fails"]);
+
+  team.backend.logins = {};
+  expect(await team.ask(DEV_A, "output infra shows")).toMatch(/\nFailed to refresh state: .*requires auth$/);
 });
 
 test("a Terragrunt unit's schemas are read with the unit's own login, also after a restart", async () => {

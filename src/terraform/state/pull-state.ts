@@ -35,7 +35,7 @@ const MARKS_SINCE = { terraform: "1.8.0", opentofu: "1.9.1" };
 
 export async function stateCommands(unit: Unit): Promise<StateCommands> {
   const { engine, limits } = unit.context;
-  const pull = ["state", "pull", ...(await unit.variablesFor("state pull"))];
+  const pull = ["state", "pull", "-no-color", ...(await unit.variablesFor("state pull"))];
   const env = { ...NO_EXTRA_ARGUMENTS, TF_REATTACH_PROVIDERS: await absentProviders(unit) };
   const marksResources = semver.gte(engine.version, MARKS_SINCE[engine.name]);
   const marksAll = marksResources && engine.name === "terraform";
