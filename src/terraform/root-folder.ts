@@ -178,6 +178,7 @@ export class RootFolder {
     // Of a refresh only the JSON tells: Terraform may exit with 2 for nothing, and OpenTofu with 0 for a move.
     const changed = saysChanged || o.refreshOnly === true;
     if (!isSaved) throw new EngineFailure(result);
+    if (changed) await this.state.learnDataSecrets(this.saved);
     const usesMockOutputs = unit.isTerragrunt && (await usedMocks(unit, this.#upstream.units, result.stderr));
     const text = readPlanText(result.stdout, changed, result.expand);
     const { leftOut } = unit.context.clone;

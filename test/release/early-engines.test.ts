@@ -68,6 +68,10 @@ test("Terraform 1.3 lets no generated password into a result, an error or an out
   await team.said(failing, /Apply failed/);
   await team.waitFor(() => team.slack.transcript().includes("local-exec provisioner error"));
   await team.said(await team.apply(await team.plan(DEV_A, "infra no-provider")), 'name = "plain"');
+  const copies =
+    'resource "null_resource" "copy" { triggers = { copy = nonsensitive(random_password.db.result) } }\n';
+  team.repository.commit("main", team.root("shows", PASSWORD + OUTPUT + copies));
+  await team.said(await team.plan(DEV_A, "infra shows"), '"copy" = "(sensitive)"');
   expectNoPassword(team, ["shows", "fails"]);
 
   team.backend.logins = {};
@@ -114,6 +118,37 @@ test("a unit whose schemas cannot be read shows no output, and says why in plain
   expect(answer).toMatch(/^No output is shown[^]*requires auth/);
   expect(answer).not.toContain("\u001B");
   expectNoPassword(team, ["app"]);
+});
+
+test("a plan on Terraform 1.3 shows no copy of what a data source's schema calls sensitive", async () => {
+  const reads = `data "local_sensitive_file" "key" { filename = "key.txt" }
+resource "null_resource" "app" { triggers = { dsn = "db/\${nonsensitive(data.local_sensitive_file.key.content)}" } }
+`;
+  await using team = await startTeam((made) => ({
+    ...made.root("remote", reads),
+    "remote/key.txt": "Zq81hunterKk20remote",
+    "local/main.tf": 'module "inner" { source = "./inner" }\n',
+    "local/inner/main.tf": reads,
+    "local/key.txt": "Zq81hunterKk20local",
+    ...made.root("unit", reads),
+    "unit/key.txt": "Zq81hunterKk20unit",
+    "unit/terragrunt.hcl": unit(),
+    ...made.root("unread", reads),
+    "unread/key.txt": "Zq81hunterKk20unread",
+    "unread/terragrunt.hcl": unit({ commands: ["init", "plan", "apply", "state", "show"] }),
+  }));
+  for (const dir of ["remote", "local", "unit"]) {
+    const card = await team.plan(DEV_A, `infra ${dir}`);
+    await team.said(card, /"dsn" = "db\//);
+    expect(team.slack.transcript()).not.toContain("Zq81hunter");
+    await team.apply(card);
+  }
+  team.backend.logins = { "unit:backend-login": "write" };
+  await team.shows(
+    await team.request(DEV_A, "plan infra unread"),
+    /which of its values are secret[^]*requires auth/,
+  );
+  expect(JSON.stringify(team.slack.requests) + team.slack.transcript()).not.toContain("Zq81hunter");
 });
 
 test("a schema's marks are followed into blocks, nested attributes, data sources and modules", () => {

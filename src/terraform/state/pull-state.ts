@@ -93,18 +93,25 @@ const shownState = z.object({ format_version: z.string(), values: stateValues.nu
 /** The sensitive values that the engine's state does not mark. It starts the providers, so it is slow. */
 export async function schemaSecrets(
   sandbox: Sandbox,
-  { show, schemas, limit }: StateCommands,
+  commands: StateCommands,
   { ofData }: { ofData: boolean },
 ): Promise<string[]> {
+  const { show, limit } = commands;
   if (!show || (show.forDataOnly && !ofData)) return [];
   const states = await shownStates(sandbox, show.commands, limit);
   const marked = states.flatMap((state) => secretsInState(state));
-  if (!schemas) return marked;
+  return [...marked, ...(await unshownSecrets(sandbox, commands, states))];
+}
+
+/** The sensitive values in these states that even `show` does not mark. */
+export async function unshownSecrets(
+  sandbox: Sandbox,
+  { schemas, limit }: StateCommands,
+  states: (StateValues | null | undefined)[],
+): Promise<string[]> {
+  if (!schemas) return [];
   const printed = await firstPrinted(sandbox, schemas, limit, providerSchemasJson);
-  const unmarked = printed.flatMap((one) =>
-    states.flatMap((state) => secretsBySchema(state?.root_module, one)),
-  );
-  return [...marked, ...unmarked];
+  return printed.flatMap((one) => states.flatMap((state) => secretsBySchema(state?.root_module, one)));
 }
 
 /** A hook may add a state of its own. */

@@ -33,6 +33,11 @@ export const providerSchemasJson = z.object({
     .default({}),
 });
 
+export function hasDataSources(module: StateModule | null | undefined): boolean {
+  const { resources, child_modules } = module ?? {};
+  return Boolean(resources?.some(({ mode }) => mode === "data") || child_modules?.some(hasDataSources));
+}
+
 export function secretsBySchema(
   module: StateModule | null | undefined,
   schemas: z.output<typeof providerSchemasJson>,
